@@ -1,0 +1,29 @@
+// Trust reviews what a repository would make a coding agent do, before the agent loads it.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/internal/cli"
+)
+
+func main() { os.Exit(cli.Run(rootCommand())) }
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "trust",
+		Short: "Review what a repository would make your coding agent do",
+		Long: `Review what a repository would make your coding agent do, before the agent loads it.
+
+Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed verification.`,
+		Example: `  trust review ~/src/shop     see what a clone asks for, and approve it
+  trust check ~/src/shop      decide without a prompt`,
+		Version: cli.Version(),
+	}
+	root.AddCommand(
+		versionCommand(),
+	)
+	return root
+}

@@ -1,0 +1,132 @@
+// Package cli holds what both commands share: exit codes, the error format and the version.
+//
+// Results go to standard output. Errors go to standard error, or with --json into the one object on
+// standard output. All of it is escaped first.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
+)
+
+// The exit codes.
+const (
+	ExitAllow  = 0
+	ExitReview = 1
+	ExitError  = 2
+	ExitDeny   = 3
+)
+
+// Exit ends the command with this code. The command has already said all there is to say.
+type Exit int
+
+func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// version is set by the linker in release builds.
+var version string
+
+// Version names this build. The two commands work together only when theirs match.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// Run executes root with the process's arguments and returns the exit code.
+func Run(root *cobra.Command) (code int) {
+	defer func() {
+		if value := recover(); value != nil {
+			code = report(root, fault.New(fault.Internal, "internal error: %v; please report it with this trace:\n%s", value, debug.Stack()))
+		}
+	}()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	command, err := root.ExecuteC()
+	if err == nil {
+		return ExitAllow
+	}
+	if exit, ok := errors.AsType[Exit](err); ok {
+		return int(exit)
+	}
+	if !started {
+		err = fault.New(fault.Usage, "%v; see `%s --help`", strings.TrimSpace(err.Error()), command.CommandPath())
+	}
+	return report(root, err)
+}
+
+func report(root *cobra.Command, err error) int {
+	code, message := fault.CodeOf(err), safetext.Redact(err.Error())
+	if wantsJSON(os.Args[1:]) {
+		type detail struct {
+			Code    fault.Code `json:"code"`
+			Message string     `json:"message"`
+		}
+		_ = PrintJSON(root.OutOrStdout(), struct {
+			Schema   int    `json:"schema"`
+			Decision string `json:"decision"`
+			Error    detail `json:"error"`
+		}{1, "deny", detail{code, message}})
+	} else {
+		// Later lines are indented, so that a line break in a file name cannot pass for our own output.
+		fmt.Fprintln(root.ErrOrStderr(), "trust: "+strings.ReplaceAll(safetext.Block(message), "\n", "\n  "))
+	}
+	switch code {
+	case fault.Changed:
+		return ExitReview
+	case fault.Denied, fault.Verification:
+		return ExitDeny
+	}
+	return ExitError
+}
+
+// wantsJSON reads the arguments itself, since a usage error stops the flag parser early.
+func wantsJSON(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	for i, arg := range args {
+		if arg == "--json" || arg == "--json=true" || arg == "--format=json" || arg == "json" && i > 0 && args[i-1] == "--format" {
+			return true
+		}
+	}
+	return false
+}
+
+// PrintJSON writes value as one line of JSON in plain ASCII, which is safe to show on a terminal.
+func PrintJSON(w io.Writer, value any) error {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	out := make([]byte, 0, encoded.Len())
+	for _, r := range encoded.String() {
+		if r < 0x7f {
+			out = append(out, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(out)
+	return err
+}

@@ -1,0 +1,147 @@
+// Package statefile reads and writes files so that a crash, a second process or a FIFO does no harm.
+package statefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+)
+
+// Write replaces path atomically with a file that only its owner can read.
+func Write(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return Replace(path, data, 0o600)
+}
+
+// Replace puts data at path atomically, with the given mode. The folder must exist.
+func Replace(path string, data []byte, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	temp, err := os.CreateTemp(dir, ".tmp-*")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
+	}
+	_, err = temp.Write(data)
+	err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
+	}
+	// Not every system can sync a folder, and the rename is atomic either way.
+	if folder, err := os.Open(dir); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+	return nil
+}
+
+// Lock waits for the exclusive lock on dir, creating the folder. The system drops it if the process dies.
+func Lock(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := lockedfile.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = file.Close() }, nil
+}
+
+// Open opens a regular file for reading. It never blocks on a FIFO or a device.
+func Open(path string) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = &fs.PathError{Op: "read", Path: path, Err: NotRegular(info.Mode())}
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// Read returns a regular file of at most limit bytes. Errors name the path.
+func Read(path string, limit int64) ([]byte, error) {
+	file, info, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadOpened(file, info, limit)
+}
+
+// ReadOpened is Read for a file that Open returned.
+func ReadOpened(file *os.File, info fs.FileInfo, limit int64) ([]byte, error) {
+	tooLarge := func() error {
+		return &fs.PathError{Op: "read", Path: file.Name(), Err: fmt.Errorf("is larger than the limit of %s", Size(limit))}
+	}
+	if info.Size() > limit {
+		return nil, tooLarge()
+	}
+	data := make([]byte, 0, info.Size()+1)
+	for {
+		n, err := file.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+		switch {
+		case int64(len(data)) > limit:
+			return nil, tooLarge()
+		case errors.Is(err, io.EOF):
+			return data, nil
+		case err != nil:
+			return nil, err
+		case len(data) == cap(data):
+			data = append(data, 0)[:len(data)]
+		}
+	}
+}
+
+// NotRegular says what stands where a regular file was expected.
+func NotRegular(mode fs.FileMode) error {
+	what := "special file"
+	switch {
+	case mode.IsDir():
+		what = "folder"
+	case mode&fs.ModeNamedPipe != 0:
+		what = "FIFO (named pipe)"
+	case mode&fs.ModeDevice != 0:
+		what = "device"
+	case mode&fs.ModeSocket != 0:
+		what = "socket"
+	}
+	return fmt.Errorf("is a %s, not a regular file", what)
+}
+
+// Cause strips the operation and path from a file error, for messages that name the file themselves.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// Size writes a limit in the largest unit that divides it.
+func Size(bytes int64) string {
+	for _, unit := range []struct {
+		name string
+		size int64
+	}{{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10}} {
+		if bytes >= unit.size && bytes%unit.size == 0 {
+			return fmt.Sprintf("%d %s", bytes/unit.size, unit.name)
+		}
+	}
+	return fmt.Sprintf("%d bytes", bytes)
+}

@@ -1,0 +1,47 @@
+// Package testtool finds the programs and data that tests need.
+package testtool
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Need returns the path of a program. Without it the test is skipped, or fails in CI.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err == nil {
+		return path
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is not on PATH; .ci/run must install it", program)
+	}
+	t.Skipf("install %s to run this test", program)
+	return ""
+}
+
+// Root returns the module's root folder.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for err == nil && dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+		dir = filepath.Dir(dir)
+	}
+	t.Fatalf("no go.mod above the test's folder (%v)", err)
+	return ""
+}
+
+// Shared returns a path in the third-party data kept beside the checkout. Without it the test is skipped.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Root(t), "..", "shared", filepath.FromSlash(name))
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("../shared/%s is absent; it is third-party data and not part of this repository", name)
+	}
+	return path
+}

@@ -1,0 +1,5 @@
+//go:build !windows
+
+package userdir
+
+func programData() string { return "" }
