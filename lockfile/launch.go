@@ -51,7 +51,7 @@ type Launch struct {
 	PrefersOwnCopy bool `json:"prefersOwnCopy,omitempty"`
 	// Unpinnable says why there can be no pin.
 	Unpinnable string `json:"unpinnable,omitempty"`
-	// Bypass says why a launcher placed first on PATH might not be the one that runs.
+	// Bypass says why a pin might not be obeyed, such as a command that sets its own PATH.
 	Bypass string `json:"bypass,omitempty"`
 	// ViaExec means that the command already goes through `trust exec`.
 	ViaExec bool `json:"viaExec,omitempty"`
@@ -144,13 +144,16 @@ func Plugin(spec string) (Launch, bool) {
 	}
 	launch := Launch{Launcher: PluginLauncher}
 	launch.setNPM(spec)
+	if launch.Ecosystem != NPM || launch.String() != spec {
+		launch.Bypass = "the agent fetches an alias or a git plugin itself"
+	}
 	return launch, true
 }
 
 // Repository states a git source that the agent clones itself, such as a plugin marketplace. The
 // source is a URL or a GitHub "owner/name". The ref is a branch, a tag, a commit or empty.
 func Repository(source, ref string) Launch {
-	launch := Launch{Launcher: RepositoryLauncher}
+	launch := Launch{Launcher: RepositoryLauncher, Bypass: "the agent clones it itself"}
 	url, inline, _ := strings.Cut(source, "#")
 	if ref == "" {
 		ref = inline

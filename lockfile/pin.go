@@ -26,7 +26,7 @@ type Pin struct {
 	Version string `json:"version" toml:"version"`
 	// Installer says what Packages are when a git repository holds an NPM or PyPI package.
 	Installer Ecosystem `json:"installer,omitempty" toml:"installer,omitempty"`
-	// Python is the interpreter that was asked for, or else the oldest one that Packages are known to suit.
+	// Python is the interpreter that was asked for, if any.
 	Python string `json:"python,omitempty" toml:"python,omitempty"`
 	// Published is zero when the source does not say.
 	Published time.Time `json:"published,omitzero" toml:"published,omitempty"`
@@ -112,7 +112,7 @@ func sortedPackages(packages []Package) []Package {
 // Serves reports whether this is a pin of what the launch asks for. It cannot tell whether a version
 // lies in a range or carries a tag: only the registry knows.
 func (p Pin) Serves(l Launch) bool {
-	if l.Key() != p.Request || l.Ecosystem != p.Ecosystem || l.Name != p.Name || l.Installer != p.Installer || l.Python != "" && l.Python != p.Python {
+	if l.Key() != p.Request || l.Ecosystem != p.Ecosystem || l.Name != p.Name || l.Installer != p.Installer || l.Python != p.Python {
 		return false
 	}
 	if !l.Exact() {

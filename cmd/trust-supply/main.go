@@ -22,6 +22,8 @@ func rootCommand() *cobra.Command {
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(
+		resolveCommand(),
+		installCommand(),
 		versionCommand(),
 	)
 	return root

@@ -1,0 +1,155 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/trustgate/trustgate/lockfile"
+)
+
+func (s *Supplier) resolvePython(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) error {
+	return s.resolvePythonTree(ctx, scratch, []string{launch.String()}, launch.With, pin)
+}
+
+// requirement rewrites uv's "name@version" as a standard requirement.
+func requirement(spec string) string {
+	return strings.Replace(strings.TrimSuffix(spec, "@latest"), "@", "==", 1)
+}
+
+// resolvePythonTree takes wheels only, because building a source release runs its code.
+func (s *Supplier) resolvePythonTree(ctx context.Context, scratch string, wanted, with []string, pin *lockfile.Pin) error {
+	var input strings.Builder
+	for _, spec := range slices.Concat(wanted, with) {
+		input.WriteString(requirement(spec) + "\n")
+	}
+	if err := os.WriteFile(filepath.Join(scratch, "requirements.in"), []byte(input.String()), 0o600); err != nil {
+		return err
+	}
+	args := []string{"pip", "compile", "requirements.in", "--format", "pylock.toml", "--only-binary", ":all:", "--refresh", "--no-progress"}
+	if pin.Python != "" {
+		args = append(args, "--python-version", pin.Python)
+	}
+	out, err := s.run(ctx, scratch, nil, "uv", append(args, "--universal")...)
+	if err != nil && strings.Contains(err.Error(), "No solution") {
+		// A dependency for some other system may have no wheel.
+		out, err = s.run(ctx, scratch, nil, "uv", args...)
+	}
+	if err != nil {
+		return err
+	}
+	var lock struct {
+		Packages []struct {
+			Name, Version, Marker string
+			Wheels                []struct {
+				Uploaded time.Time `toml:"upload-time"`
+				Hashes   struct{ SHA256 string }
+			}
+		}
+	}
+	if err := toml.Unmarshal(out, &lock); err != nil {
+		return fmt.Errorf("cannot read uv's answer: %w", err)
+	}
+	for _, found := range lock.Packages {
+		member := lockfile.Package{Name: found.Name, Version: found.Version, Marker: found.Marker}
+		for _, wheel := range found.Wheels {
+			if wheel.Hashes.SHA256 != "" {
+				member.Digests = append(member.Digests, "sha256:"+wheel.Hashes.SHA256)
+			}
+		}
+		if len(member.Digests) == 0 {
+			return fmt.Errorf("the index gives no wheel with a SHA-256 hash for %s %s", found.Name, found.Version)
+		}
+		slices.Sort(member.Digests)
+		pin.Packages = append(pin.Packages, member)
+		if pin.Ecosystem == lockfile.PyPI && found.Name == pin.Name {
+			pin.Version, pin.Published = found.Version, found.Wheels[0].Uploaded
+		}
+	}
+	return nil
+}
+
+// projectRequirements reads what a source tree needs to be built and run, without building it.
+func projectRequirements(source string, extras []string) ([]string, error) {
+	data, err := readWithin(source, "pyproject.toml")
+	if err != nil {
+		return nil, fmt.Errorf("its dependencies cannot be known without running it: %w", err)
+	}
+	var manifest struct {
+		Project struct {
+			Name         string
+			Dependencies []string
+			Optional     map[string][]string `toml:"optional-dependencies"`
+			Dynamic      []string
+		}
+		Build struct{ Requires []string } `toml:"build-system"`
+	}
+	if err := toml.Unmarshal(data, &manifest); err != nil {
+		return nil, fmt.Errorf("cannot read its pyproject.toml: %w", err)
+	}
+	if manifest.Project.Name == "" || slices.Contains(manifest.Project.Dynamic, "dependencies") {
+		return nil, errors.New("its dependencies cannot be known without running it: pyproject.toml does not list them")
+	}
+	if manifest.Build.Requires == nil {
+		manifest.Build.Requires = []string{"setuptools"}
+	}
+	wanted := slices.Concat(manifest.Project.Dependencies, manifest.Build.Requires)
+	for name, group := range manifest.Project.Optional {
+		if slices.Contains(extras, strings.ReplaceAll(strings.ToLower(name), "_", "-")) {
+			wanted = append(wanted, group...)
+		}
+	}
+	for _, spec := range wanted {
+		if spec = strings.TrimSpace(spec); spec == "" || strings.ContainsAny(spec, "@/\\\r\n$") || strings.ContainsAny(spec[:1], "-.") || strings.Contains(spec, " -") {
+			return nil, fmt.Errorf("its dependency %q does not come from the index", spec)
+		}
+	}
+	return wanted, nil
+}
+
+// installPython makes the entry a virtual environment in venv. uvx itself ignores hashes, so it is not used.
+func (s *Supplier) installPython(ctx context.Context, scratch, dir string, pin lockfile.Pin) error {
+	var requirements strings.Builder
+	for _, member := range pin.Packages {
+		requirements.WriteString(member.Name + "==" + member.Version)
+		if member.Marker != "" {
+			requirements.WriteString(" ; " + member.Marker)
+		}
+		requirements.WriteString(" --hash=" + strings.Join(member.Digests, " --hash=") + "\n")
+	}
+	if err := os.WriteFile(filepath.Join(scratch, "requirements.txt"), []byte(requirements.String()), 0o600); err != nil {
+		return err
+	}
+	venv := filepath.Join(dir, "venv")
+	create := []string{"venv", "--relocatable", "--no-project", venv}
+	if pin.Python != "" {
+		create = append(create, "--python", pin.Python)
+	}
+	if _, err := s.run(ctx, scratch, nil, "uv", create...); err != nil {
+		return err
+	}
+	// uv trusts its unpacked cache without hashing it again. Bytecode is written now, so that it is verified too.
+	install := []string{"pip", "install", "--python", venv, "--no-deps", "--no-cache", "--link-mode", "copy", "--compile-bytecode", "--no-progress"}
+	if len(pin.Packages) > 0 {
+		if _, err := s.run(ctx, scratch, nil, "uv", append(install, "--require-hashes", "--only-binary", ":all:", "-r", "requirements.txt")...); err != nil {
+			return err
+		}
+	}
+	if pin.Ecosystem != lockfile.Git {
+		return nil
+	}
+	source := filepath.Join(scratch, "src")
+	if err := s.checkOutPin(ctx, scratch, source, pin); err != nil {
+		return err
+	}
+	// This runs the build backend of an approved commit, with the pinned build tools, and with none of the user's secrets.
+	_, err := s.scrubbed().run(ctx, scratch, nil, "uv", append(install, "--no-build-isolation", "--no-sources", "--no-config", "--offline", "--", source)...)
+	return err
+}

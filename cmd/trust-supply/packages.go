@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/cmd/trust-supply/internal/resolve"
+	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/companion"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// parallel is how many package managers run at once. They mostly wait for the network.
+const parallel = 4
+
+func resolveCommand() *cobra.Command {
+	return requestCommand("resolve", "Pin the launches given as JSON on standard input",
+		func(ctx context.Context, command *cobra.Command, request companion.ResolveRequest) (any, error) {
+			supplier, err := newSupplier(ctx, command, request.Root, request.Timeout)
+			if err != nil {
+				return nil, err
+			}
+			answers := make([]companion.Resolution, len(request.Launches))
+			inParallel(len(answers), func(i int) {
+				pin, err := supplier.Resolve(ctx, request.Launches[i])
+				if err != nil {
+					answers[i] = companion.Resolution{Error: safetext.Redact(err.Error()), Offline: errors.Is(err, resolve.ErrOffline)}
+					return
+				}
+				answers[i].Pin = &pin
+			})
+			return answers, ctx.Err()
+		})
+}
+
+func installCommand() *cobra.Command {
+	return requestCommand("install", "Install the pins given as JSON on standard input",
+		func(ctx context.Context, command *cobra.Command, request companion.InstallRequest) (any, error) {
+			supplier, err := newSupplier(ctx, command, request.Root, request.Timeout)
+			if err != nil {
+				return nil, err
+			}
+			failures := make([]error, len(request.Pins))
+			inParallel(len(failures), func(i int) { failures[i] = supplier.Install(ctx, request.Pins[i]) })
+			return struct{}{}, errors.Join(failures...)
+		})
+}
+
+// requestCommand answers one JSON request from trust with one JSON value.
+func requestCommand[Request any](name, short string, answer func(context.Context, *cobra.Command, Request) (any, error)) *cobra.Command {
+	command := &cobra.Command{
+		Use:     name,
+		Short:   short,
+		Example: "  trust-supply " + name + " --json < request.json",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var request Request
+			if err := json.NewDecoder(command.InOrStdin()).Decode(&request); err != nil {
+				return fault.New(fault.Usage, "cannot read the request: %w; use `trust lock`, which writes it", err)
+			}
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			response, err := answer(ctx, command, request)
+			if err != nil {
+				return err
+			}
+			return cli.PrintJSON(command.OutOrStdout(), response)
+		},
+	}
+	command.Flags().Bool("json", false, "print errors as JSON too")
+	return command
+}
+
+func newSupplier(ctx context.Context, command *cobra.Command, root string, timeout time.Duration) (*resolve.Supplier, error) {
+	dirs, err := userdir.From(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return resolve.New(dirs, root, os.Environ(), timeout, command.ErrOrStderr()), nil
+}
+
+func inParallel(count int, work func(i int)) {
+	var group sync.WaitGroup
+	slots := make(chan struct{}, parallel)
+	for i := range count {
+		slots <- struct{}{}
+		group.Go(func() {
+			defer func() { <-slots }()
+			work(i)
+		})
+	}
+	group.Wait()
+}
