@@ -1,0 +1,92 @@
+package pinned
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/toolpin"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/lockfile"
+)
+
+const (
+	planFormat = 1
+	maxPlan    = 64 << 20
+)
+
+// Plan is all that starting an approved package rests on. Shims read it from a file, because a server's
+// entry can set any variable, HOME included.
+type Plan struct {
+	Format int
+	Dirs   userdir.Dirs
+	Root   string
+	// Path is the user's PATH, and Shims the folder that was put before it, if any.
+	Path, Shims string
+	Books       []toolpin.Book
+	Grants      []grant
+}
+
+// grant is one approved launch.
+type grant struct {
+	// Words are the launch's own words up to the first that is computed. Open says that more may follow.
+	Words []string
+	Open  bool
+	Pin   lockfile.Pin
+	// Server is true for an MCP server, and Env lists the variables that its entry names.
+	Server bool
+	Env    []string
+}
+
+// words returns what tells one use of a package from another, with secrets as fingerprints.
+func words(launch lockfile.Launch) []string {
+	// Kilo adds --rm to a container's options.
+	options := slices.DeleteFunc(slices.Clone(launch.Options), func(option string) bool { return option == "--rm" })
+	return safetext.RedactArgs(slices.Concat(options, []string{launch.Program}, launch.Args))
+}
+
+func newGrant(launch lockfile.Launch, pin lockfile.Pin, server bool, env []string) grant {
+	g := grant{Words: words(launch), Open: launch.Bypass != "", Pin: pin, Server: server, Env: env}
+	// Agents and shells expand these before the launcher sees them, perhaps to several words.
+	computed := func(word string) bool { return strings.ContainsAny(word, "${}`~%*?[<") }
+	if i := slices.IndexFunc(g.Words, computed); i >= 0 {
+		g.Words, g.Open = g.Words[:i], true
+	}
+	return g
+}
+
+// match finds the approval of a launch. Where several entries fit equally well, it cannot be known which
+// one the agent is starting, so the variables of all of them pass.
+func (p *Plan) match(launch lockfile.Launch) (best grant, ok bool) {
+	given := words(launch)
+	for _, g := range p.Grants {
+		fits := slices.Equal(g.Words, given) || g.Open && len(given) > len(g.Words) && slices.Equal(g.Words, given[:len(g.Words)])
+		switch {
+		case !fits || g.Pin.Request != launch.Key():
+		case !ok:
+			best, ok = g, true
+		default:
+			best.Server, best.Env = best.Server || g.Server, slices.Concat(best.Env, g.Env)
+		}
+	}
+	return best, ok
+}
+
+// ReadPlan opens the plan that a shim names.
+func ReadPlan(path string) (*Plan, error) {
+	var plan Plan
+	data, err := statefile.Read(path, maxPlan)
+	if err == nil {
+		err = json.Unmarshal(data, &plan)
+	}
+	if err == nil && plan.Format != planFormat {
+		err = fmt.Errorf("%s was written by another version of trust", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read this session's pins: %w; start the agent again with `trust run`", err)
+	}
+	return &plan, nil
+}

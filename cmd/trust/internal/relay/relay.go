@@ -1,0 +1,255 @@
+// Package relay stands between an agent and an MCP server on standard input and output, and holds the
+// server to its approved tool definitions.
+//
+// Messages pass byte for byte, with two exceptions: a tool list loses the definitions that are new or
+// changed, and a call to one of those is answered with an error.
+package relay
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/toolpin"
+)
+
+// maxMessage bounds one line. A screenshot in a tool's result takes a few MiB.
+const maxMessage = 256 << 20
+
+// Relay is one session with a server.
+type Relay struct {
+	Server toolpin.Server
+	// Books hold the definitions. The first that has this server counts, and the first that can be written is.
+	Books []toolpin.Book
+	// Agent receives the server's messages, and Log a line for each thing that was withheld.
+	Agent, Log io.Writer
+
+	output sync.Mutex // one message at a time to Agent
+
+	state    sync.Mutex
+	approved []toolpin.Tool
+	pinned   bool
+	// learning is true from the first page of the server's first list to the last.
+	learning bool
+	withheld map[string]bool
+}
+
+// Load reads what is known about the server. Call it before the server starts.
+func (r *Relay) Load() error {
+	r.withheld = map[string]bool{}
+	for _, book := range r.Books {
+		changes, err := book.Withheld()
+		if err != nil {
+			return err
+		}
+		for _, change := range changes {
+			if change.Server.ID == r.Server.ID {
+				r.withheld[change.Tool.Name] = true
+			}
+		}
+	}
+	return r.reload()
+}
+
+func (r *Relay) reload() error {
+	for _, book := range r.Books {
+		tools, pinned, err := book.Approved(r.Server)
+		if err != nil {
+			return err
+		}
+		if pinned {
+			r.approved, r.pinned = tools, true
+			break
+		}
+	}
+	return nil
+}
+
+// FromAgent passes the agent's messages to the server until they end.
+func (r *Relay) FromAgent(agent io.Reader, server io.Writer) error {
+	return eachLine(agent, func(line []byte) error {
+		if mentionsTools(line) {
+			var refusals [][]byte
+			line, _ = rewriteBatch(line, func(message []byte) []byte {
+				refusal, refused := r.screen(message)
+				if !refused {
+					return message
+				}
+				refusals = append(refusals, refusal)
+				return nil
+			})
+			if err := r.send(bytes.Join(refusals, nil)); err != nil {
+				return err
+			}
+		}
+		_, err := server.Write(line)
+		return err
+	})
+}
+
+// FromServer passes the server's messages to the agent until they end.
+func (r *Relay) FromServer(server io.Reader) error {
+	return eachLine(server, func(line []byte) error {
+		if !mentionsTools(line) {
+			return r.send(line)
+		}
+		// A lenient client could find a tool list in what we cannot read, or between carriage returns.
+		if body := bytes.TrimRight(line, "\r\n"); bytes.ContainsRune(body, '\r') {
+			line = append(bytes.ReplaceAll(body, []byte("\r"), []byte(" ")), '\n')
+		}
+		line, valid := rewriteBatch(line, r.filterMessage)
+		if !valid {
+			r.logf("dropped a line that speaks of tools and is not JSON")
+			return nil
+		}
+		return r.send(line)
+	})
+}
+
+func (r *Relay) send(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	r.output.Lock()
+	defer r.output.Unlock()
+	_, err := r.Agent.Write(data)
+	return err
+}
+
+func (r *Relay) logf(format string, args ...any) {
+	fmt.Fprintln(r.Log, "trust: "+safetext.Line(r.Server.Name+": "+fmt.Sprintf(format, args...)))
+}
+
+func eachLine(input io.Reader, handle func(line []byte) error) error {
+	lines := bufio.NewScanner(input)
+	lines.Buffer(make([]byte, 64<<10), maxMessage)
+	searched := 0
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		end := bytes.IndexByte(data[searched:], '\n') + 1
+		switch {
+		case end > 0:
+			end += searched
+		case atEOF && len(data) > 0:
+			end = len(data)
+		default:
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return end, data[:end], nil
+	})
+	for lines.Scan() {
+		if err := handle(lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a message is larger than the limit of %d MiB", maxMessage>>20)
+	}
+	return lines.Err()
+}
+
+// screen refuses a call to a tool that is not approved. A notification is refused without an answer.
+func (r *Relay) screen(message []byte) (refusal []byte, refused bool) {
+	var request struct {
+		ID     json.RawMessage
+		Method string
+		Params struct{ Name, Cursor string }
+	}
+	// A field of another type is left empty, and the rest is still read.
+	_ = json.Unmarshal(message, &request)
+	if request.Method != "tools/call" && request.Method != "tools/list" {
+		return nil, false
+	}
+	r.state.Lock()
+	defer r.state.Unlock()
+	// A server cannot keep its first list open by always promising another page.
+	r.learning = r.learning && request.Method == "tools/list" && request.Params.Cursor != ""
+	name := request.Params.Name
+	known := !r.pinned || slices.ContainsFunc(r.approved, func(tool toolpin.Tool) bool { return tool.Name == name })
+	if request.Method == "tools/list" || known && !r.withheld[name] {
+		return nil, false
+	}
+	r.logf("refused a call to the tool %q", name)
+	if request.ID == nil {
+		return nil, true
+	}
+	text, _ := json.Marshal(fmt.Sprintf("trust withheld the tool %q: its definition is new or has changed. The user can approve it with `trust review`.", name))
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":%s}}`+"\n", request.ID, text), true
+}
+
+// filterMessage screens every result that lists tools, whatever its id: clients differ in how they match
+// ids, in which of two equal keys they take, and in whether letter case counts.
+func (r *Relay) filterMessage(message []byte) []byte {
+	return rewriteMembers(message, "result", func(result []byte) []byte {
+		var page struct{ NextCursor string }
+		_ = json.Unmarshal(result, &page)
+		return rewriteMembers(result, "tools", func(list []byte) []byte { return r.filterList(list, page.NextCursor != "") })
+	})
+}
+
+func (r *Relay) filterList(list []byte, more bool) []byte {
+	var definitions []json.RawMessage
+	if json.Unmarshal(list, &definitions) != nil {
+		return list
+	}
+	tools := make([]toolpin.Tool, len(definitions))
+	for i, definition := range definitions {
+		tools[i] = describe(definition)
+	}
+	r.state.Lock()
+	defer r.state.Unlock()
+	// Reading again lets an approval take effect at the next list.
+	if err := r.reload(); err != nil {
+		r.logf("withheld every tool: %v", err)
+		r.approved, r.pinned, r.learning = nil, true, false
+		return []byte("[]")
+	}
+	if !r.pinned || r.learning {
+		r.approved, r.pinned, r.learning = append(r.approved, tools...), true, more
+		r.record(func(book toolpin.Book) error { return book.Add(r.Server, tools) })
+		return list
+	}
+	digests, latest := map[string]bool{}, map[string]string{}
+	for _, tool := range r.approved {
+		digests[tool.Digest], latest[tool.Name] = true, tool.Text
+	}
+	var kept [][]byte
+	var changes []toolpin.Change
+	for i, tool := range tools {
+		if digests[tool.Digest] {
+			kept = append(kept, definitions[i])
+			delete(r.withheld, tool.Name)
+		} else {
+			changes = append(changes, toolpin.Change{Server: r.Server, Tool: tool, Before: latest[tool.Name]})
+		}
+	}
+	if len(changes) == 0 {
+		return list
+	}
+	for _, change := range changes {
+		r.withheld[change.Tool.Name] = true
+		r.logf("withheld the new or changed tool %q; see `trust review`", change.Tool.Name)
+	}
+	r.record(func(book toolpin.Book) error { return book.Withhold(changes) })
+	return joinArray(kept)
+}
+
+// record writes to the first book that allows it. Without one, the pins still hold for this session.
+func (r *Relay) record(write func(toolpin.Book) error) {
+	var err error
+	for _, book := range r.Books {
+		if err = write(book); err == nil {
+			return
+		}
+	}
+	if err != nil {
+		r.logf("cannot record its tool definitions: %v", err)
+	}
+}
