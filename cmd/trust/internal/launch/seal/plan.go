@@ -1,0 +1,55 @@
+// Package seal starts a program under bubblewrap, where its config and the gate's own state are
+// read-only and unapproved files are hidden. It is not a sandbox: all else is as open as it was.
+//
+// The first process inside is this same program, called with InitCommand. It looks at the view before the
+// agent starts, so nothing that changed since the check can be sealed in.
+package seal
+
+import (
+	"bytes"
+	"os"
+	"runtime"
+
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// InitCommand is the hidden subcommand that must call Init.
+const InitCommand = "run-sealed"
+
+// Plan says what a seal holds. Its paths are absolute, and may lead through links.
+type Plan struct {
+	Dirs userdir.Dirs
+	// Roots are the workspaces.
+	Roots []string
+	// Folders and Files are replaced by private, read-only copies.
+	Folders, Files []string
+	// Hidden paths are left out of a copied folder, and are empty elsewhere.
+	Hidden []string
+	// ReadOnly paths keep their content. Absent ones are passed over.
+	ReadOnly []string
+	// Reserved paths are read-only too, and an absent one is made for the length of the run, so that the
+	// program cannot make it. A folder's name ends in a slash.
+	Reserved []string
+	// View is handed to the function that Init is given.
+	View []byte
+}
+
+// Breach is a sealed path that was replaced from outside, which undoes its mount.
+type Breach struct {
+	Path string
+	// Exposed is set when the program can now reach what no watcher judges: a hidden file, or the user's
+	// own config through a link that has changed.
+	Exposed bool
+}
+
+// Refuse returns an error inside a seal, whatever the environment says about the user's folders.
+func Refuse() error {
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	if command, _ := os.ReadFile("/proc/1/cmdline"); !bytes.Contains(command, []byte("\x00"+InitCommand+"\x00")) {
+		return nil
+	}
+	return fault.New(fault.State, "approvals cannot be changed from inside `trust run --seal`; use another terminal")
+}
