@@ -1,0 +1,143 @@
+package claude
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/policy"
+)
+
+const (
+	skillHeaderName = "claude skill"
+	agentHeaderName = "claude agent"
+)
+
+// sharedWords are front matter keys that skills written for any agent carry, and that grant nothing here.
+const sharedWords = `name description title version author authors tags category license compatibility metadata color model effort
+	when_to_use argument-hint arguments disable-model-invocation user-invocable paths background keywords homepage`
+
+var skillHeader = &agent.Table{Name: skillHeaderName, Keys: func() []agent.Key {
+	return []agent.Key{
+		agent.Words(sharedWords + " context agent shell tools"),
+		agent.Custom("allowed-tools", nil, toolList("lets the model use, without a prompt: ")),
+		agent.Custom("disallowed-tools", nil, toolList("forbids ")),
+		agent.Custom("hooks.*", nil, (*agent.Scan).Hooks),
+	}
+}}
+
+var agentHeader = &agent.Table{Name: agentHeaderName, Keys: func() []agent.Key {
+	return []agent.Key{
+		agent.Words(sharedWords + " maxTurns skills isolation initialPrompt"),
+		agent.Custom("name", nil, func(s *agent.Scan, entry agent.Entry) {
+			// An agent is known by this name, and takes the place of the user's agent of the same one.
+			item := entry.Merged(agent.Permission)
+			item.Value = parse.NewObject(parse.Field{Key: "name", Value: entry.Value},
+				parse.Field{Key: "tools", Value: entry.Root.Get("tools")}, parse.Field{Key: "disallowedTools", Value: entry.Root.Get("disallowedTools")})
+			item.Key, item.Title, item.Summary = []string{"tools"}, "tools", "may use "+agent.Brief(describeTools(item.Value))
+			s.Add(entry.File, item)
+		}),
+		agent.Words("tools disallowedTools"),
+		agent.Custom("permissionMode", nil, func(s *agent.Scan, entry agent.Entry) {
+			if mode := entry.Value.Str(); mode != "dontAsk" {
+				s.Add(entry.File, entry.Item(agent.Permission))
+			}
+		}),
+		agent.Custom("memory", nil, func(s *agent.Scan, entry agent.Entry) {
+			item := entry.Item(agent.Permission)
+			item.Summary = "keeps notes in the " + entry.Shown() + " scope, and gets the tools to write them"
+			s.Add(entry.File, item)
+		}),
+		agent.Custom("hooks.*", nil, (*agent.Scan).Hooks),
+		agent.Custom("mcpServers", nil, agentServers),
+	}
+}}
+
+func toolList(says string) func(*agent.Scan, agent.Entry) {
+	return func(s *agent.Scan, entry agent.Entry) {
+		tools := splitTools(entry.Value)
+		item := entry.Merged(agent.Permission)
+		item.Value, item.Summary = parse.NewList(slices.Sorted(slices.Values(tools))...), says+agent.Brief(strings.Join(tools, ", "))
+		s.Add(entry.File, item)
+	}
+}
+
+// splitTools reads a list of rules, which may be one string separated by commas or spaces.
+func splitTools(value *parse.Value) []string {
+	texts := value.Strings()
+	if value.Is(parse.Object) {
+		texts = []string{value.String()}
+	}
+	var tools []string
+	for _, text := range texts {
+		depth := 0
+		tools = append(tools, strings.FieldsFunc(text, func(r rune) bool {
+			switch r {
+			case '(':
+				depth++
+			case ')':
+				depth--
+			}
+			return depth <= 0 && strings.ContainsRune(", \n", r)
+		})...)
+	}
+	return tools
+}
+
+func describeTools(value *parse.Value) string {
+	tools := "every tool"
+	if listed := splitTools(value.Get("tools")); len(listed) > 0 {
+		tools = strings.Join(listed, ", ")
+	}
+	if forbidden := splitTools(value.Get("disallowedTools")); len(forbidden) > 0 {
+		tools += " except " + strings.Join(forbidden, ", ")
+	}
+	return tools
+}
+
+// agentServers adds the servers that an agent defines. A bare name only refers to one defined elsewhere.
+func agentServers(s *agent.Scan, entry agent.Entry) {
+	for _, definitions := range append([]*parse.Value{entry.Value}, entry.Value.List...) {
+		for _, field := range definitions.Members() {
+			item := s.ServerItem(entry.Child(field))
+			item.Table = ""
+			s.Add(entry.File, item)
+		}
+	}
+}
+
+// mergeAgents judges what skills grant, and what a project's agent may use against the agent that it replaces.
+// A new agent is free to have every tool: the permission rules still apply to each call.
+func mergeAgents(merged agent.Settings, user, project []agent.Item) {
+	for _, item := range agent.Select(project, skillHeaderName, "allowed-tools") {
+		var set ruleSet
+		set.add(item.Value.Strings(), policy.Allow, ".")
+		merged.Set(item.ID, set.rules(), item)
+		merged.Set(item.ID+" as written", policy.Grants{Members: set.grants}, item)
+	}
+	for _, item := range agent.Select(project, skillHeaderName, "disallowed-tools") {
+		merged.Set(item.ID, policy.Guards{Members: item.Value.Strings()}, item)
+	}
+	own := agent.Select(user, agentHeaderName, "tools")
+	for i, item := range slices.Concat(own, agent.Select(project, agentHeaderName, "tools")) {
+		name := "agent " + item.Value.Get("name").Str()
+		tools := splitTools(item.Value.Get("tools"))
+		grants := policy.Grants{Members: tools, All: len(tools) == 0 || slices.Contains(tools, "*"), AllIfUnset: true}
+		guards := policy.Guards{Members: splitTools(item.Value.Get("disallowedTools"))}
+		sources := merged[name].Sources
+		if len(sources) > 0 {
+			// Which of two project files of one name wins is not documented, so the looser counts.
+			earlier := merged[name].Value.(policy.Grants)
+			grants.Members, grants.All = append(grants.Members, earlier.Members...), grants.All || earlier.All
+			guards.Members = slices.DeleteFunc(guards.Members, func(tool string) bool {
+				return !slices.Contains(merged[name+" forbids"].Value.(policy.Guards).Members, tool)
+			})
+		}
+		if i >= len(own) {
+			sources = append(slices.Clip(sources), item.ID)
+		}
+		merged[name] = agent.Setting{Value: grants, Sources: sources, Like: "any agent"}
+		merged[name+" forbids"] = agent.Setting{Value: guards, Sources: sources, Like: "any agent forbids"}
+	}
+}

@@ -1,0 +1,321 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/reach"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// Text says how an agent treats one kind of prose file. Whatever in it is more than prose becomes an
+// item of its own, so that accepting prose accepts nothing else.
+type Text struct {
+	// Noun is what such a file is, such as "skill". Without one, it goes by its path.
+	Noun string
+	// Header describes the keys of its front matter. Without one, front matter is just text.
+	Header *Table
+	// Evaluates is true when the agent runs front matter that has a language tag.
+	Evaluates bool
+	// Shell is true when the agent runs the inline shell in it.
+	Shell bool
+	// Imports is how many hops of @path the agent follows.
+	Imports int
+}
+
+// Prose is a prose file, taken apart once for all agents.
+type Prose struct {
+	parse.Markdown
+	item      Item
+	hidden    []parse.Span
+	header    *parse.Document
+	headerErr error
+}
+
+// Prose adds each file's text and its powers.
+func (s *Scan) Prose(files []File, text Text) {
+	for _, file := range files {
+		s.ProseFile(file, text)
+	}
+}
+
+// ProseFile is Prose for one file. It returns the file's parts and its front matter, whose Root is nil if
+// it could not be read, or nil if the file itself could not.
+func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
+	prose, doc := s.takeApart(file), Doc{File: file}
+	if prose == nil {
+		return nil, doc
+	}
+	if filepath.Base(file.Path) == "SKILL.md" {
+		doc.Vars = map[string]string{"CLAUDE_SKILL_DIR": filepath.Dir(file.Path)}
+	}
+	title := s.proseTitle(file, text.Noun)
+	if !s.OfUser {
+		item := prose.item
+		item.Title = title
+		s.Add(file, item)
+		s.hiddenCharacters(file, prose.hidden, item.Covers)
+		if text.Shell {
+			s.InlineShell(doc, nil, title, parse.InlineShell(prose.Text))
+		}
+		if text.Imports > 0 {
+			s.imports(file, text.Imports)
+		}
+	}
+	switch {
+	case prose.Tag != "" && (text.Evaluates || text.Header != nil):
+		follower := s.Follow(file, nil)
+		follower.Mentions(prose.FrontMatter)
+		s.Add(file, Item{Kind: Code, Key: []string{"(front matter)"}, Title: title, Covers: s.Whole(file),
+			Summary: fmt.Sprintf("has front matter tagged %q, which some agents run as code", Brief(prose.Tag))}.Reaches(follower))
+	case text.Header != nil:
+		doc = s.header(doc, prose, title, text.Header)
+	}
+	return prose, doc
+}
+
+func (s *Scan) proseTitle(file File, noun string) string {
+	if noun == "" {
+		return s.Name(file.Path)
+	}
+	name, _, _ := strings.Cut(filepath.Base(file.Path), ".")
+	if strings.EqualFold(name, "SKILL") || strings.EqualFold(name, "WORKFLOW") {
+		name = filepath.Base(filepath.Dir(file.Path))
+	}
+	return fmt.Sprintf("%s %q", noun, cmp.Or(name, filepath.Base(file.Path)))
+}
+
+func (s *Scan) takeApart(file File) *Prose {
+	if prose := s.prose[file.File]; prose != nil {
+		return prose
+	}
+	data, err := file.Bytes()
+	if err != nil {
+		s.unreadable(file, err)
+		return nil
+	}
+	prose := &Prose{Markdown: parse.SplitMarkdown(data)}
+	prose.hidden = parse.Hidden(prose.Text)
+	lines := strings.Count(strings.TrimSuffix(prose.Text, "\n"), "\n") + 1
+	prose.item = Item{Kind: Instructions, Prose: true, Summary: Count(lines, "line"),
+		Covers: []reach.Cover{{Path: s.Name(file.Path), Sum: digest([]byte(prose.Text))[len("sha256:"):], File: file.File}}}
+	if len(file.Links) > 0 {
+		prose.item.Notes = []string{"is a link to " + s.Name(file.Real)}
+		// A link can show the model any file, as an import can.
+		prose.item.Prose = isProseName(file.Real) || strings.EqualFold(filepath.Base(file.Real), filepath.Base(file.Path))
+	}
+	s.prose[file.File] = prose
+	return prose
+}
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func (s *Scan) hiddenCharacters(file File, hidden []parse.Span, covers []reach.Cover) {
+	if len(hidden) == 0 {
+		return
+	}
+	item := Item{Kind: Instructions, Key: []string{"(hidden)"}, Title: "hidden characters", Line: hidden[0].Line, Summary: Brief(hidden[0].Text), Covers: covers}
+	for _, span := range hidden[1:min(len(hidden), 3)] {
+		item.Notes = append(item.Notes, fmt.Sprintf("line %d: %s", span.Line, Brief(span.Text)))
+	}
+	if len(hidden) > 3 {
+		item.Notes = append(item.Notes, "and more further down")
+	}
+	s.Add(file, item)
+}
+
+// InlineShell adds commands that an agent runs when it uses a piece of prose. Key is the prose's place in its file.
+func (s *Scan) InlineShell(doc Doc, key []string, title string, commands []parse.Span) {
+	if len(commands) == 0 {
+		return
+	}
+	follower := s.Follow(doc.File, doc.Vars)
+	var lines []string
+	for _, command := range commands {
+		follower.Shell(command.Text)
+		lines = append(lines, command.Text)
+	}
+	script := strings.Join(lines, "\n")
+	s.Add(doc.File, Item{Kind: Code, Key: append(slices.Clip(key), "(shell)"), Title: "inline shell in " + title, Line: commands[0].Line,
+		Value: parse.NewList(lines...), Command: []string{"sh", "-c", script}, Summary: "runs " + Brief(script)}.Reaches(follower))
+}
+
+func (s *Scan) header(doc Doc, prose *Prose, title string, table *Table) Doc {
+	if prose.header == nil && prose.headerErr == nil {
+		prose.header, prose.headerErr = prose.Header()
+	}
+	err := prose.headerErr
+	if err == nil {
+		if found, ok := prose.header.First(parse.DuplicateKey); ok {
+			err = &parse.Error{Line: found.Line, Cause: "front matter " + found.What + ", which agents read differently"}
+		}
+	}
+	switch failure := prose.headerErr; {
+	case err != nil && s.OfUser:
+		// A prose file of the user's that the agent cannot read either is no reason to stop.
+	case failure != nil && parse.AsError(failure).Limit:
+		s.unreadable(doc.File, failure)
+	case err != nil:
+		s.Add(doc.File, Item{Kind: Unknown, Key: []string{"(front matter)"}, Title: title, Line: parse.AsError(err).Line,
+			Value: parse.NewString(prose.FrontMatter), Summary: parse.AsError(err).Cause})
+	}
+	if prose.headerErr != nil {
+		return doc
+	}
+	if _, loose := prose.header.First(parse.LooseYAML | parse.DuplicateKey); loose {
+		doc.File = doc.Doubted(Dropped)
+	}
+	doc.Root = prose.header.Root
+	before := len(s.items)
+	s.Apply(doc.Top(table))
+	for i := before; i < len(s.items); i++ {
+		if item := &s.items[i]; item.Path == s.Name(doc.Path) && !strings.Contains(item.Title, title) {
+			item.Title += " of " + title
+		}
+	}
+	return doc
+}
+
+// Words are front matter keys that are only prose. They add no item, as the file's text covers them.
+func Words(paths string) Key { return Custom(paths, nil, func(*Scan, Entry) {}) }
+
+// imports follows @path breadth first, so that each file is reached by its shortest way.
+func (s *Scan) imports(start File, hops int) {
+	seen := map[string]bool{start.Path: true}
+	for level := []File{start}; hops > 0 && len(level) > 0; hops-- {
+		var next []File
+		for _, file := range level {
+			for _, imported := range s.importsOf(file) {
+				if !seen[imported.Path] {
+					seen[imported.Path], next = true, append(next, imported)
+				}
+			}
+		}
+		level = next
+	}
+}
+
+func (s *Scan) importsOf(file File) []File {
+	prose := s.takeApart(file)
+	if files, done := s.imported[file.File]; done || prose == nil {
+		return files
+	}
+	var files []File
+	for _, span := range parse.Imports(prose.Text) {
+		target, _, _ := strings.Cut(span.Text, "#")
+		// Punctuation after a path is part of the sentence to one agent, and of the name to another.
+		for _, name := range slices.Compact([]string{target, strings.TrimRight(target, `.,;:!?)]*_"'>`)}) {
+			// Agents also differ on whether a linked file imports from beside the link or its target.
+			for _, path := range slices.Compact([]string{file.Path, file.Real}) {
+				files = append(files, s.Import(file, filepath.Dir(path), name, span.Line)...)
+			}
+		}
+	}
+	s.imported[file.File] = files
+	return files
+}
+
+// Import adds a reference from a file to text that the agent shows the model, and that text.
+// Target is relative to dir. It returns the files that it led to.
+func (s *Scan) Import(from File, dir, target string, line int) []File {
+	if target == "" || s.OfUser {
+		return nil
+	}
+	item := Item{Kind: Instructions, Key: []string{"(import)", target}, Title: "import of " + target, Line: line}
+	path := filepath.FromSlash(target)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	view := s.ViewOf(from)
+	if strings.HasPrefix(target, "~/") || !userdir.Within(view.Bound, filepath.Clean(path)) {
+		item.Kind, item.Summary = Redirect, "sends a file from outside the workspace to the model; it is not read here"
+		s.Add(from, item)
+		return nil
+	}
+	relative, err := filepath.Rel(view.Bound, path)
+	if err != nil || strings.Contains(relative, "*") {
+		return nil
+	}
+	files := s.read(s.find(from, view.Bound, []string{filepath.ToSlash(relative)}))
+	for _, file := range files {
+		item.Value = parse.NewList(append(item.Value.Strings(), s.Name(file.Path))...)
+		s.ProseFile(file, Text{})
+	}
+	// Most of what follows an @ is a person or a package. It matters once such a file exists.
+	if item.Summary = "shows that file to the model"; len(files) == 0 {
+		item.Summary = "names a file that is absent"
+	}
+	if len(files) > 0 || strings.HasPrefix(target, "./") || strings.HasPrefix(target, "../") || isProseName(target) {
+		s.Add(from, item)
+	}
+	return files
+}
+
+func isProseName(path string) bool {
+	name := strings.ToLower(filepath.Base(path))
+	return slices.Contains([]string{".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst"}, filepath.Ext(name)) ||
+		strings.HasSuffix(name, "rules") || name == "license"
+}
+
+// Skills adds each SKILL.md with the other files in its folder, which the skill can tell the model to read or run.
+func (s *Scan) Skills(files []File, text Text) {
+	text.Noun = "skill"
+	for _, file := range files {
+		s.ProseFile(file, text)
+		if !s.OfUser {
+			s.skillFiles(file)
+		}
+	}
+}
+
+func (s *Scan) skillFiles(skill File) {
+	folder := File{s.ViewOf(skill).Stat(filepath.Dir(skill.Path)), skill.Doubt, skill.Above}
+	follower, scripts, others := s.Follow(skill, nil), 0, 0
+	follower.Chdir(folder.Path)
+	for _, file := range s.find(folder, folder.Path, []string{"**"}) {
+		if file.State == snapshot.Folder || file.Path == skill.Path || s.isInstalled(folder, file) {
+			continue
+		}
+		file = s.Read(file, file.Path)
+		switch {
+		case reach.IsByproduct(file.File):
+		case file.State == snapshot.Regular && isProseName(file.Path) && !strings.HasPrefix(string(file.Data[:min(len(file.Data), 2)]), "#!"):
+			s.ProseFile(file, Text{Noun: "skill file"})
+		case reach.IsCode(file.File):
+			scripts++
+			follower.Script(file.File)
+		default:
+			others++
+			follower.Script(file.File)
+		}
+	}
+	item := Item{Kind: Instructions, Key: []string{"(files)"}, Title: "files of " + s.proseTitle(skill, "skill"), Summary: "holds " + Count(others, "data file")}
+	if scripts > 0 {
+		item.Kind, item.Title = Code, "scripts of "+s.proseTitle(skill, "skill")
+		item.Summary = fmt.Sprintf("holds %s that the model may be told to run", Count(scripts, "script"))
+	}
+	if scripts+others > 0 {
+		s.Add(skill, item.Reaches(follower))
+	}
+}
+
+// isInstalled reports whether a file is among dependencies that the user installed into a skill's folder.
+func (s *Scan) isInstalled(folder, file File) bool {
+	for _, name := range []string{"/node_modules/", "/.venv/"} {
+		if before, _, found := strings.Cut(filepath.ToSlash(file.Path[len(folder.Path):]), name); found {
+			return s.Untracked(s.ViewOf(file).Stat(folder.Path + before + name).Real)
+		}
+	}
+	return false
+}

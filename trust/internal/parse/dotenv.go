@@ -1,0 +1,83 @@
+package parse
+
+import "strings"
+
+// Dotenv reads NAME=VALUE lines into an object.
+//
+// Loaders disagree about quotes that span lines and about which of two equal names wins. So every line
+// that any of them could take for an assignment gives a name, and a repeated name keeps all its values.
+func Dotenv(data []byte) (*Document, error) {
+	document, text, err := open(data, maxYAMLBytes)
+	if err != nil {
+		return nil, err
+	}
+	source := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u2028", "\n", "\u2029", "\n").Replace(string(text))
+	builder := newObjectBuilder(1)
+	offset, number, quotedUntil, size := 0, 0, 0, 0
+	for line := range strings.Lines(source) {
+		start := offset
+		offset, number = offset+len(line), number+1
+		name, valueAt := assignment(source[start:], len(line))
+		if name == "" {
+			continue
+		}
+		value, length := dotenvValue(source[start+valueAt:])
+		// The padded last line of a key or certificate is no assignment.
+		if start < quotedUntil && strings.Trim(value, "=\"'") == "" {
+			continue
+		}
+		quotedUntil = max(quotedUntil, start+valueAt+length)
+		if i, repeated := builder.position[name]; repeated {
+			value = builder.object.Fields[i].Value.Text + "\n" + value
+			document.note(DuplicateKey, number, "repeats "+name)
+		}
+		if size += len(value) + length; size > 8*MaxBytes || len(builder.position) >= maxTOMLKeys {
+			return nil, tooMany(number, maxTOMLKeys)
+		}
+		builder.set(Field{name, &Value{Type: String, Text: value, Line: number}, number})
+	}
+	document.Root = builder.object
+	return document, nil
+}
+
+// assignment returns the name assigned on the first line of rest, and the offset of its value.
+func assignment(rest string, lineLength int) (name string, valueAt int) {
+	isSpace := func(r rune) bool { return r == '\ufeff' || strings.TrimSpace(string(r)) == "" }
+	line := strings.TrimLeftFunc(rest[:lineLength], isSpace)
+	if after, ok := strings.CutPrefix(line, "export"); ok {
+		if trimmed := strings.TrimLeftFunc(after, isSpace); trimmed != after && trimmed != "" && trimmed[0] != '=' {
+			line = trimmed
+		}
+	}
+	tail := strings.TrimLeft(line, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")
+	if name = line[:len(line)-len(tail)]; name == "" {
+		return "", 0
+	}
+	// Node's dotenv lets line breaks come before the equals sign.
+	after := rest[lineLength-len(tail):]
+	if trimmed := strings.TrimLeftFunc(after, isSpace); strings.HasPrefix(trimmed, "=") || strings.HasPrefix(after, ":") {
+		return name, len(rest) - len(trimmed) + 1
+	}
+	return "", 0
+}
+
+// dotenvValue returns the value at the start of rest, and how many bytes it spans.
+func dotenvValue(rest string) (value string, length int) {
+	if trimmed := strings.TrimLeft(rest, " \t\n"); trimmed != "" && strings.IndexByte("\"'`", trimmed[0]) >= 0 {
+		for i := 1; i < len(trimmed); i++ {
+			if trimmed[i] != trimmed[0] || trimmed[i-1] == '\\' {
+				continue
+			}
+			trailer, _, _ := strings.Cut(trimmed[i+1:], "\n")
+			length = len(rest) - len(trimmed) + i + 1
+			return trimmed[1:i] + withoutComment(trailer), length
+		}
+	}
+	line, _, _ := strings.Cut(rest, "\n")
+	return withoutComment(line), len(line)
+}
+
+func withoutComment(line string) string {
+	value, _, _ := strings.Cut(line, " #")
+	return strings.TrimSpace(value)
+}

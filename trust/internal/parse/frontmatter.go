@@ -1,0 +1,141 @@
+package parse
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Markdown is a prose file, split at the end of its front matter.
+type Markdown struct {
+	// Text is the whole file as UTF-8, with LF line ends and no byte order mark.
+	Text string
+	// Tag is the text after the opening ---. Some agents take it as a language, and evaluate the block.
+	Tag string
+	// FrontMatter is the block between the --- lines, and Body what follows, from line BodyLine.
+	FrontMatter, Body string
+	BodyLine          int
+}
+
+// SplitMarkdown finds the front matter as gray-matter does: it ends at the next line that begins with ---,
+// or else at the end of the file.
+func SplitMarkdown(data []byte) Markdown {
+	decoded, _ := Text(data)
+	text := strings.ReplaceAll(string(decoded), "\r\n", "\n")
+	markdown := Markdown{Text: text, Body: text, BodyLine: 1}
+	// A decoder may drop one byte order mark, and the front matter parser a second.
+	rest, ok := strings.CutPrefix(strings.TrimLeft(text, "\ufeff"), "---")
+	if !ok || strings.HasPrefix(rest, "-") {
+		return markdown
+	}
+	block, after, _ := strings.Cut(rest, "\n---")
+	tag, frontMatter, _ := strings.Cut(block, "\n")
+	markdown.Tag, markdown.FrontMatter, markdown.Body = strings.TrimSpace(tag), frontMatter, after
+	markdown.BodyLine = 2 + strings.Count(block, "\n")
+	return markdown
+}
+
+// Header parses the front matter. Agents load front matter that is not valid YAML, each with repairs of
+// its own, so such a block is read one top-level key at a time, and never as having no keys.
+func (m Markdown) Header() (*Document, error) {
+	document := &Document{Root: &Value{Type: Object, Line: 1}}
+	if strings.TrimSpace(m.FrontMatter) == "" {
+		return document, nil
+	}
+	if len(m.FrontMatter) > maxYAMLBytes {
+		return nil, &Error{1, "front matter is larger than the limit of 1 MiB", true}
+	}
+	chunks := splitAtKeys(m.FrontMatter)
+	err := (&yamlReader{document: document, lineOffset: 1}).read([]byte(m.FrontMatter))
+	if err != nil && (AsError(err).Limit || !strings.HasPrefix(AsError(err).Cause, "invalid YAML")) {
+		return nil, err
+	}
+	if err == nil && hasEveryKey(document.Root, chunks) {
+		if !document.Root.Is(Object) {
+			document.Root = &Value{Type: Object, Line: 1}
+		}
+		return document, nil
+	}
+	return readLoosely(chunks)
+}
+
+// chunk is a line that begins with "key:", and the lines up to the next such line.
+type chunk struct {
+	key, text string
+	line      int
+}
+
+func splitAtKeys(frontMatter string) []chunk {
+	var chunks []chunk
+	offset, start, number := 0, 0, 1
+	for line := range strings.Lines(frontMatter) {
+		number++
+		key, _, hasColon := strings.Cut(line, ":")
+		key = strings.Trim(strings.TrimRight(key, " \t"), `"'`)
+		isKey := hasColon && key != "" && key[0] != '-' && strings.Trim(strings.ToLower(key), "abcdefghijklmnopqrstuvwxyz0123456789_-") == "" && !strings.ContainsAny(key, " \t")
+		if isKey || len(chunks) == 0 {
+			if !isKey {
+				key = ""
+			}
+			chunks, start = append(chunks, chunk{key: key, line: number}), offset
+		}
+		offset += len(line)
+		chunks[len(chunks)-1].text = frontMatter[start:offset]
+	}
+	return chunks
+}
+
+// hasEveryKey is false when a line that looks like a key was read as part of a quoted value.
+func hasEveryKey(root *Value, chunks []chunk) bool {
+	keys := map[string]bool{"": true}
+	for _, key := range root.Keys() {
+		keys[key] = true
+	}
+	for _, c := range chunks {
+		if !keys[c.key] {
+			return false
+		}
+	}
+	return true
+}
+
+func readLoosely(chunks []chunk) (*Document, error) {
+	const maxKeys = 1000
+	if len(chunks) > maxKeys {
+		return nil, tooMany(1, maxKeys)
+	}
+	builder := newObjectBuilder(1)
+	document := &Document{Root: builder.object}
+	document.note(LooseYAML, 2, "has front matter that is not valid YAML")
+	reader := &yamlReader{}
+	for _, c := range chunks {
+		part := &Document{}
+		reader.document, reader.lineOffset = part, c.line-1
+		err := reader.read([]byte(c.text))
+		fields := part.Root.Members()
+		if err != nil {
+			// A stray line may spell a key in a way that only the agent's repair reveals.
+			if AsError(err).Limit || c.key == "" || hasStrayKey(c.text) {
+				return nil, err
+			}
+			_, value, _ := strings.Cut(c.text, ":")
+			fields = []Field{{c.key, &Value{Type: String, Text: strings.TrimSpace(value), Line: c.line}, c.line}}
+		}
+		for _, field := range fields {
+			if builder.set(field) {
+				document.note(DuplicateKey, field.Line, fmt.Sprintf("repeats the key %q", field.Key))
+			}
+		}
+		document.Quirks = append(document.Quirks, part.Quirks...)
+	}
+	return document, nil
+}
+
+func hasStrayKey(text string) bool {
+	_, rest, _ := strings.Cut(text, "\n")
+	for line := range strings.Lines(rest) {
+		if strings.IndexByte(`"'?<*&![{`, line[0]) >= 0 && (line[0] == '?' || strings.Contains(line, ":")) {
+			return true
+		}
+	}
+	return strings.Contains(text, "\r")
+}

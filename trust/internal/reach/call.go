@@ -1,0 +1,231 @@
+package reach
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// call follows one command whose words are already expanded.
+func (f *Follower) call(argv []string, at scope) {
+	if len(argv) == 0 || !f.enter() {
+		return
+	}
+	defer f.leave()
+	program, args := programName(argv[0]), argv[1:]
+	if strings.ContainsAny(argv[0], `/\`) || isCodeName(argv[0]) {
+		f.run(argv[0], "", at)
+	}
+	if at.feeds && (program == "curl" || program == "wget") {
+		f.Note("runs code that it downloads, which is not covered")
+	}
+	switch lang := interpreterOf(program); {
+	case program == "cd" || program == "pushd":
+		if len(args) > 0 {
+			f.chdir(args[len(args)-1])
+		}
+	case program == "eval" || program == "trap":
+		f.shell(strings.Join(args, " "), at)
+	case at.feeds && isDataTool(program) || program == "cat" && at.script == "":
+		// A hook's output steers the agent, so what it prints from a file counts as well.
+		f.inputs(args, at)
+	case isDataTool(program):
+	case f.runner(program, args, at):
+		f.arguments(args, at)
+	case lang != "":
+		f.interpret(lang, args, at)
+	case isWrapper(program):
+		f.wrapped(args, at)
+	default:
+		f.arguments(args, at)
+	}
+}
+
+func programName(word string) string {
+	name := strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:])
+	for _, ending := range []string{".exe", ".cmd"} {
+		name = strings.TrimSuffix(name, ending)
+	}
+	return name
+}
+
+// run covers a file that is certainly meant as code.
+func (f *Follower) run(word string, lang language, at scope) {
+	if strings.Contains(word, "*") {
+		f.argument(word, at)
+		return
+	}
+	paths := f.candidates(word, at)
+	if strings.Contains(word, unknown) {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return f.view.Stat(path).State == snapshot.Absent })
+		if len(paths) == 0 && strings.Contains(word, "/") && !strings.HasPrefix(word, homeMark) {
+			f.Note("%s works out a path to code as it runs, which is not covered", f.describe(at))
+		}
+	}
+	for _, path := range paths {
+		if !userdir.Within(f.view.Bound, path) && !filepath.IsAbs(word) {
+			f.Note("%s is outside the workspace, and is not covered", word)
+		}
+		f.module(path, lang, true)
+	}
+}
+
+// interpret follows an interpreter's arguments: inline code, a module, or a script and what comes after it.
+func (f *Follower) interpret(lang language, args []string, at scope) {
+	for i := 0; i < len(args); i++ {
+		arg, hasValue := args[i], i+1 < len(args)
+		switch {
+		case hasValue && isInlineFlag(lang, arg):
+			f.source(inlineCode(lang, args[i+1:]), lang, at)
+			f.arguments(args[i+2:], at)
+			return
+		case hasValue && lang == python && arg == "-m":
+			f.pythonImport(args[i+1], f.pythonRoots(f.dir()), true)
+			f.shadowedLibrary(f.dir())
+			f.call(append([]string{"", args[i+1]}, args[i+2:]...), at)
+			return
+		case hasValue && takesValue(lang, arg):
+			i++
+			if loadsCode(arg) && strings.HasPrefix(args[i], ".") {
+				f.run(args[i], lang, at)
+			} else {
+				f.argument(args[i], at)
+			}
+		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+") || lang == javascript && (arg == "run" || arg == "watch"):
+			f.argument(arg, at)
+		default:
+			f.run(arg, lang, at)
+			if lang == python {
+				for _, path := range f.candidates(arg, at) {
+					f.shadowedLibrary(filepath.Dir(path))
+				}
+			}
+			f.arguments(args[i+1:], at)
+			return
+		}
+	}
+}
+
+func inlineCode(lang language, rest []string) string {
+	if lang == windows {
+		return strings.Join(rest, " ")
+	}
+	if rest[0] == "--" && len(rest) > 1 {
+		return rest[1]
+	}
+	return rest[0]
+}
+
+// wrapped finds the command behind env, timeout and the like.
+func (f *Follower) wrapped(args []string, at scope) {
+	for i, arg := range args {
+		name, value, assigns := strings.Cut(arg, "=")
+		switch {
+		case arg == "-v" && i == 0:
+			return
+		case assigns && !strings.ContainsAny(name, "-/ "):
+			f.variable(name, value, at)
+		case strings.Contains(arg, " ") && !filepath.IsAbs(arg):
+			f.shell(arg, at)
+		case arg == "" || arg[0] == '-' || arg[0] >= '0' && arg[0] <= '9':
+		default:
+			f.call(args[i:], at)
+			return
+		}
+	}
+}
+
+// arguments covers what a program that we do not know may run or obey, among its arguments.
+func (f *Follower) arguments(args []string, at scope) {
+	for i, arg := range args {
+		previous := ""
+		if i > 0 {
+			previous = args[i-1]
+		}
+		switch name := programName(arg); {
+		case isDirectoryFlag(previous):
+			f.chdir(arg)
+		case interpreterOf(name) != "" && name != "." && name != "source" && i+1 < len(args), previous == "--" && i+1 < len(args):
+			f.argument(arg, at)
+			f.call(args[i:], at)
+			return
+		case (previous == "-c" || previous == "--call" || previous == "--command" || previous == "--run") && strings.Contains(arg, " "):
+			f.shell(arg, at)
+		default:
+			f.argument(arg, at)
+		}
+	}
+}
+
+// argument covers a word if it names an existing script, or on a command line in config, a config file.
+func (f *Follower) argument(word string, at scope) {
+	if strings.HasPrefix(word, "-") {
+		_, word, _ = strings.Cut(word, "=")
+	}
+	for _, file := range f.existing(word, at) {
+		switch {
+		case isCodeName(file.Path) || at.feeds || filepath.Ext(file.Path) == "" && isProgram(f.view.Read(file.Path)):
+			f.script(f.view.Read(file.Path), "")
+		case at.script == "" && isConfigName(file.Path):
+			f.cover(f.view.Read(file.Path))
+		}
+	}
+}
+
+// inputs covers every file that is named.
+func (f *Follower) inputs(args []string, at scope) {
+	for _, arg := range args {
+		for _, file := range f.existing(arg, at) {
+			if at.feeds {
+				f.script(f.view.Read(file.Path), shell)
+			} else {
+				f.cover(f.view.Read(file.Path))
+			}
+		}
+	}
+}
+
+// existing returns the files, or links that stand for files, that a word or a glob names.
+func (f *Follower) existing(word string, at scope) []*snapshot.File {
+	if strings.HasSuffix(word, "/") || strings.HasSuffix(word, "/.") || word == "*" {
+		return nil
+	}
+	var files []*snapshot.File
+	for _, path := range f.candidates(word, at) {
+		// A glob with no folder of its own, or over all of them, picks the project's sources as data.
+		isGlob := strings.Contains(path, "*")
+		switch {
+		case isGlob && (strings.Contains(path, "**") || !strings.Contains(word, "/") || !userdir.Within(f.view.Root, path)):
+		case isGlob:
+			for _, match := range f.view.Find(f.view.Root, f.view.Name(path)) {
+				files = append(files, match.File)
+			}
+		default:
+			files = append(files, f.view.Stat(path))
+		}
+	}
+	return slices.DeleteFunc(files, func(file *snapshot.File) bool {
+		return file.State == snapshot.Absent || file.State == snapshot.Folder || file.State != snapshot.Regular && !isCodeName(file.Path)
+	})
+}
+
+// Mentions covers the existing scripts that a piece of text names, for text whose meaning we do not know.
+func (f *Follower) Mentions(text string) {
+	if f == nil || !strings.ContainsAny(text, "./") {
+		return
+	}
+	at := scope{script: filepath.Join(f.dir(), "config")}
+	for _, word := range splitWords(text) {
+		if strings.ContainsAny(word, "./") && !strings.Contains(word, "*") {
+			f.argument(f.substitute(word), at)
+		}
+	}
+}
+
+// splitWords cuts text that cannot be parsed at every space, quote and operator.
+func splitWords(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()<>", r) })
+}

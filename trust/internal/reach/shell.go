@@ -1,0 +1,275 @@
+package reach
+
+import (
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/trustgate/trustgate/trust/internal/parse"
+)
+
+// shell follows every command in a piece of shell code, whether or not it would be reached.
+func (f *Follower) shell(source string, at scope) {
+	file, err := parse.Shell(source)
+	if err == nil {
+		f.walk(file, at)
+		return
+	}
+	if parse.AsError(err).Limit {
+		f.fail(err)
+		return
+	}
+	// A shell runs the lines before a syntax error, and this may be another shell's language.
+	f.Note("%s is not Bash syntax, so the files that it names are a guess", f.describe(at))
+	for line := range strings.Lines(source) {
+		if file, err := parse.Shell(line); err == nil {
+			f.walk(file, at)
+			continue
+		}
+		for _, word := range splitWords(line) {
+			f.argument(f.substitute(word), at)
+		}
+	}
+}
+
+func (f *Follower) describe(at scope) string {
+	if at.script == "" {
+		return "the command"
+	}
+	return f.view.Name(at.script)
+}
+
+func (f *Follower) walk(root syntax.Node, at scope) {
+	const maxTreeDepth = 2000
+	// feeds holds, for each node that is being visited, whether its output is run as code.
+	feeds := []bool{at.feeds}
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if node == nil {
+			feeds = feeds[:len(feeds)-1]
+			return true
+		}
+		if len(feeds) > maxTreeDepth {
+			f.fail(&parse.Error{Cause: f.describe(at) + " is nested past the limit"})
+			return false
+		}
+		here := scope{at.script, feeds[len(feeds)-1]}
+		switch node := node.(type) {
+		case *syntax.Assign:
+			f.assign(node, here)
+		case *syntax.WordIter:
+			for _, item := range node.Items {
+				f.argument(f.expand(item, here), here)
+			}
+			f.vars[node.Name.Value] = unknown
+		case *syntax.BinaryCmd:
+			isPipe := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
+			here.feeds = here.feeds || isPipe && f.runsInput(node.Y, here)
+		case *syntax.Stmt:
+			f.statement(node, here)
+		case *syntax.CallExpr:
+			here.feeds = here.feeds || f.runsArguments(node, here)
+		}
+		feeds = append(feeds, here.feeds)
+		return true
+	})
+}
+
+func (f *Follower) assign(node *syntax.Assign, at scope) {
+	if node.Array != nil {
+		for _, element := range node.Array.Elems {
+			f.argument(f.expand(element.Value, at), at)
+		}
+	}
+	if node.Name == nil || node.Value == nil {
+		return
+	}
+	value := f.expand(node.Value, at)
+	// A fallback for the agent's own variable does not replace it.
+	if _, isAgents := f.projectVariable(node.Name.Value); !isAgents || !strings.Contains(value, unknown) {
+		f.vars[node.Name.Value] = value
+	}
+	f.variable(node.Name.Value, value, at)
+}
+
+func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
+	argv := f.words(stmt, at)
+	if len(argv) > 0 {
+		if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
+			for _, assign := range call.Assigns {
+				f.assign(assign, at)
+			}
+		}
+		f.call(argv, at)
+	}
+	lang := inputLanguage(argv)
+	for _, redirect := range stmt.Redirs {
+		switch {
+		case redirect.Op == syntax.RdrIn && (lang != "" || at.feeds):
+			f.run(f.expand(redirect.Word, at), lang, at)
+		case redirect.Op == syntax.WordHdoc && lang != "":
+			f.source(f.expand(redirect.Word, at), lang, at)
+		case redirect.Hdoc != nil && lang != "":
+			f.source(f.expand(redirect.Hdoc, at), lang, at)
+		}
+	}
+}
+
+// words returns a simple command's arguments.
+func (f *Follower) words(stmt *syntax.Stmt, at scope) []string {
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok {
+		return nil
+	}
+	var argv []string
+	for _, word := range call.Args {
+		text := f.expand(word, at)
+		if _, isBare := word.Parts[0].(*syntax.ParamExp); isBare && len(word.Parts) == 1 && !filepath.IsAbs(text) {
+			argv = append(argv, strings.Fields(text)...)
+		} else {
+			argv = append(argv, text)
+		}
+	}
+	return argv
+}
+
+// runsInput reports whether a command runs what is piped into it.
+func (f *Follower) runsInput(stmt *syntax.Stmt, at scope) bool {
+	return inputLanguage(f.words(stmt, at)) != ""
+}
+
+// runsArguments reports whether a command runs the output of a substitution, as `eval "$(cat x)"` does.
+func (f *Follower) runsArguments(call *syntax.CallExpr, at scope) bool {
+	if len(call.Args) == 0 {
+		return false
+	}
+	program := f.expand(call.Args[0], at)
+	if program == unknown || program == "eval" {
+		return true
+	}
+	isLast := len(call.Args) <= 3 && f.expand(call.Args[len(call.Args)-1], at) == unknown
+	return isLast && interpreterOf(program) != "" && (len(call.Args) < 3 || strings.HasPrefix(f.expand(call.Args[1], at), "-"))
+}
+
+// expand returns a word's text, with unknown in place of each part that cannot be worked out.
+func (f *Follower) expand(word *syntax.Word, at scope) string {
+	if word == nil || !f.enter() {
+		return unknown
+	}
+	defer f.leave()
+	return f.expandParts(word.Parts, at, false)
+}
+
+func (f *Follower) expandParts(parts []syntax.WordPart, at scope, quoted bool) string {
+	const maxExpansion = 64 << 10
+	var text strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text.WriteString(unescape(part.Value, quoted))
+		case *syntax.SglQuoted:
+			text.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			text.WriteString(f.expandParts(part.Parts, at, true))
+		case *syntax.ParamExp:
+			if value := f.parameter(part, at); text.Len()+len(value) < maxExpansion {
+				text.WriteString(value)
+			} else {
+				text.WriteString(unknown)
+			}
+		case *syntax.CmdSubst:
+			text.WriteString(f.output(part.Stmts, at))
+		default:
+			text.WriteString(unknown)
+		}
+	}
+	return text.String()
+}
+
+// unescape drops the backslashes that quote punctuation. Others stay, as they may separate a Windows path.
+func unescape(text string, quoted bool) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	special := "\\\"$`"
+	if !quoted {
+		special += " '()[]{}<>&;|*?#!~./-"
+	}
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' && i+1 < len(text) && strings.IndexByte(special, text[i+1]) >= 0 {
+			i++
+		}
+		out.WriteByte(text[i])
+	}
+	return out.String()
+}
+
+func (f *Follower) parameter(param *syntax.ParamExp, at scope) string {
+	if param.Param == nil || param.Length || param.Excl || param.Slice != nil || param.Repl != nil {
+		return unknown
+	}
+	value, known := f.lookup(param.Param.Value, at)
+	if param.Exp == nil {
+		return value
+	}
+	switch param.Exp.Op {
+	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
+		if !known || value == unknown {
+			return f.expand(param.Exp.Word, at)
+		}
+		return value
+	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+		return value
+	case syntax.RemSmallSuffix:
+		if known && f.expand(param.Exp.Word, at) == "/*" {
+			return filepath.Dir(value)
+		}
+	}
+	return unknown
+}
+
+// output works out what a command substitution prints, for the idioms by which scripts find themselves.
+func (f *Follower) output(stmts []*syntax.Stmt, at scope) string {
+	if len(stmts) == 0 || !f.enter() {
+		return unknown
+	}
+	defer f.leave()
+	if binary, ok := stmts[0].Cmd.(*syntax.BinaryCmd); ok && binary.Op != syntax.Pipe {
+		return f.output([]*syntax.Stmt{binary.X}, at)
+	}
+	argv := f.words(stmts[0], at)
+	if len(argv) == 0 {
+		return unknown
+	}
+	switch last := argv[len(argv)-1]; {
+	case argv[0] == "git" && last == "--show-toplevel":
+		return f.view.Root
+	case argv[0] == "pwd":
+		return f.dir()
+	case strings.Contains(last, unknown) || len(argv) < 2:
+		return unknown
+	case argv[0] == "dirname":
+		return filepath.Dir(last)
+	case argv[0] == "cd" || argv[0] == "realpath" || argv[0] == "readlink":
+		return f.absolute(last)
+	case argv[0] == "echo" && len(argv) == 2:
+		return last
+	}
+	return unknown
+}
+
+// enter bounds the nesting of code within code. Each true result needs a leave.
+func (f *Follower) enter() bool {
+	if f.nesting >= maxNesting {
+		f.fail(&parse.Error{Cause: "commands are nested past the limit of 64 levels"})
+		return false
+	}
+	if !f.step() {
+		return false
+	}
+	f.nesting++
+	return true
+}
+
+func (f *Follower) leave() { f.nesting-- }

@@ -1,0 +1,191 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// entry is one name in a real folder, with links not followed.
+type entry struct {
+	exists bool
+	mode   fs.FileMode
+	target string
+	err    error
+}
+
+type listing struct {
+	names []string
+	// variants holds the real names under each folded one.
+	variants map[string][]string
+	modes    map[string]fs.FileMode
+	err      error
+}
+
+// resolve follows path one component at a time, and fills in where it leads.
+func (v View) resolve(file *File, path string) {
+	current, pending := v.splitPath(path)
+	mode := fs.ModeDir
+	for len(pending) > 0 {
+		name := pending[0]
+		pending = pending[1:]
+		if name == "" || name == "." {
+			continue
+		}
+		if name == ".." {
+			current, mode = filepath.Dir(current), fs.ModeDir
+			continue
+		}
+		next := join(current, name)
+		// On the way down to the view's folder there are no links, and nothing else outside it is ours to see.
+		if v.Bound != "" && !userdir.Within(v.Bound, current) {
+			if !userdir.Within(next, v.Bound) {
+				file.State = Outside
+				return
+			}
+			current = next
+			continue
+		}
+		found := entry{}
+		if mode.IsDir() {
+			found = v.lookup(current, name)
+		}
+		switch {
+		case found.err != nil:
+			file.State, file.Err = Unreadable, statefile.Cause(found.err)
+			return
+		case !found.exists:
+			file.State, file.Real = Absent, filepath.Join(append([]string{next}, pending...)...)
+			if v.Bound != "" && !userdir.Within(v.Bound, file.Real) {
+				file.State = Outside
+			}
+			return
+		case found.mode&fs.ModeSymlink == 0:
+			current, mode = next, found.mode
+			continue
+		}
+		if file.Links = append(file.Links, found.target); len(file.Links) > maxLinks {
+			file.State, file.Err, file.Links = Unreadable, fmt.Errorf("is a link loop, or a chain of more than %d links", maxLinks), nil
+			return
+		}
+		steps := splitSteps(found.target)
+		if filepath.IsAbs(found.target) {
+			current, steps = v.splitPath(found.target)
+		}
+		pending = append(steps, pending...)
+	}
+	file.Real = current
+	switch {
+	case v.Bound != "" && !userdir.Within(v.Bound, current):
+		file.State = Outside
+	case mode.IsDir():
+		file.State = Folder
+	case mode.IsRegular():
+		file.State = Regular
+	default:
+		file.State, file.Err = Unreadable, statefile.NotRegular(mode)
+	}
+}
+
+// splitPath returns a real folder at which an absolute path begins, and the steps from there.
+func (v View) splitPath(path string) (string, []string) {
+	if rest, ok := strings.CutPrefix(path, v.Bound); ok && v.Bound != "" && (rest == "" || os.IsPathSeparator(rest[0])) {
+		return v.Bound, splitSteps(rest)
+	}
+	volume := filepath.VolumeName(path)
+	return volume + string(filepath.Separator), splitSteps(path[len(volume):])
+}
+
+func splitSteps(path string) []string { return strings.Split(filepath.ToSlash(path), "/") }
+
+func join(dir, name string) string {
+	if os.IsPathSeparator(dir[len(dir)-1]) {
+		return dir + name
+	}
+	return dir + string(filepath.Separator) + name
+}
+
+func (s *Snapshot) lookup(dir, name string) entry {
+	path := join(dir, name)
+	if found, ok := s.entries[path]; ok {
+		return found
+	}
+	s.noteAsked(dir, name)
+	if s.hidden.Has(path) {
+		return entry{}
+	}
+	found := s.readEntry(dir, name, path)
+	if found.mode&fs.ModeSymlink != 0 {
+		found.target, found.err = os.Readlink(path)
+	}
+	s.entries[path] = found
+	return found
+}
+
+func (s *Snapshot) readEntry(dir, name, path string) entry {
+	if list := s.listings[dir]; list != nil && list.err == nil {
+		if mode, ok := list.modes[name]; ok {
+			return entry{exists: true, mode: linkMode(mode)}
+		}
+		// Other systems also match names by Unicode normal form or short name.
+		if runtime.GOOS == "linux" && list.variants[fold(name)] == nil {
+			return entry{}
+		}
+	}
+	info, err := os.Lstat(path)
+	switch {
+	case err == nil:
+		return entry{exists: true, mode: linkMode(info.Mode().Type())}
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), isImpossibleName(name):
+		return entry{}
+	}
+	return entry{err: err}
+}
+
+// linkMode counts a Windows junction as the link that it is.
+func linkMode(mode fs.FileMode) fs.FileMode {
+	if runtime.GOOS == "windows" && mode&fs.ModeIrregular != 0 {
+		return fs.ModeSymlink
+	}
+	return mode
+}
+
+func isImpossibleName(name string) bool {
+	return len(name) > 255 || strings.Contains(name, "\x00") || runtime.GOOS == "windows" && strings.ContainsAny(name, "<>:\"|?*\n")
+}
+
+func (s *Snapshot) list(dir string) *listing {
+	if list := s.listings[dir]; list != nil {
+		return list
+	}
+	list := &listing{variants: map[string][]string{}, modes: map[string]fs.FileMode{}}
+	list.err = readFolder(dir, nil, func(raw []byte, mode fs.FileMode) {
+		name := string(raw)
+		list.names, list.modes[name] = append(list.names, name), mode
+	})
+	slices.Sort(list.names)
+	for _, name := range list.names {
+		list.variants[fold(name)] = append(list.variants[fold(name)], name)
+	}
+	s.listings[dir] = list
+	return list
+}
+
+// fold makes names that a case-insensitive file system takes as equal compare equal.
+func fold(name string) string {
+	for i := range len(name) {
+		if name[i] >= 0x80 {
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return strings.ToLower(name)
+}

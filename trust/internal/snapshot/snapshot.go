@@ -1,0 +1,243 @@
+// Package snapshot reads each file that a decision rests on exactly once.
+//
+// Links are resolved here, one step at a time, so that nothing outside a view's folder is ever read,
+// and every name that was looked up is known to a watcher. Paths are absolute. A snapshot is for one goroutine.
+package snapshot
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/hidden"
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// The limits on one snapshot. A file of more than maxKeptBytes is hashed, but not parsed or shown.
+const (
+	maxFiles      = 50_000
+	maxFileBytes  = 128 << 20
+	maxTotalBytes = 256 << 20
+	maxKeptBytes  = 4 << 20
+	maxKeptTotal  = 64 << 20
+	maxLinks      = 40
+)
+
+// Snapshot is a workspace as it was when each part of it was first asked for.
+type Snapshot struct {
+	Place
+	entries  map[string]entry
+	listings map[string]*listing
+	files    map[fileKey]*File
+	contents map[string]*content
+	// asked holds, for each folder, the folded name patterns that were looked up in it.
+	asked        map[string]map[string]bool
+	hashed, kept int64
+	walk         *walk
+	index        *gitIndex
+	hidden       hidden.Set
+}
+
+// Open begins a snapshot, and starts the search of the start folder's tree for the nested names.
+// A name is lower case, and may begin with * to match an ending.
+func Open(ctx context.Context, place Place, nested []string) *Snapshot {
+	return &Snapshot{
+		Place:    place,
+		entries:  map[string]entry{},
+		listings: map[string]*listing{},
+		files:    map[fileKey]*File{},
+		contents: map[string]*content{},
+		asked:    map[string]map[string]bool{},
+		walk:     startWalk(ctx, place, nested),
+		hidden:   hidden.From(ctx),
+	}
+}
+
+// View reads files on behalf of one owner, and refuses any that lie outside that owner's folder.
+type View struct {
+	*Snapshot
+	// Bound is the folder. It is empty for the user, who may keep files anywhere.
+	Bound string
+}
+
+// Workspace is the view for what the repository holds.
+func (s *Snapshot) Workspace() View { return View{s, s.Root} }
+
+// Above is the view for the files in a folder above the root.
+func (s *Snapshot) Above(dir string) View { return View{s, dir} }
+
+// User is the view for the user's own config.
+func (s *Snapshot) User() View { return View{s, ""} }
+
+// State says what was found at a path.
+type State uint8
+
+// The states. The zero value is the one that can never be approved.
+const (
+	Unreadable State = iota
+	Absent
+	// Outside is a path that leaves the view, itself or through a link. It is never read.
+	Outside
+	Folder
+	Regular
+)
+
+// File is what a path led to.
+type File struct {
+	// Path is the name that was asked for, and Real is where it led.
+	Path, Real string
+	State      State
+	// Err is the cause, when the file is Unreadable.
+	Err error
+	// Links holds the target of each link on the way.
+	Links []string
+	// Data is nil for a file that was too large to keep.
+	Data       []byte
+	Size       int64
+	SHA256     string
+	Executable bool
+
+	inWorkspace bool
+}
+
+type fileKey struct{ bound, path string }
+
+type content struct {
+	data   []byte
+	size   int64
+	sha256 string
+	mode   fs.FileMode
+	err    error
+}
+
+// Stat resolves path without reading it. The path may hold "..", which is followed as the system would.
+func (v View) Stat(path string) *File {
+	file := &File{Path: filepath.Clean(path)}
+	v.resolve(file, path)
+	return file
+}
+
+// Read returns the file at path. It never fails: the result's State says what is there.
+func (v View) Read(path string) *File {
+	key := fileKey{v.Bound, path}
+	if file := v.files[key]; file != nil {
+		return file
+	}
+	file := v.Stat(path)
+	file.inWorkspace = v.Bound != ""
+	v.files[key] = file
+	if file.State != Regular {
+		return file
+	}
+	c := v.contents[file.Real]
+	if c == nil {
+		c = v.load(file.Real)
+		v.contents[file.Real] = c
+	}
+	if c.err != nil {
+		file.State, file.Err = Unreadable, statefile.Cause(c.err)
+		return file
+	}
+	file.Data, file.Size, file.SHA256, file.Executable = c.data, c.size, c.sha256, c.mode&0o100 != 0
+	return file
+}
+
+func (s *Snapshot) load(path string) *content {
+	if len(s.contents) >= maxFiles {
+		return &content{err: fmt.Errorf("is past the limit of %d files in one decision", maxFiles)}
+	}
+	handle, info, err := statefile.Open(path)
+	if err != nil {
+		return &content{err: err}
+	}
+	defer handle.Close()
+	c := &content{size: info.Size(), mode: info.Mode()}
+	switch {
+	case c.size > maxFileBytes:
+		c.err = fmt.Errorf("is larger than the limit of %s", statefile.Size(maxFileBytes))
+	case s.hashed+c.size > maxTotalBytes:
+		c.err = fmt.Errorf("is past the limit of %s in one decision", statefile.Size(maxTotalBytes))
+	case c.size <= maxKeptBytes && s.kept+c.size <= maxKeptTotal:
+		c.data, c.err = statefile.ReadOpened(handle, info, maxKeptBytes)
+		sum := sha256.Sum256(c.data)
+		c.sha256, s.kept, s.hashed = hex.EncodeToString(sum[:]), s.kept+c.size, s.hashed+c.size
+	default:
+		hash := sha256.New()
+		_, c.err = io.Copy(hash, io.LimitReader(handle, maxFileBytes))
+		c.sha256, s.hashed = hex.EncodeToString(hash.Sum(nil)), s.hashed+c.size
+	}
+	return c
+}
+
+// Bytes returns the content of a regular file that was small enough to keep, or the reason why not.
+func (f *File) Bytes() ([]byte, error) {
+	switch {
+	case f.State == Regular && f.Data != nil:
+		return f.Data, nil
+	case f.State == Regular && f.Size > maxKeptBytes:
+		return nil, fmt.Errorf("is larger than the limit of %s", statefile.Size(maxKeptBytes))
+	case f.State == Regular:
+		return nil, fmt.Errorf("is past the limit of %s of text in one decision", statefile.Size(maxKeptTotal))
+	case f.State == Folder:
+		return nil, statefile.NotRegular(fs.ModeDir)
+	case f.State == Absent:
+		return nil, fs.ErrNotExist
+	case f.State == Outside:
+		return nil, fmt.Errorf("leads outside the workspace")
+	}
+	return nil, f.Err
+}
+
+// Name is how a path is shown and stored: relative to the root where it can be, with forward slashes.
+func (p Place) Name(path string) string {
+	if path == p.Root {
+		return "."
+	}
+	if userdir.Within(p.Root, path) {
+		path = strings.TrimPrefix(path[len(p.Root):], string(filepath.Separator))
+	}
+	return filepath.ToSlash(path)
+}
+
+// Files returns the regular files that were read for the repository or from above it, sorted by path.
+func (s *Snapshot) Files() []*File {
+	byPath := map[string]*File{}
+	for _, file := range s.files {
+		if file.inWorkspace && file.State == Regular {
+			byPath[file.Path] = file
+		}
+	}
+	return slices.SortedFunc(maps.Values(byPath), func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// Affects reports whether a change at path could make a new snapshot differ from this one.
+func (s *Snapshot) Affects(path string) bool {
+	dir, name := filepath.Dir(path), fold(filepath.Base(path))
+	if userdir.Within(path, s.Start) || s.asked[dir][name] || name == ".git" && userdir.Within(dir, s.Start) {
+		return true
+	}
+	for pattern := range s.asked[dir] {
+		if strings.Contains(pattern, "*") && matchName(pattern, name) {
+			return true
+		}
+	}
+	return s.walk.affects(path)
+}
+
+// Folders returns the folders in which names were looked up.
+func (s *Snapshot) Folders() []string { return slices.Sorted(maps.Keys(s.asked)) }
+
+func (s *Snapshot) noteAsked(dir, pattern string) {
+	if s.asked[dir] == nil {
+		s.asked[dir] = map[string]bool{}
+	}
+	s.asked[dir][fold(pattern)] = true
+}
