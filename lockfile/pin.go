@@ -46,6 +46,7 @@ type Provenance string
 // The states of provenance.
 const (
 	ProvenanceNone       Provenance = "none"       // the registry offers none
+	ProvenanceRegistry   Provenance = "registry"   // the registry signed it, and names no publisher
 	ProvenanceUnverified Provenance = "unverified" // it is offered, and could not be checked
 	ProvenanceVerified   Provenance = "verified"   // Publisher holds the signer
 )
@@ -54,6 +55,8 @@ const (
 type Publisher struct {
 	Identity string `json:"identity"`
 	Issuer   string `json:"issuer"`
+	// Repository is the source repository that a CI system vouched for.
+	Repository string `json:"repository,omitempty"`
 }
 
 // Package is one node of a dependency tree.

@@ -1,0 +1,143 @@
+package allowlist
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// List is a subscription with its cached list.
+type List struct {
+	Subscription Subscription
+	Scope        Scope
+	// Index is nil exactly when Err is set.
+	Index *Index
+	Err   error
+	// Ahead is the user's own later sync of a system list. It can only add denials.
+	Ahead *List
+}
+
+// Lists is everything that a user follows, the system's lists first.
+type Lists []*List
+
+// Load returns the lists, or an error if any of them cannot be applied.
+func Load(dirs userdir.Dirs) (Lists, error) {
+	lists, err := Survey(dirs)
+	if err != nil {
+		return nil, err
+	}
+	for _, list := range lists {
+		if err := list.Problem(); err != nil {
+			return nil, fault.New(fault.Verification, "allowlist %q cannot be applied, so nothing is allowed: %w", list.Subscription.Name, err)
+		}
+	}
+	return lists, nil
+}
+
+// Survey returns the lists, also those that are broken.
+func Survey(dirs userdir.Dirs) (Lists, error) {
+	var lists Lists
+	for _, scope := range []Scope{SystemScope(dirs), UserScope(dirs)} {
+		names, err := scope.Names()
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			list := scope.Load(name)
+			if list == nil {
+				continue
+			}
+			if scope.System() {
+				if ahead := AheadScope(dirs).Load(name); ahead != nil && ahead.follows(list) {
+					list.Ahead = ahead
+				}
+			}
+			lists = append(lists, list)
+		}
+	}
+	return lists, nil
+}
+
+// follows reports whether l is a copy of the system list that the system has not overtaken.
+func (l *List) follows(system *List) bool {
+	own, base := l.Subscription, system.Subscription
+	return !l.Readable() || own.Source == base.Source && own.Signer.Equal(base.Signer) && own.Serial >= base.Serial
+}
+
+// Load returns one list, or nil if the scope has no such subscription.
+func (s Scope) Load(name string) *List {
+	list := &List{Scope: s}
+	for {
+		sub, err := s.Read(name)
+		switch {
+		case errors.Is(err, fs.ErrNotExist) && !s.has(name):
+			return nil
+		case err != nil:
+			return &List{Scope: s, Subscription: Subscription{Name: name}, Err: err}
+		case sub.IndexSHA256 == list.Subscription.IndexSHA256:
+			return list
+		}
+		list.Subscription = sub
+		if list.Index, list.Err = s.Open(sub); list.Err == nil {
+			return list
+		}
+		// A sync may have replaced the index since the record was read, so read it again.
+	}
+}
+
+// Readable reports whether the subscription itself could be read, whatever became of its cache.
+func (l *List) Readable() bool { return l.Subscription.Source != "" }
+
+// Newest returns the record of the latest sync, which for a system list may be the user's own.
+func (l *List) Newest() Subscription {
+	if l.Ahead != nil && l.Ahead.Subscription.Synced.After(l.Subscription.Synced) {
+		return l.Ahead.Subscription
+	}
+	return l.Subscription
+}
+
+// Problem says why the list cannot be applied, and what to do about it.
+func (l *List) Problem() error {
+	who, flag := "", ""
+	if l.Scope.System() {
+		who, flag = "as the administrator, ", " --system"
+	}
+	switch {
+	case !l.Readable():
+		return fmt.Errorf("%w; %srun `trust allowlist remove%s %s` and add the list again", l.Err, who, flag, l.Subscription.Name)
+	case l.Err != nil:
+		return fmt.Errorf("%w; %srun `trust allowlist sync`", l.Err, who)
+	case l.Ahead != nil && l.Ahead.Err != nil:
+		return fmt.Errorf("%w; run `trust allowlist sync`", l.Ahead.Err)
+	}
+	return nil
+}
+
+// Stale reports whether it is time to ask the source again.
+func (l *List) Stale(now time.Time) bool {
+	if l.Problem() != nil {
+		return true
+	}
+	sub := l.Subscription
+	fresh := within(sub.Synced, now, sub.Refresh()) && !l.Index.Expired(now)
+	if fresh || within(sub.Failed, now, min(sub.Refresh(), retryAfter)) {
+		return false
+	}
+	return l.Ahead == nil || l.Ahead.Stale(now)
+}
+
+// Notices are the warnings that go with every decision.
+func (ls Lists) Notices(now time.Time) []string {
+	var notices []string
+	for _, list := range ls {
+		if list.Index.Expired(now) {
+			notices = append(notices, fmt.Sprintf("allowlist %q expired on %s: it still denies, and pre-approves nothing; run `trust allowlist sync`",
+				list.Index.Name, list.Index.Expires.UTC().Format(time.DateOnly)))
+		}
+	}
+	return notices
+}

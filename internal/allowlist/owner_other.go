@@ -1,0 +1,8 @@
+//go:build !unix
+
+package allowlist
+
+import "io/fs"
+
+// Windows has access lists in place of modes. Setting them is left to the administrator.
+func writableOnlyByOwnerOf(_, _ fs.FileInfo) bool { return true }

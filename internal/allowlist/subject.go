@@ -1,0 +1,216 @@
+package allowlist
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/lockfile"
+)
+
+// Subject is what the lists need to know about one item.
+type Subject struct {
+	// Role is "server", "plugin", "hook" or empty.
+	Role   string
+	Digest string
+	// FileDigests are those of the files that the item covers, as sha256:HEX.
+	FileDigests []string
+	Command     []string
+	Launches    []Launch
+	// URL is a remote server's or hook's address.
+	URL string
+	// Env names the variables that the item sets or reads.
+	Env      []string
+	Settings []Setting
+	// Obstacle says why no entry may pre-approve the item. Extra says what it has besides a command or
+	// URL and variables, which only an entry with its digest can vouch for.
+	Obstacle, Extra string
+}
+
+// Launch is a use of a package, with its pin if it has one.
+type Launch struct {
+	lockfile.Launch
+	Pin *lockfile.Pin
+	// Publisher returns the signer that this machine verified, if any. It may be nil.
+	Publisher func() lockfile.Publisher
+}
+
+// Setting is one plain value in an agent's configuration, under its dotted key.
+type Setting struct {
+	Agent, Key, Value string
+}
+
+func packageType(ecosystem lockfile.Ecosystem) string {
+	if ecosystem == lockfile.OCI {
+		return Docker
+	}
+	return string(ecosystem)
+}
+
+// Package returns the release that the launch runs, as far as it and its pin say.
+func (l Launch) Package() Package {
+	p := Package{Type: packageType(l.Ecosystem), Name: l.Name}
+	switch byContent := p.Type == Docker || p.Type == Git; {
+	case byContent && l.Exact():
+		p.Digests = []string{l.Spec}
+	case byContent:
+		if p.Version = l.Spec; l.Pin != nil {
+			p.Digests = []string{l.Pin.Version}
+		}
+	case l.Pin != nil && l.Pin.Serves(l.Launch):
+		root, _ := l.Pin.Root()
+		p.Version, p.Digests = l.Pin.Version, root.Digests
+	case l.Exact():
+		p.Version = strings.TrimLeft(l.Spec, "=")
+	}
+	return p
+}
+
+// Companions are the further packages that the launch names, at their pinned versions.
+func (l Launch) Companions() []Package {
+	ecosystem := l.Ecosystem
+	if l.Installer != "" {
+		ecosystem = l.Installer
+	}
+	var packages []Package
+	for _, spec := range l.With {
+		p := specPackage(ecosystem, spec)
+		if p.Version == "" && l.Pin != nil {
+			if i := slices.IndexFunc(l.Pin.Packages, func(m lockfile.Package) bool { return m.Name == p.Name && m.Path == "" }); i >= 0 {
+				p.Version = l.Pin.Packages[i].Version
+			}
+		}
+		packages = append(packages, p)
+	}
+	return packages
+}
+
+// specPackage reads an npm spec or a Python requirement. The name is empty for anything else.
+func specPackage(ecosystem lockfile.Ecosystem, spec string) Package {
+	launcher := "npx"
+	if ecosystem == lockfile.PyPI {
+		launcher = "uvx"
+	}
+	for _, launch := range lockfile.Launches([]string{launcher, "--", spec}) {
+		return Launch{Launch: launch}.Package()
+	}
+	return Package{}
+}
+
+// commandWords splits the command wherever a package's name could start.
+func (s Subject) commandWords() []string {
+	return strings.FieldsFunc(withDefaults(strings.Join(s.Command, " ")), func(r rune) bool {
+		return r <= ' ' || strings.ContainsRune("\"'`;&|(),", r)
+	})
+}
+
+// guessedPackages reads every word as a package, for a launch that could not be understood.
+func (s Subject) guessedPackages() []Package {
+	var packages []Package
+	for _, word := range s.commandWords() {
+		if name, value, found := strings.Cut(word, "="); found && !strings.HasPrefix(value, "=") && consistsOf(name, "-_") {
+			word = value
+		}
+		// A registry serves an npm archive at NAME/-/FILE.
+		if before, _, found := strings.Cut(unescape(word), "/-/"); found {
+			if word = path.Base(before); strings.HasPrefix(path.Base(path.Dir(before)), "@") {
+				word = path.Base(path.Dir(before)) + "/" + word
+			}
+		}
+		packages = append(packages, specPackage(lockfile.NPM, word), specPackage(lockfile.PyPI, word))
+	}
+	return packages
+}
+
+// installedPackages are those that the command runs straight from node_modules.
+func (s Subject) installedPackages() []Package {
+	var packages []Package
+	for _, word := range s.commandWords() {
+		for _, below := range strings.Split(strings.ReplaceAll(word, `\`, "/"), "node_modules/")[1:] {
+			name, rest, _ := strings.Cut(strings.TrimPrefix(below, ".bin/"), "/")
+			if strings.HasPrefix(name, "@") {
+				rest, _, _ = strings.Cut(rest, "/")
+				name += "/" + rest
+			}
+			packages = append(packages, Package{Type: NPM, Name: name})
+		}
+	}
+	return packages
+}
+
+// Impurity says why the item is more than the packages or the URL that it names, so that listing
+// those would vouch for something else. It is empty if the item is no more than that.
+func (s Subject) Impurity() string {
+	if len(s.Launches) == 0 {
+		if s.URL == "" || len(s.Command) > 0 {
+			return "it is neither a package nor a URL"
+		}
+		return ""
+	}
+	for _, l := range s.Launches {
+		name := strings.ToLower(path.Base(l.Package().NormalName()))
+		program := strings.ReplaceAll(strings.ToLower(l.Program), "_", "-")
+		switch {
+		case l.Unpinnable != "":
+			return l.Unpinnable
+		case l.OwnCopy:
+			return "it runs the project's own copy of " + l.Name
+		case program != "" && program != name && !(strings.HasPrefix(program, name+"-") && consistsOf(program, "-")):
+			return "it runs " + l.Program + ", which may not be the package's own program"
+		case slices.ContainsFunc(l.Options, func(option string) bool { return strings.HasPrefix(option, "--entrypoint") }):
+			return "it replaces the image's entry point"
+		}
+	}
+	if i := slices.IndexFunc(s.Env, steersLauncher); i >= 0 {
+		return "it sets " + s.Env[i] + ", which changes what is fetched or run"
+	}
+	launcher, _, _ := strings.Cut(s.Launches[0].Launcher, " ")
+	if argv := unwrap(s.Command); len(s.Command) > 0 && (len(argv) == 0 || argv[0] != launcher) {
+		return "its command does more than launch a package"
+	}
+	return ""
+}
+
+func steersLauncher(variable string) bool {
+	name := strings.ToUpper(variable)
+	return strings.HasPrefix(name, "NPM_CONFIG_") || strings.HasPrefix(name, "PIP_") || strings.HasPrefix(name, "DYLD_") ||
+		strings.HasPrefix(name, "UV_") && strings.Contains(name, "INDEX") ||
+		slices.Contains([]string{
+			"PATH", "HOME", "NODE_OPTIONS", "NODE_PATH", "PYTHONPATH", "UV_FIND_LINKS", "UV_CONFIG_FILE", "GOPROXY", "GOFLAGS",
+			"LD_PRELOAD", "LD_LIBRARY_PATH", "BASH_ENV",
+		}, name)
+}
+
+// unwrap removes wrappers that add nothing. It returns nil for a shell line that is more than plain words.
+func unwrap(argv []string) []string {
+	plain := func(line string) []string {
+		if !consistsOf(line, " -_.,:/@=+") {
+			return nil
+		}
+		return unwrap(strings.Fields(line))
+	}
+	switch {
+	case len(argv) == 3 && argv[1] == "-c" && slices.Contains([]string{"sh", "bash", "zsh", "/bin/sh", "/bin/bash"}, argv[0]):
+		return plain(argv[2])
+	case len(argv) > 2 && argv[0] == "cmd" && strings.EqualFold(argv[1], "/c"):
+		return plain(strings.Join(argv[2:], " "))
+	case len(argv) > 3 && slices.Equal(argv[:3], []string{"trust", "exec", "--"}):
+		return argv[3:]
+	}
+	return argv
+}
+
+// passedVariables returns the names that a container's options pass in, and false if they do anything else.
+func passedVariables(options []string) (names []string, ok bool) {
+	for i := 0; i < len(options); i++ {
+		switch option := options[i]; {
+		case (option == "-e" || option == "--env") && i+1 < len(options):
+			i++
+			name, _, _ := strings.Cut(options[i], "=")
+			names = append(names, name)
+		case !slices.Contains([]string{"run", "-i", "--interactive", "--rm", "--init", "--read-only"}, option):
+			return nil, false
+		}
+	}
+	return names, true
+}
