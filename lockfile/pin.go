@@ -36,6 +36,8 @@ type Pin struct {
 	// written to trust.lock, since a repository could claim anything there.
 	Provenance Provenance `json:"provenance,omitempty" toml:"-"`
 	Publisher  Publisher  `json:"publisher,omitzero" toml:"-"`
+	// ProvenanceNote says why the provenance is unverified.
+	ProvenanceNote string `json:"provenanceNote,omitempty" toml:"-"`
 	// Packages is the whole tree, with the package itself if it comes from a registry.
 	Packages []Package `json:"packages,omitempty" toml:"packages,omitempty"`
 }

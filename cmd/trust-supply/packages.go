@@ -18,6 +18,7 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/verify/signed"
 )
 
 // parallel is how many package managers run at once. They mostly wait for the network.
@@ -31,15 +32,19 @@ func resolveCommand() *cobra.Command {
 				return nil, err
 			}
 			answers := make([]companion.Resolution, len(request.Launches))
+			forged := make([]error, len(answers))
 			inParallel(len(answers), func(i int) {
 				pin, err := supplier.Resolve(ctx, request.Launches[i])
+				if errors.Is(err, signed.ErrInvalid) {
+					forged[i] = err
+				}
 				if err != nil {
 					answers[i] = companion.Resolution{Error: safetext.Redact(err.Error()), Offline: errors.Is(err, resolve.ErrOffline)}
 					return
 				}
 				answers[i].Pin = &pin
 			})
-			return answers, ctx.Err()
+			return answers, errors.Join(append(forged, ctx.Err())...)
 		})
 }
 

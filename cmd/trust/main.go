@@ -23,6 +23,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		Version: cli.Version(),
 	}
 	root.AddCommand(
+		allowlistCommand(),
 		versionCommand(),
 	)
 	return root

@@ -62,7 +62,7 @@ func (v Verdict) First(outcome Outcome) (Finding, bool) {
 
 // Judge asks every list. Each answers by itself, so no list can lift what another denies.
 func (ls Lists) Judge(s Subject, now time.Time) Verdict {
-	var verdict Verdict
+	verdict := make(Verdict, 0, len(ls))
 	for _, list := range ls {
 		finding := list.Index.judge(s, now)
 		if list.Ahead != nil && finding.Outcome != Denied {
@@ -94,6 +94,10 @@ func (x *Index) judge(s Subject, now time.Time) Finding {
 		return Finding{List: x.Name, Outcome: Unlisted}
 	}
 	finding := Finding{List: x.Name, Outcome: Listed, Entry: entries[0].String()}
+	if s.asked {
+		finding.Detail = entries[0].conditions()
+		return finding
+	}
 	for _, entry := range entries {
 		if !entry.Preapprove {
 			continue
@@ -105,6 +109,18 @@ func (x *Index) judge(s Subject, now time.Time) Finding {
 		finding.Entry, finding.Detail = entry.String(), "not pre-approved, since "+obstacle
 	}
 	return finding
+}
+
+// conditions are the parts of an allow entry that only a real launch can be held against.
+func (e Entry) conditions() string {
+	var parts []string
+	if e.Identity != "" {
+		parts = append(parts, "only from the verified publisher "+e.Identity)
+	}
+	if e.Preapprove {
+		parts = append(parts, fmt.Sprintf("pre-approves the arguments %q with the variables %q", e.Args, e.Env))
+	}
+	return strings.Join(parts, "; ")
 }
 
 // denies finds a deny entry that may match. What cannot be told apart from a denied thing is denied.
@@ -290,7 +306,7 @@ func (x *Index) allows(s Subject) (entries []Entry, gap string) {
 			if i > 0 {
 				publisher = nil
 			}
-			matching, gap := x.allowsPackage(p, publisher)
+			matching, gap := x.allowsPackage(p, publisher, s.asked)
 			if len(matching) == 0 {
 				return byDigest, gap
 			}
@@ -311,7 +327,7 @@ func (x *Index) allows(s Subject) (entries []Entry, gap string) {
 	return append(entries, byDigest...), ""
 }
 
-func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher) (entries []Entry, gap string) {
+func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher, asked bool) (entries []Entry, gap string) {
 	gap = "no entry names " + p.String()
 	for _, name := range p.coveringNames() {
 		key := PackageKey(p.Type, name)
@@ -325,7 +341,7 @@ func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher) (e
 				gap = fmt.Sprintf("%s needs a version, and that of %s is unresolved (pin it with `trust review` or `trust lock`)", entry, p)
 			case version != yes:
 				gap = fmt.Sprintf("%s is outside %s", p, entry)
-			case signer == maybe:
+			case signer == maybe && !asked:
 				gap = fmt.Sprintf("%s needs the publisher %s, and none is verified for %s on this machine (`trust review` and `trust lock` verify it)",
 					entry, entry.Identity, p)
 			case signer == no:

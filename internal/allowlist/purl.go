@@ -162,8 +162,9 @@ func repositoryName(remote string) string {
 	if !isDigits(port) {
 		path = port + "/" + path // git@host:owner/name
 	}
-	path, _, _ = strings.Cut(path, "#")
-	path, _, _ = strings.Cut(path, "?")
+	if end := strings.IndexAny(path, "#?@"); end > 0 {
+		path = path[:end]
+	}
 	name := strings.TrimPrefix(strings.TrimRight(host, "."), "www.")
 	for _, segment := range looseSegments(path) {
 		name += "/" + segment

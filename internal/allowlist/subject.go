@@ -25,6 +25,27 @@ type Subject struct {
 	// Obstacle says why no entry may pre-approve the item. Extra says what it has besides a command or
 	// URL and variables, which only an entry with its digest can vouch for.
 	Obstacle, Extra string
+
+	// asked marks a package or URL that somebody asks about, as opposed to one that a repository uses.
+	asked bool
+}
+
+// Ask returns the subject for a package URL or a web address, as a server would use it.
+func Ask(text string) (Subject, error) {
+	subject := Subject{Role: "server", asked: true}
+	if _, ok := parseAddress(text); ok || strings.Contains(text, "://") && !strings.HasPrefix(strings.ToLower(text), "pkg:") {
+		subject.URL = text
+		return subject, nil
+	}
+	p, err := ParsePackageURL(text)
+	launch := lockfile.Launch{Ecosystem: lockfile.Ecosystem(p.Type), Name: p.Name, Spec: p.Version + strings.Join(p.Digests, "")}
+	if p.Type == Docker {
+		launch.Ecosystem = lockfile.OCI
+	} else if p.Type == Go && isDigits(p.Version[:min(1, len(p.Version))]) {
+		launch.Spec = "v" + p.Version
+	}
+	subject.Launches = []Launch{{Launch: launch}}
+	return subject, err
 }
 
 // Launch is a use of a package, with its pin if it has one.
@@ -118,6 +139,9 @@ func (s Subject) guessedPackages() []Package {
 			}
 		}
 		packages = append(packages, specPackage(lockfile.NPM, word), specPackage(lockfile.PyPI, word))
+		if strings.Contains(word, "://") {
+			packages = append(packages, Package{Type: Git, Name: word})
+		}
 	}
 	return packages
 }
@@ -148,8 +172,8 @@ func (s Subject) Impurity() string {
 		return ""
 	}
 	for _, l := range s.Launches {
-		name := strings.ToLower(path.Base(l.Package().NormalName()))
-		program := strings.ReplaceAll(strings.ToLower(l.Program), "_", "-")
+		dashed := strings.NewReplacer("_", "-", ".", "-")
+		name, program := dashed.Replace(strings.ToLower(path.Base(l.Package().NormalName()))), dashed.Replace(strings.ToLower(l.Program))
 		switch {
 		case l.Unpinnable != "":
 			return l.Unpinnable

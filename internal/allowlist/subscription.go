@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,6 +39,23 @@ type Signer struct {
 func (s Signer) Equal(other Signer) bool {
 	return slices.Equal(s.Keys, other.Keys) && s.Identity == other.Identity && s.Issuer == other.Issuer &&
 		s.TrustedRoot == other.TrustedRoot
+}
+
+// KeyIdentity starts the identity of a signer that has a key. The SHA-256 of the key's DER form follows.
+const KeyIdentity = "key:sha256:"
+
+// Names returns the identity, or that of each key.
+func (s Signer) Names() []string {
+	if s.Identity != "" {
+		return []string{s.Identity}
+	}
+	names := []string{}
+	for _, key := range s.Keys {
+		if block, _ := pem.Decode([]byte(key)); block != nil {
+			names = append(names, KeyIdentity+SHA256(block.Bytes))
+		}
+	}
+	return names
 }
 
 // Subscription is the stored record of a list that is followed.
@@ -97,7 +115,7 @@ func AheadScope(dirs userdir.Dirs) Scope {
 // Folders are the folders in which a change can alter what the lists say.
 func Folders(dirs userdir.Dirs) []string {
 	user := UserScope(dirs)
-	return []string{user.records, user.indexes, SystemScope(dirs).records, AheadScope(dirs).records}
+	return []string{user.records, user.indexes, SystemScope(dirs).records, AheadScope(dirs).records, publisherFolder(dirs)}
 }
 
 // System reports whether the scope is the machine's.

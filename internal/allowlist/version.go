@@ -30,8 +30,8 @@ func (r Range) Contains(version string) bool {
 	return inside
 }
 
-// semantic returns the package's version as a full semantic version, if it can be placed in a range.
-func (p Package) semantic() (string, bool) {
+// Semantic returns the package's version as a full semantic version, if it can be placed in a range.
+func (p Package) Semantic() (string, bool) {
 	version, _, _ := strings.Cut(strings.TrimPrefix(p.Version, "v"), "+")
 	release, prerelease, _ := strings.Cut(version, "-")
 	numbers := strings.Split(release, ".")
@@ -49,7 +49,10 @@ func (p Package) semantic() (string, bool) {
 	case p.Type == Go && isPseudoVersion(prerelease):
 		return "", false // it names a commit, which could hold any release
 	}
-	return version, semver.IsValid("v" + version)
+	if !semver.IsValid("v" + version) {
+		return "", false
+	}
+	return version, true
 }
 
 func isPseudoVersion(prerelease string) bool {
@@ -62,16 +65,7 @@ func (p Package) exactVersion() (string, bool) {
 	if p.Type == PyPI {
 		return canonicalPEP440(p.Version)
 	}
-	return p.semantic()
-}
-
-// Exact reports whether the package is one fixed release.
-func (p Package) Exact() bool {
-	if p.Type == Docker || p.Type == Git {
-		return len(p.Digests) > 0 // tags move
-	}
-	_, ok := p.exactVersion()
-	return ok || p.Type == Go && semver.IsValid(p.Version)
+	return p.Semantic()
 }
 
 // canonicalPEP440 gives equal Python versions one spelling: 1.0-RC.01 and 1.0.0rc1 are both 1rc1.
@@ -166,7 +160,7 @@ func (e Entry) coversVersion(p Package) answer {
 		}
 		return certain(want == got)
 	case e.Range != nil:
-		version, ok := p.semantic()
+		version, ok := p.Semantic()
 		if !ok {
 			return maybe
 		}

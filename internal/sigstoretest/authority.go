@@ -114,7 +114,7 @@ func (a *Authority) Root() ([]byte, error) { return a.TrustedRoot, nil }
 // Token returns an OIDC token for an identity, which is a URL. The authority believes every token.
 func Token(identity string) string {
 	part := func(fields object) string { return base64.RawURLEncoding.EncodeToString(must(json.Marshal(fields))) }
-	return part(object{"alg": "ES256"}) + "." + part(object{"sub": identity, "iss": Issuer}) + ".c2ln"
+	return part(object{"alg": "RS256"}) + "." + part(object{"sub": identity, "iss": Issuer}) + ".c2ln"
 }
 
 func (a *Authority) certify(w http.ResponseWriter, r *http.Request) {

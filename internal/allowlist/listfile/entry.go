@@ -14,9 +14,6 @@ import (
 	"github.com/trustgate/trustgate/internal/allowlist"
 )
 
-// KeyIdentity starts the identity of a publisher that signs with a key. The key's SHA-256 follows.
-const KeyIdentity = "key:sha256:"
-
 const agentNames = "kilo opencode codewhale kortix kilin claude codex gemini cursor copilot other"
 
 // entry uses pointers, since an empty string that was written must not pass for one that was left out.
@@ -151,8 +148,8 @@ func (c compiler) compilePackage(e entry, out allowlist.Entry) ([]allowlist.Entr
 	}
 	if e.Publisher != nil {
 		out.Identity, out.Issuer = e.Publisher.Identity, e.Publisher.Issuer
-		if out.Identity == "" || (out.Issuer == "") != strings.HasPrefix(out.Identity, KeyIdentity) {
-			return nil, "publisher", errors.New("publisher needs an identity and an issuer, or only an identity of the form " + KeyIdentity + "HEX")
+		if out.Identity == "" || (out.Issuer == "") != strings.HasPrefix(out.Identity, allowlist.KeyIdentity) {
+			return nil, "publisher", errors.New("publisher needs an identity and an issuer, or only an identity of the form " + allowlist.KeyIdentity + "HEX")
 		}
 	}
 	normal := p.NormalName()

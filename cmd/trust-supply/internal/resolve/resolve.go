@@ -85,7 +85,8 @@ func (s *Supplier) Resolve(ctx context.Context, launch lockfile.Launch) (lockfil
 	if !pin.Serves(launch) {
 		return pin, fmt.Errorf("the registry answered with version %s", pin.Version)
 	}
-	return pin, nil
+	err = s.Provenance(ctx, &pin)
+	return pin, err
 }
 
 // Install puts a pin into the store, unless it is there. Images and bare repositories have no entry.

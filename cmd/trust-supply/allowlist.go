@@ -1,0 +1,226 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/cmd/trust-supply/internal/feed"
+	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/allowlist/listcli"
+	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// staleTimeout is short, since somebody is waiting for an agent to start.
+const staleTimeout = 10 * time.Second
+
+// listCommand is one run of an allowlist command.
+type listCommand struct {
+	*listcli.Flags
+	command *cobra.Command
+	ctx     context.Context
+	dirs    userdir.Dirs
+}
+
+func allowlistCommand() *cobra.Command {
+	parent := &cobra.Command{Use: "allowlist", Short: "Publish and follow signed allowlists", Example: "  trust allowlist sync"}
+	parent.AddCommand(listcli.Commands(func(command *cobra.Command, flags *listcli.Flags, args []string) error {
+		dirs, err := userdir.From(command.Context())
+		if err != nil {
+			return fault.New(fault.Settings, "%w", err)
+		}
+		c := listCommand{flags, command, command.Context(), dirs}
+		return map[string]func([]string) error{
+			"init": c.init, "sign": c.sign, "verify": c.verify, "push": c.push, "add": c.add, "sync": c.sync,
+		}[command.Name()](args)
+	})...)
+	return parent
+}
+
+// listResult is the JSON of every command that deals with one list.
+type listResult struct {
+	Schema int `json:"schema"`
+	allowlist.Header
+	Path     string `json:"path,omitempty"`
+	Source   string `json:"source,omitempty"`
+	SignedBy string `json:"signedBy,omitempty"`
+	Digest   string `json:"digest,omitempty"`
+}
+
+func (c listCommand) report(result listResult, format string, args ...any) error {
+	if c.JSON {
+		result.Schema, result.Source = 1, safetext.Redact(result.Source)
+		return cli.PrintJSON(c.command.OutOrStdout(), result)
+	}
+	c.say(format, args...)
+	return nil
+}
+
+func (c listCommand) say(format string, args ...any) {
+	fmt.Fprintln(c.command.OutOrStdout(), safetext.Line(safetext.Redact(fmt.Sprintf(format, args...))))
+}
+
+func readFlagFile(flag, path string) ([]byte, error) {
+	data, err := statefile.Read(path, feed.MaxBundle)
+	if err != nil {
+		return nil, fault.New(fault.Usage, "%s %s: %w", flag, path, statefile.Cause(err))
+	}
+	return data, nil
+}
+
+// subscription reads SOURCE and SIGNER. The signer's files are copied, so that they need not stay.
+func (c listCommand) subscription(source string) (request feed.Request, err error) {
+	request = feed.Request{Signer: allowlist.Signer{Identity: c.Identity, Issuer: c.Issuer}, System: c.System, MinSerial: c.MinSerial}
+	for _, path := range c.Keys {
+		data, err := readFlagFile("--key", path)
+		if err != nil {
+			return request, err
+		}
+		key := strings.TrimSpace(strings.NewReplacer("\r", "", "\ufeff", "").Replace(string(data))) + "\n"
+		if strings.Count(key, "-----BEGIN ") != 1 || !strings.Contains(key, "PUBLIC KEY-----") {
+			return request, fault.New(fault.Usage, "--key %s: it must hold one public key in PEM, such as cosign.pub", path)
+		}
+		request.Signer.Keys = append(request.Signer.Keys, key)
+	}
+	if c.TrustedRoot != "" {
+		data, err := readFlagFile("--trusted-root", c.TrustedRoot)
+		if err != nil {
+			return request, err
+		}
+		request.Signer.TrustedRoot = string(data)
+	}
+	if c.Refresh != "" {
+		refresh, ok := parsePeriod(c.Refresh)
+		if !ok {
+			return request, fault.New(fault.Usage, "--refresh %q is not a period such as 30m, 6h or 1d", c.Refresh)
+		}
+		request.Refresh = &refresh
+	}
+	request.Source, err = feed.CanonicalSource(source)
+	return request, err
+}
+
+func parsePeriod(text string) (time.Duration, bool) {
+	if number, found := strings.CutSuffix(text, "d"); found {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err == nil
+	}
+	period, err := time.ParseDuration(text)
+	return period, err == nil && period >= 0
+}
+
+func (c listCommand) verify(args []string) error {
+	request, err := c.subscription(args[0])
+	if err != nil {
+		return err
+	}
+	list, err := feed.Verify(c.ctx, c.dirs, request.Source, request.Signer)
+	if err != nil {
+		return err
+	}
+	return c.report(listResult{Header: list.Header, Source: request.Source, SignedBy: list.SignedBy}, "verified %s, signed by %s", list.Header, list.SignedBy)
+}
+
+func (c listCommand) add(args []string) error {
+	request, err := c.subscription(args[0])
+	if err != nil {
+		return err
+	}
+	list, err := feed.Add(c.ctx, c.dirs, request)
+	if err != nil {
+		return err
+	}
+	return c.report(listResult{Header: list.Header, Source: request.Source, SignedBy: list.SignedBy}, "following %s", list.Header)
+}
+
+func (c listCommand) push(args []string) error {
+	list, digest, err := feed.Push(c.ctx, args[0], args[1])
+	if err != nil {
+		return err
+	}
+	return c.report(listResult{Header: list.Header, Path: args[0], Source: args[1], Digest: digest}, "pushed %s to %s as %s", list.Header, args[1], digest)
+}
+
+func (c listCommand) listsToSync(names []string) (allowlist.Lists, error) {
+	lists, err := allowlist.Survey(c.dirs)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(lists, func(l *allowlist.List) bool { return l.Subscription.Name == name }) {
+			return nil, fault.New(fault.Usage, "you follow no list named %q; see `trust allowlist list`", name)
+		}
+	}
+	return slices.DeleteFunc(lists, func(l *allowlist.List) bool {
+		return len(names) > 0 && !slices.Contains(names, l.Subscription.Name) || c.Stale && !l.Stale(time.Now())
+	}), nil
+}
+
+func (c listCommand) sync(names []string) error {
+	lists, err := c.listsToSync(names)
+	if err != nil {
+		return err
+	}
+	ctx := c.ctx
+	if c.Stale {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, staleTimeout)
+		defer cancel()
+	}
+	results, failures := make([]feed.Synced, len(lists)), make([]error, len(lists))
+	var group sync.WaitGroup
+	for i, list := range lists {
+		group.Go(func() { results[i], failures[i] = feed.Sync(ctx, c.dirs, list) })
+	}
+	group.Wait()
+	code := fault.Other
+	for i, list := range lists {
+		if failures[i] == nil {
+			c.saySynced(results[i])
+			continue
+		}
+		if code != fault.Verification {
+			code = fault.CodeOf(failures[i])
+		}
+		outcome := "allows nothing until it is synced"
+		if list.Problem() == nil {
+			outcome = fmt.Sprintf("stays at serial %d", list.Newest().Serial)
+		}
+		failures[i] = fmt.Errorf("allowlist %q %s: %w", results[i].Name, outcome, failures[i])
+	}
+	switch failure := errors.Join(failures...); {
+	case failure != nil:
+		return fault.New(code, "%w", failure)
+	case c.JSON:
+		return cli.PrintJSON(c.command.OutOrStdout(), struct {
+			Schema int           `json:"schema"`
+			Lists  []feed.Synced `json:"lists"`
+		}{1, results})
+	case len(lists) == 0 && !c.Stale:
+		c.say("you follow no allowlist; see `trust allowlist add --help`")
+	}
+	return nil
+}
+
+func (c listCommand) saySynced(result feed.Synced) {
+	switch {
+	case c.JSON:
+	case !result.Updated:
+		c.say("allowlist %q is up to date at serial %d", result.Name, result.Serial)
+	case result.UserCopy:
+		c.say("allowlist %q: the denials of serial %d apply now, and the rest when the administrator syncs", result.Name, result.Serial)
+	default:
+		c.say("allowlist %q is now at serial %d", result.Name, result.Serial)
+	}
+}

@@ -1,0 +1,207 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/allowlist/listcli"
+	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/companion"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+func allowlistCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "allowlist",
+		Short: "Publish and follow signed allowlists",
+		Long: `Publish and follow signed allowlists.
+
+A list denies packages, URLs, digests and settings, can deny every server and plugin that it does not
+name, and can pre-approve exact launches. No approval overrides a denial.
+
+To publish: init, sign, then push or copy both files to a web server. To follow: add, then sync.
+Decisions read only the verified cache, and trust run syncs a stale list first.
+list, remove and explain need neither the network nor trust-supply.`,
+		Example: `  trust allowlist init acme.toml --name acme --from ~/src/shop
+  trust allowlist sign acme.toml --key cosign.key
+  trust allowlist push acme.toml oci://registry.example.com/security/allowlist
+  trust allowlist add oci://registry.example.com/security/allowlist --key cosign.pub
+  trust allowlist explain pkg:npm/%40acme/docs-mcp@2.4.1`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(listcli.Commands(func(command *cobra.Command, _ *listcli.Flags, _ []string) error {
+		return companion.Run(command.Context(), os.Args[1:]...)
+	})...)
+	command.AddCommand(allowlistListCommand(), allowlistRemoveCommand(), allowlistExplainCommand())
+	return command
+}
+
+func allowlistDirs(command *cobra.Command) (userdir.Dirs, error) {
+	dirs, err := userdir.From(command.Context())
+	if err != nil {
+		return dirs, fault.New(fault.Settings, "%w", err)
+	}
+	return dirs, nil
+}
+
+func printEscaped(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, safetext.Line(safetext.Redact(fmt.Sprintf(format, args...))))
+}
+
+const followsNoList = "you follow no allowlist; see `trust allowlist add --help`"
+
+// followedList is one row of `trust allowlist list`.
+type followedList struct {
+	allowlist.Header
+	System bool   `json:"system"`
+	Source string `json:"source"`
+	// Signers are identities, or the fingerprints of keys.
+	Signers        []string  `json:"signers"`
+	Issuer         string    `json:"issuer,omitempty"`
+	RefreshSeconds int64     `json:"refreshSeconds"`
+	Synced         time.Time `json:"synced,omitzero"`
+	// UserSerial is that of the user's own later copy of a system list.
+	UserSerial int64 `json:"userSerial,omitempty"`
+	// Status is "current", "stale", "expired" or "broken".
+	Status  string `json:"status"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func describeList(list *allowlist.List, now time.Time) followedList {
+	sub, newest := list.Subscription, list.Newest()
+	row := followedList{
+		Header: allowlist.Header{Name: sub.Name, Serial: sub.Serial}, System: list.Scope.System(), Source: safetext.Redact(sub.Source),
+		Signers: sub.Signer.Names(), Issuer: sub.Signer.Issuer, RefreshSeconds: sub.RefreshSeconds, Synced: newest.Synced, Status: "current",
+	}
+	if list.Index != nil {
+		row.Header = list.Index.Header
+	}
+	if newest.Serial > sub.Serial {
+		row.UserSerial = newest.Serial
+	}
+	switch problem := list.Problem(); {
+	case problem != nil:
+		row.Status, row.Problem = "broken", problem.Error()
+	case row.Expired(now):
+		row.Status = "expired"
+	case now.Sub(newest.Synced) >= sub.Refresh():
+		row.Status = "stale"
+	}
+	return row
+}
+
+func (row followedList) print(w io.Writer) {
+	scope := "yours"
+	if row.System {
+		scope = "system"
+	}
+	printEscaped(w, "%s  serial %d  %s  %s", row.Name, row.Serial, scope, row.Status)
+	if row.Problem != "" {
+		printEscaped(w, "  nothing is allowed, since %s", row.Problem)
+		return
+	}
+	printEscaped(w, "  %s, %d allow and %d deny entries, expires %s", row.Mode, row.Allows, row.Denies, row.Expires.Format(time.DateOnly))
+	printEscaped(w, "  from %s, synced %s", row.Source, row.Synced.Local().Format("2006-01-02 15:04"))
+	for _, signer := range row.Signers {
+		printEscaped(w, "  signed by %s", signer)
+	}
+	if row.UserSerial != 0 {
+		printEscaped(w, "  the denials of serial %d, which you synced, apply too", row.UserSerial)
+	}
+}
+
+func allowlistListCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "Show the lists that you follow, and whether each is current",
+		Example: "  trust allowlist list --json",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			dirs, err := allowlistDirs(command)
+			if err != nil {
+				return err
+			}
+			lists, err := allowlist.Survey(dirs)
+			if err != nil {
+				return err
+			}
+			rows := []followedList{}
+			for _, list := range lists {
+				rows = append(rows, describeList(list, time.Now()))
+			}
+			if asJSON {
+				return cli.PrintJSON(command.OutOrStdout(), struct {
+					Schema int            `json:"schema"`
+					Lists  []followedList `json:"lists"`
+				}{1, rows})
+			}
+			for _, row := range rows {
+				row.print(command.OutOrStdout())
+			}
+			if len(rows) == 0 {
+				fmt.Fprintln(command.OutOrStdout(), followsNoList)
+			}
+			return nil
+		},
+	}
+	addJSONFlag(command, &asJSON)
+	return command
+}
+
+func allowlistRemoveCommand() *cobra.Command {
+	var asJSON, system bool
+	command := &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "Stop following a list",
+		Example: "  trust allowlist remove acme\n  sudo trust allowlist remove acme --system",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			dirs, err := allowlistDirs(command)
+			if err == nil {
+				err = unsubscribe(dirs, args[0], system)
+			}
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return cli.PrintJSON(command.OutOrStdout(), struct {
+					Schema  int    `json:"schema"`
+					Removed string `json:"removed"`
+				}{1, args[0]})
+			}
+			printEscaped(command.OutOrStdout(), "no longer following allowlist %q", args[0])
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&system, "system", false, "remove it for every user of this machine (needs the administrator)")
+	addJSONFlag(command, &asJSON)
+	return command
+}
+
+func unsubscribe(dirs userdir.Dirs, name string, system bool) error {
+	scope := allowlist.UserScope(dirs)
+	if system {
+		scope = allowlist.SystemScope(dirs)
+	}
+	err := scope.Unsubscribe(name)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && allowlist.ValidName(name) && allowlist.SystemScope(dirs).Load(name) != nil, system && errors.Is(err, fs.ErrPermission):
+		return fault.New(fault.Usage, "%q is followed by the whole machine; only the administrator can remove it, with --system", name)
+	case missing:
+		return fault.New(fault.Usage, "there is no such subscription as %q; see `trust allowlist list`", name)
+	case err != nil:
+		return fault.New(fault.State, "cannot remove %q: %w", name, err)
+	}
+	return nil
+}
