@@ -236,7 +236,11 @@ func mentionedURLs(text string) []string {
 		return nil
 	}
 	var urls []string
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`<>|&(),=", r) }) {
+	// A < is kept, as it starts the fingerprint of a password.
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`|&(),=", r) }) {
+		if !strings.Contains(word, ":<") {
+			word, _, _ = strings.Cut(word, ">")
+		}
 		word = strings.TrimRight(word, ";")
 		// Folding only ASCII keeps the offsets.
 		lower := []byte(word)

@@ -242,6 +242,12 @@ func (x *Index) deniesURLs(s Subject) (Entry, string, bool) {
 	for _, setting := range s.Settings {
 		urls = append(urls, mentionedURLs(withDefaults(setting.Value))...)
 	}
+	// What was taken for a password and redacted may have been a port, as in https://host:443\@decoy.
+	for _, url := range urls {
+		if before, _, found := strings.Cut(url, ":<"); found {
+			urls = append(urls, before+":$PORT/$PATH")
+		}
+	}
 	for _, url := range urls {
 		got, ok := parseAddress(url)
 		if !ok {

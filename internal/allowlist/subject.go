@@ -22,6 +22,8 @@ type Subject struct {
 	// Env names the variables that the item sets or reads.
 	Env      []string
 	Settings []Setting
+	// Hides says what else the item runs or reaches, apart from Command and URL.
+	Hides string
 	// Obstacle says why no entry may pre-approve the item. Extra says what it has besides a command or
 	// URL and variables, which only an entry with its digest can vouch for.
 	Obstacle, Extra string
@@ -165,6 +167,9 @@ func (s Subject) installedPackages() []Package {
 // Impurity says why the item is more than the packages or the URL that it names, so that listing
 // those would vouch for something else. It is empty if the item is no more than that.
 func (s Subject) Impurity() string {
+	if s.Hides != "" {
+		return s.Hides
+	}
 	if len(s.Launches) == 0 {
 		if s.URL == "" || len(s.Command) > 0 {
 			return "it is neither a package nor a URL"
