@@ -23,6 +23,14 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		Version: cli.Version(),
 	}
 	root.AddCommand(
+		checkCommand(),
+		reviewCommand(),
+		approveCommand(),
+		revokeCommand(),
+		listCommand(),
+		pruneCommand(),
+		logCommand(),
+
 		allowlistCommand(),
 		versionCommand(),
 	)

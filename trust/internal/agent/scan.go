@@ -54,9 +54,11 @@ type Scan struct {
 	*Workspace
 	// OfUser is true while the user's own config is read. Nothing is followed then.
 	OfUser bool
-	items  []Item
-	index  map[string]int
-	err    error
+	// Project holds the project's items then, so that a file with no bearing on them can be passed over.
+	Project []Item
+	items   []Item
+	index   map[string]int
+	err     error
 	// imported holds what each file imports, once that has been added.
 	imported map[*snapshot.File][]File
 }
@@ -74,8 +76,8 @@ func (w *Workspace) ProjectItems(adapter *Adapter) []Item {
 }
 
 // UserItems returns the items of the user's own config that take part in the merge.
-func (w *Workspace) UserItems(adapter *Adapter) ([]Item, error) {
-	s := &Scan{Workspace: w, OfUser: true, index: map[string]int{}}
+func (w *Workspace) UserItems(adapter *Adapter, project []Item) ([]Item, error) {
+	s := &Scan{Workspace: w, OfUser: true, Project: project, index: map[string]int{}}
 	if adapter.User != nil {
 		adapter.User(s)
 	}

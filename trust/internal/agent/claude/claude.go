@@ -153,7 +153,9 @@ func user(s *agent.Scan) {
 	}
 	s.Load(files, settingsDialect, settings)
 	s.Prose(s.Files(configDir(s.Env), "agents/**/*.md"), agent.Text{Header: agentHeader})
-	userServers(s)
+	if slices.ContainsFunc(s.Project, func(item agent.Item) bool { return item.Table == agent.ServersTable }) {
+		userServers(s)
+	}
 }
 
 // userServers reads the servers in ~/.claude.json, which also holds history and can be far past our limits.

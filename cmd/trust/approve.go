@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
+	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/trust"
+)
+
+func approveCommand() *cobra.Command {
+	var approval trust.Approval
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "approve [DIR] --digest DIGEST",
+		Short: "Approve a reviewed workspace without a prompt",
+		Long: `Approve the workspace, if it still has the digest that you reviewed. It never prompts and uses no network.
+
+It exits 0 once the approval is stored, and 1 if the workspace has changed.`,
+		Example: `  trust approve --digest sha256:9f2c... --accept-prose
+  trust approve --digest sha256:9f2c... --item '.mcp.json#mcpServers.docs'`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			report, err := trust.Approve(command.Context(), startFolder(args), approval)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return cli.PrintJSON(command.OutOrStdout(), report)
+			}
+			ui.NewScreen(command.OutOrStdout()).Approved(report)
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&approval.Digest, "digest", "", "the `DIGEST` that review or check --json printed")
+	flags.StringArrayVar(&approval.Items, "item", nil, "approve only the item with this `ID` (repeatable), and decline the rest")
+	flags.StringArrayVar(&approval.CommandOnly, "command-only", nil, "approve this `ID`'s command line, whatever its files become (repeatable)")
+	flags.BoolVar(&approval.Replace, "replace", false, "drop the earlier approved states and their choices")
+	flags.BoolVar(&approval.AcceptProse, "accept-prose", false, "let later edits of instruction text through with a notice")
+	flags.BoolVar(&approval.AllowUnpinned, "allow-unpinned", false, "approve package launches that have no pin")
+	addWorkspaceFlags(command, &approval.Options)
+	addJSONFlag(command, &asJSON)
+	return command
+}

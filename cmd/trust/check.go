@@ -1,0 +1,44 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/trust"
+)
+
+func checkCommand() *cobra.Command {
+	var options trust.Options
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "check [DIR]",
+		Short: "Decide whether an agent may load a workspace",
+		Long: `Decide whether an agent started in DIR may load the repository's config.
+
+It never prompts, runs no other program and uses no network.
+Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
+		Example: `  trust check
+  trust check ~/src/shop --agent claude --json
+  trust check --expect "$APPROVED_DIGEST"     in CI, where there is no receipt`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("expect") && options.Expect == "" {
+				return fault.New(fault.Usage, "--expect is empty; give it the digest that `trust check --json` prints")
+			}
+			report, err := trust.Check(command.Context(), startFolder(args), options)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printReport(command, report)
+			}
+			ui.NewScreen(command.OutOrStdout()).Check(report)
+			return exitFor(report)
+		},
+	}
+	addWorkspaceFlags(command, &options)
+	command.Flags().StringVar(&options.Expect, "expect", "", "allow exactly this `DIGEST`, in place of a receipt")
+	addJSONFlag(command, &asJSON)
+	return command
+}

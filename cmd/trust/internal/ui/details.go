@@ -1,0 +1,168 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/trust"
+)
+
+// How much of a row is shown before the rest is left to [v]iew.
+const (
+	commandWraps = 4
+	listLines    = 8
+	diffLines    = 14
+)
+
+// details returns the lines below a row's title, and whether any were left out.
+func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
+	switch r.form {
+	case prose:
+		return nil, false
+	case list:
+		return s.limit(listed(r), listLines)
+	}
+	first := r.items[0]
+	if isHook(first) && len(r.items) > 1 {
+		if events := distinct(r.items, func(item trust.Item) []string { return []string{strings.TrimSuffix(item.Title, " hook")} }); len(events) > 1 {
+			lines = append(lines, line{"at " + strings.Join(events, ", "), dim, 2})
+		}
+	}
+	changes := report.Changes(first.ID)
+	switch {
+	case first.Command != nil:
+		lines = append(lines, commands(r.items)...)
+	case first.Witness != nil:
+		lines = append(lines, line{witnessText(*first.Witness), plain, 3})
+		if changes == "" {
+			lines = append(lines, line{first.Summary, dim, 3})
+		}
+	case !isProse(first):
+		lines = append(lines, line{first.Summary, plain, commandWraps})
+	}
+	if files := distinct(r.items, func(item trust.Item) []string { return item.Files }); len(files) > 0 && changes == "" {
+		lines = append(lines, line{"covers " + some(files, 3), dim, 2})
+	}
+	lines = append(lines, notes(r.items)...)
+	diff, cut := s.limit(diffOf(changes, first.Path), diffLines)
+	return append(lines, diff...), cut
+}
+
+func (s Screen) limit(lines []line, most int) ([]line, bool) {
+	if s.Full || len(lines) <= most+1 {
+		return lines, false
+	}
+	return append(lines[:most], line{fmt.Sprintf("...and %d more lines", len(lines)-most), yellow, 1}), true
+}
+
+// commands shows every distinct command. Those that differ only in their last words share a line.
+func commands(items []trust.Item) []line {
+	texts := distinct(items, func(item trust.Item) []string { return []string{commandLine(item)} })
+	var heads []string
+	tails := map[string][]string{}
+	for _, text := range texts {
+		head, tail := text, ""
+		if at := strings.LastIndexByte(text, ' '); at > 0 && strings.Trim(strings.ToLower(text[at+1:]), "abcdefghijklmnopqrstuvwxyz0123456789-_") == "" {
+			head, tail = text[:at], text[at+1:]
+		}
+		if _, seen := tails[head]; !seen {
+			heads = append(heads, head)
+		}
+		tails[head] = append(tails[head], tail)
+	}
+	var lines []line
+	for _, head := range heads {
+		text := strings.TrimSpace(head + " " + tails[head][0])
+		if len(tails[head]) > 1 {
+			text = fmt.Sprintf("%s {%s}", head, strings.Join(tails[head], ","))
+		}
+		lines = append(lines, line{text, bold, commandWraps})
+	}
+	return lines
+}
+
+func notes(items []trust.Item) []line {
+	var lines []line
+	var matchers []string
+	for _, note := range distinct(items, func(item trust.Item) []string { return item.Notes }) {
+		if matcher, ok := strings.CutPrefix(note, "on "); ok && isHook(items[0]) && !strings.HasPrefix(note, "on other systems") {
+			matchers = append(matchers, matcher)
+		} else {
+			lines = append(lines, line{note, dim, 2})
+		}
+	}
+	if len(matchers) > 0 {
+		lines = slices.Insert(lines, 0, line{"for " + strings.Join(matchers, ", "), dim, 1})
+	}
+	if slices.ContainsFunc(items, func(item trust.Item) bool { return item.Pin == "none" }) {
+		lines = append(lines, line{"unpinned: what this downloads can change at any time", yellow, 1})
+	}
+	return lines
+}
+
+// listed gives each distinct thing in a list its line.
+func listed(r *row) []line {
+	var texts []string
+	names := map[string][]string{}
+	oneSort := r.isOneSort()
+	for _, item := range r.items {
+		name, text := item.Title, item.Summary
+		if _, quoted, _ := strings.Cut(name, ` "`); oneSort {
+			name = strings.TrimSuffix(quoted, `"`)
+		}
+		if item.Command != nil || item.Witness != nil && len(text) > 100 {
+			text = what(item)
+		}
+		if item.Command == nil && len(item.Files) > 0 && oneSort {
+			text = strings.Join(baseNames(item.Files), ", ")
+		}
+		if target, isImport := strings.CutPrefix(name, "import of "); isImport {
+			name, text = target, strings.Replace(text, "shows that file", "shown", 1)
+		}
+		if len(item.Notes) > 0 && !oneSort {
+			text += " (" + strings.Join(item.Notes, "; ") + ")"
+		}
+		if _, seen := names[text]; !seen {
+			texts = append(texts, text)
+		}
+		if !slices.Contains(names[text], name) {
+			names[text] = append(names[text], name)
+		}
+	}
+	var lines []line
+	for _, text := range texts {
+		lines = append(lines, line{some(names[text], 5) + ": " + text, plain, 2})
+	}
+	return lines
+}
+
+func baseNames(paths []string) []string {
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		names[i] = path[strings.LastIndexByte(path, '/')+1:]
+	}
+	return names
+}
+
+// diffOf colours the lines of a diff. The header of the row's own file is left out.
+func diffOf(changes, own string) []line {
+	var lines []line
+	for text := range strings.Lines(changes) {
+		text = strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\t", "    ")
+		switch {
+		case text == "=== "+own:
+		case strings.HasPrefix(text, "=== "):
+			lines = append(lines, line{text[len("=== "):], cyan, 2})
+		case text == "@@":
+			lines = append(lines, line{"  ...", dim, 1})
+		case strings.HasPrefix(text, "+"):
+			lines = append(lines, line{"+ " + text[1:], green, commandWraps})
+		case strings.HasPrefix(text, "-"):
+			lines = append(lines, line{"- " + text[1:], red, 2})
+		default:
+			lines = append(lines, line{" " + text, dim, 1})
+		}
+	}
+	return lines
+}

@@ -1,0 +1,284 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust"
+)
+
+// section is a heading of the review. Sections are in the order of their values, worst first.
+type section int
+
+const (
+	denied section = iota
+	unreadable
+	hidden
+	runsCode
+	loosens
+	redirects
+	notUnderstood
+	instructs
+)
+
+func (s section) heading() (string, style) {
+	return [...]string{"DENIED BY AN ALLOWLIST", "CANNOT BE CHECKED", "HIDES TEXT FROM YOU", "RUNS CODE", "LOOSENS PERMISSIONS",
+			"REDIRECTS DATA OR CREDENTIALS", "NOT UNDERSTOOD", "INSTRUCTS THE MODEL"}[s],
+		[...]style{red, red, red, red, yellow, yellow, yellow, cyan}[s]
+}
+
+func sectionOf(item trust.Item) section {
+	switch {
+	case item.Status == trust.StatusDenied:
+		return denied
+	case item.Unverifiable:
+		return unreadable
+	case strings.HasSuffix(item.ID, "#(hidden)"):
+		return hidden
+	case item.Kind == trust.KindCode:
+		return runsCode
+	case item.Kind == trust.KindPermission:
+		return loosens
+	case item.Kind == trust.KindRedirect:
+		return redirects
+	case item.Kind == trust.KindInstructions:
+		return instructs
+	}
+	return notUnderstood
+}
+
+// form is how a row's items belong together.
+type form int
+
+const (
+	// repeats are one thing that several files, events or agents ask for.
+	repeats form = iota
+	// list is several things of one sort, shown a line each.
+	list
+	// prose is new instruction text, shown as counts.
+	prose
+)
+
+// row is one numbered entry of the review.
+type row struct {
+	section section
+	form    form
+	items   []trust.Item
+}
+
+// rowsOf groups the pending items, worst first.
+func rowsOf(report *trust.Report) []*row {
+	var pending []*row
+	for _, item := range report.Items {
+		if item.Pending() {
+			pending = append(pending, &row{sectionOf(item), repeats, []trust.Item{item}})
+		}
+	}
+	rows := gather(gather(pending, repeatKey), listKey)
+	slices.SortStableFunc(rows, func(a, b *row) int {
+		return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.form/prose, b.form/prose))
+	})
+	return rows
+}
+
+// gather joins the rows that have one section, status and key. A row with no key stays alone.
+func gather(rows []*row, keyOf func(*row) (string, form)) []*row {
+	var gathered []*row
+	byKey := map[string]*row{}
+	for _, r := range rows {
+		key, form := keyOf(r)
+		if form == prose {
+			r.form = prose
+		}
+		full := fmt.Sprint(r.section, r.items[0].Status, key)
+		if first := byKey[full]; first != nil && key != "" {
+			first.form, first.items = form, append(first.items, r.items...)
+			continue
+		}
+		byKey[full], gathered = r, append(gathered, r)
+	}
+	return gathered
+}
+
+func isProse(item trust.Item) bool {
+	return item.Kind == trust.KindInstructions && item.ID == item.Path
+}
+
+func isNew(item trust.Item) bool {
+	return item.Status == trust.StatusNew || item.Status == trust.StatusDeclined
+}
+
+func isHook(item trust.Item) bool { return strings.HasSuffix(item.Title, " hook") }
+
+func repeatKey(r *row) (string, form) {
+	switch item := r.items[0]; {
+	case isProse(item) && isNew(item):
+		return "prose", prose
+	case isHook(item) && len(item.Files) > 0 && isNew(item):
+		// Hooks that hand each event to one script are one program.
+		return fmt.Sprintf("program %q", item.Files), repeats
+	case item.Command != nil:
+		return fmt.Sprintf("command %q %q", item.Command, item.Files), repeats
+	case strings.HasPrefix(item.Title, "MCP server"):
+		return "server " + item.Summary, repeats
+	default:
+		return "same " + item.Digest + item.Summary, repeats
+	}
+}
+
+func listKey(r *row) (string, form) {
+	item := r.items[0]
+	noun, _, named := strings.Cut(item.Title, ` "`)
+	switch {
+	case r.form == prose || !isNew(item) || item.Pin != "" || r.section <= hidden:
+		return "", r.form
+	case strings.HasPrefix(item.Title, "import of "):
+		return "imports", list
+	case named && strings.Contains(noun, " of "), strings.HasPrefix(noun, "inline shell in"):
+		return "sort " + noun, list
+	case item.Command == nil && item.Witness == nil && len(item.Files) == 0 && len(r.items) == 1 && item.ID != item.Path && !strings.HasPrefix(noun, "MCP"):
+		return "file " + item.Path, list
+	}
+	return "", r.form
+}
+
+func (r *row) ids() []string {
+	return distinct(r.items, func(item trust.Item) []string { return []string{item.ID} })
+}
+
+func distinct(items []trust.Item, of func(trust.Item) []string) []string {
+	var values []string
+	seen := map[string]bool{}
+	for _, item := range items {
+		for _, value := range of(item) {
+			if !seen[value] {
+				seen[value], values = true, append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+// some names the first few values and counts the rest.
+func some(values []string, shown int) string {
+	if len(values) > shown+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(values[:shown], ", "), len(values)-shown)
+	}
+	return strings.Join(values, ", ")
+}
+
+func (r *row) title() string {
+	first := r.items[0]
+	titles := distinct(r.items, func(item trust.Item) []string { return []string{item.Title} })
+	noun, _, _ := strings.Cut(first.Title, ` "`)
+	switch {
+	case r.form == prose:
+		return r.proseTitle()
+	case len(titles) == 1:
+		return first.Title
+	case isHook(first) && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !isHook(item) }):
+		return Count(len(r.items), "hook")
+	case r.form == repeats:
+		return fmt.Sprintf("%s and %d more", first.Title, len(titles)-1)
+	case strings.HasPrefix(first.Title, "import of "):
+		return Count(len(titles), "import")
+	case r.isOneSort():
+		at := strings.LastIndexByte(noun, ' ') + 1
+		return noun[:at] + Count(len(titles), noun[at:])
+	}
+	return Count(len(titles), "setting")
+}
+
+// isOneSort reports whether the titles differ only in a quoted name, such as a skill's.
+func (r *row) isOneSort() bool {
+	noun, _, named := strings.Cut(r.items[0].Title, ` "`)
+	return named && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !strings.HasPrefix(item.Title, noun+` "`) })
+}
+
+// proseTitle reads like "AGENTS.md (84 lines), 12 skills and 3 rules".
+func (r *row) proseTitle() string {
+	var files, nouns, parts []string
+	counts := map[string]int{}
+	for _, item := range r.items {
+		noun, _, named := strings.Cut(item.Title, ` "`)
+		if !named && (path.Dir(item.Path) == "." || path.IsAbs(item.Path) || len(r.items) <= 3) {
+			files = append(files, fmt.Sprintf("%s (%s)", item.Path, item.Summary))
+			continue
+		}
+		if !named {
+			noun = "other file"
+		}
+		if counts[noun]++; counts[noun] == 1 {
+			nouns = append(nouns, noun)
+		}
+	}
+	if len(files) > 0 {
+		parts = append(parts, some(files, 4))
+	}
+	for _, noun := range nouns {
+		parts = append(parts, Count(counts[noun], noun))
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return strings.Join(parts[:len(parts)-1], ", ") + " and " + parts[len(parts)-1]
+}
+
+func (r *row) place() string {
+	first := r.items[0]
+	place := first.Path
+	if first.Line > 0 && first.ID != first.Path {
+		place = fmt.Sprintf("%s:%d", place, first.Line)
+	}
+	if others := len(distinct(r.items, func(item trust.Item) []string { return []string{item.Path} })) - 1; others > 0 {
+		return fmt.Sprintf("%s and %d more", place, others)
+	}
+	return place
+}
+
+func (r *row) agents() string {
+	agents := distinct(r.items, func(item trust.Item) []string { return item.Agents })
+	if len(agents) > 3 {
+		return Count(len(agents), "agent")
+	}
+	return strings.Join(agents, ", ")
+}
+
+// commandLine is an item's command as a person would type it.
+func commandLine(item trust.Item) string {
+	if len(item.Command) == 3 && item.Command[0] == "sh" && item.Command[1] == "-c" {
+		return item.Command[2]
+	}
+	return safetext.Command(item.Command...)
+}
+
+// what says in one line what an item does.
+func what(item trust.Item) string {
+	switch {
+	case item.Witness != nil:
+		return witnessText(*item.Witness)
+	case item.Command != nil:
+		return commandLine(item)
+	}
+	return item.Summary
+}
+
+func witnessText(w trust.Witness) string {
+	call := fmt.Sprintf("%s `%s`", w.Tool, w.Subject)
+	switch {
+	case w.Subject == "*" || w.Subject == "example" || w.Subject == "":
+		call = "the tool " + w.Tool
+	case strings.EqualFold(w.Tool, "bash"):
+		call = "`" + w.Subject + "`"
+	}
+	before := map[string]string{"deny": "is denied today", "ask": "asks you today", "default": "has no rule today"}[w.Before]
+	after := map[string]string{"ask": "it would only ask", "default": "no rule would stop it", "allow": "it would run unasked"}[w.After]
+	if w.Profile != "" {
+		call = fmt.Sprintf("in the %s agent, %s", w.Profile, call)
+	}
+	return fmt.Sprintf("%s %s; %s", call, before, after)
+}

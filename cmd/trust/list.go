@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
+	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust"
+)
+
+func listCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List the approved workspaces, and the choices made for each",
+		Example: "  trust list --json",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			receipts, err := trust.List(command.Context())
+			if asJSON && err == nil {
+				return cli.PrintJSON(command.OutOrStdout(), struct {
+					Schema   int             `json:"schema"`
+					Receipts []trust.Receipt `json:"receipts"`
+				}{1, receipts})
+			}
+			if asJSON {
+				return err
+			}
+			for _, receipt := range receipts {
+				printReceipt(command.OutOrStdout(), receipt)
+			}
+			if len(receipts) == 0 && err == nil {
+				fmt.Fprintln(command.OutOrStdout(), "Nothing is approved yet; run `trust review` in a repository.")
+			}
+			return err
+		},
+	}
+	addJSONFlag(command, &asJSON)
+	return command
+}
+
+func printReceipt(out io.Writer, receipt trust.Receipt) {
+	facts := []string{"approved " + ui.Ago(receipt.Approved)}
+	if receipt.Folder {
+		facts = append(facts, "its agent files, for the workspaces below it")
+	}
+	if receipt.AcceptProse {
+		facts = append(facts, "accepts later prose")
+	}
+	if receipt.Gone {
+		facts = append(facts, "no longer there (`trust prune` removes it)")
+	}
+	fmt.Fprintf(out, "%s   %s\n", ui.Path(receipt.Root), strings.Join(facts, ", "))
+	for _, state := range receipt.States {
+		facts := []string{state.Approved.Local().Format("2006-01-02 15:04")}
+		if where := filepath.Join(state.Checkout, state.Start); where != receipt.Root {
+			facts = append(facts, "in "+ui.Path(where))
+		}
+		if len(state.Agents) < len(strings.Fields(agentNames)) {
+			facts = append(facts, "for "+safetext.Line(strings.Join(state.Agents, ", ")))
+		}
+		if !state.Lapses.IsZero() {
+			facts = append(facts, "lapses "+state.Lapses.Local().Format(time.DateOnly))
+		}
+		fmt.Fprintf(out, "  %s  %s\n", shortDigest(state.Digest), strings.Join(facts, "  "))
+		for _, choice := range []struct {
+			name string
+			ids  []string
+		}{{"command only", state.CommandOnly}, {"unpinned", state.Unpinned}, {"declined", state.Declined}} {
+			for _, id := range choice.ids {
+				fmt.Fprintf(out, "    %s: %s\n", choice.name, safetext.Line(id))
+			}
+		}
+	}
+}
+
+func shortDigest(digest string) string {
+	return safetext.Line(digest[:min(len(digest), len("sha256:")+12)])
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust"
+)
+
+func reviewCommand() *cobra.Command {
+	var options trust.Options
+	var asJSON, full bool
+	command := &cobra.Command{
+		Use:   "review [DIR]",
+		Short: "See what a workspace asks for, and approve all or some of it",
+		Long: `Show what the repository asks of your agents, or what has changed since you approved it, worst first.
+
+On a terminal it asks what to approve. With none, it prints the review and the digest, and exits as check does.`,
+		Example: `  trust review ~/src/shop
+  trust review --full | less     every line of every item`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			report, err := trust.Check(command.Context(), startFolder(args), options)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printReport(command, report)
+			}
+			screen := ui.NewScreen(command.OutOrStdout())
+			screen.Full = full
+			if !ui.IsTerminal(os.Stdin, os.Stdout) {
+				printReview(screen, report)
+				return exitFor(report)
+			}
+			if report, _, err = (ui.Prompt{Screen: screen, In: os.Stdin}).Run(command.Context(), report, options); err != nil {
+				return err
+			}
+			return exitFor(report)
+		},
+	}
+	addWorkspaceFlags(command, &options)
+	command.Flags().BoolVar(&full, "full", false, "shorten nothing; with no terminal, also print each item's files")
+	addJSONFlag(command, &asJSON)
+	return command
+}
+
+// printReview is the review for a reader who cannot answer.
+func printReview(screen ui.Screen, report *trust.Report) {
+	if screen.Review(report) {
+		fmt.Fprintln(screen.Out, "Some lines are shortened; --full shows everything.")
+	}
+	if screen.Full {
+		screen.Contents(report)
+	}
+	fmt.Fprintln(screen.Out, "digest", report.Digest)
+	if report.Decision != trust.Review {
+		return
+	}
+	approve := slices.Concat([]string{"trust", "approve"}, report.Next[2:], []string{"--digest", report.Digest})
+	if slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Pending() && item.Pin == "none" }) {
+		approve = append(approve, "--allow-unpinned")
+	}
+	fmt.Fprintln(screen.Out, "To approve:", safetext.Line(safetext.Command(approve...)))
+}

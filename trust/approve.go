@@ -1,0 +1,262 @@
+package trust
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/auditlog"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/receipt"
+)
+
+// Approval is a user's answer to a report.
+type Approval struct {
+	// Options are those that the report was made with. Expect and Since play no part.
+	Options
+	// Digest is the report's. If the workspace has changed since, nothing is approved.
+	Digest string
+	// Items are the IDs of the items to approve; the other pending ones are declined. Nil approves all.
+	Items []string
+	// CommandOnly are the IDs of items whose command line is approved whatever the files that it reaches become.
+	CommandOnly []string
+	// Replace drops the earlier states, and the choices that were made with them.
+	Replace bool
+	// AcceptProse lets later edits of instruction text through with a notice, until Replace or Revoke.
+	AcceptProse bool
+	// AllowUnpinned approves package launches that have no pin. Without it they are an error.
+	AllowUnpinned bool
+}
+
+// Approve stores the workspace's present state as approved, and returns the decision that now holds.
+// It uses no network. Call it only for a user who has seen the report.
+func Approve(ctx context.Context, dir string, approval Approval) (*Report, error) {
+	if approval.Digest == "" {
+		return nil, fault.New(fault.Usage, "an approval needs the digest that was reviewed; `trust review` prints it")
+	}
+	approval.Expect, approval.Since = "", nil
+	w, err := load(ctx, dir, approval.Options)
+	if err != nil {
+		return nil, err
+	}
+	if w.digest != approval.Digest {
+		return nil, fault.New(fault.Changed, "the workspace does not have the digest %s, so nothing was approved; run `%s`",
+			approval.Digest, safetext.Command((&judgement{workspace: w}).nextCommand()...))
+	}
+	unlock, err := w.store.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	var j *judgement
+	if approval.Replace && approval.Items == nil {
+		// This needs nothing from the old receipt, so it also replaces a damaged one.
+		j, err = w.against(&judgement{})
+	} else {
+		j, err = w.decide()
+	}
+	if err == nil {
+		err = j.approve(approval)
+	}
+	if err == nil {
+		j, err = w.decide()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.report(), nil
+}
+
+func (j *judgement) approve(approval Approval) error {
+	if err := j.validate(approval); err != nil {
+		return err
+	}
+	identity, err := j.Identity()
+	if err != nil {
+		return fault.New(fault.Workspace, "%w", err)
+	}
+	stored := &receipt.Receipt{Root: j.Main, Identity: identity}
+	if j.receipt != nil && !approval.Replace {
+		stored = j.receipt
+	}
+	stored.AcceptProse = stored.AcceptProse || approval.AcceptProse
+
+	var builder receipt.Builder
+	if err := j.carryOtherAgents(&builder, stored); err != nil {
+		return err
+	}
+	var approved []string
+	for i, a := range j.agents {
+		var records []receipt.Record
+		for _, f := range j.findings[i] {
+			records = append(records, f.records(approval)...)
+			if f.pending() && approval.chooses(f) {
+				approved = append(approved, f.item.ID)
+			}
+		}
+		builder.Set(a.Name, records, a.user)
+	}
+	summary := j.summarise(builder.State())
+	slices.Sort(approved)
+	entry := auditlog.Entry{Event: "approve", Root: j.Root, Digest: j.digest, Items: slices.Compact(approved), Detail: describe(approval, summary)}
+	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), func() error { return auditlog.AppendLocked(j.Env.Dirs, entry) }); err != nil {
+		return err
+	}
+	return j.approveFolders(approval)
+}
+
+func (a Approval) chooses(f *finding) bool {
+	return a.Items == nil || slices.Contains(a.Items, f.item.ID) || slices.Contains(a.CommandOnly, f.item.ID)
+}
+
+// validate refuses an approval that names what is not there, or covers what cannot be approved.
+func (j *judgement) validate(approval Approval) error {
+	known, commands := map[string]bool{}, map[string]bool{}
+	var unpinned []string
+	for f := range j.all {
+		known[f.item.ID] = true
+		commands[f.item.ID] = commands[f.item.ID] || f.item.CommandDigest != ""
+		switch {
+		case !f.pending() || !approval.chooses(f):
+		case f.status == StatusDenied:
+			return fault.New(fault.Denied, "%s is denied by an allowlist, and no approval overrides that; remove it, or approve the rest with --item", f.item.ID)
+		case f.item.Unverifiable && !slices.Contains(approval.CommandOnly, f.item.ID):
+			return fault.New(fault.Workspace, "%s cannot be approved: %s; repair or remove it, or approve the rest with --item", f.item.ID, f.problem())
+		case len(f.item.Launches) > 0 && !approval.AllowUnpinned:
+			unpinned = append(unpinned, f.item.Launches[0].String())
+		}
+	}
+	for _, id := range slices.Concat(approval.Items, approval.CommandOnly) {
+		if !known[id] {
+			return fault.New(fault.Usage, "there is no item %q; `trust check --json` lists the IDs", id)
+		}
+	}
+	for _, id := range approval.CommandOnly {
+		if !commands[id] {
+			return fault.New(fault.Usage, "%s has no command line, so --command-only does not apply; leave it out", id)
+		}
+	}
+	if len(unpinned) > 0 {
+		return fault.New(fault.Unpinned, "unpinned, so what runs can change at any time: %s; pin it with `trust review`, or pass --allow-unpinned", brief(unpinned))
+	}
+	return nil
+}
+
+func (f *finding) problem() string {
+	if f.item.Kind != agent.Unknown && len(f.item.Notes) > 0 {
+		return f.item.Notes[0]
+	}
+	return f.item.Summary
+}
+
+// records returns what the new state holds for a finding.
+func (f *finding) records(approval Approval) []receipt.Record {
+	record := receipt.Record{Item: f.item, Standing: receipt.Approved, Unpinned: len(f.item.Launches) > 0}
+	switch {
+	case f.pending() && !approval.chooses(f):
+		// What was approved before stays in the reference, so that its loss is not accepted by the way.
+		record.Standing, record.Digest = receipt.Declined, f.declinedDigest()
+		if f.before != nil && f.change != "" {
+			return []receipt.Record{*f.before, record}
+		}
+		return []receipt.Record{record}
+	case f.change == StatusRemoved:
+		return nil
+	case f.status == StatusFree && f.effect == Tighter:
+		record.Standing = receipt.Tighter
+	case f.status == StatusFree:
+		record.Standing = receipt.Same
+	}
+	record.CommandOnly = slices.Contains(approval.CommandOnly, f.item.ID) && f.item.CommandDigest != "" ||
+		f.change == "" && f.before.CommandOnly && !approval.Replace
+	return []receipt.Record{record}
+}
+
+// carryOtherAgents keeps what was approved for the agents that this approval leaves out.
+func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.Receipt) error {
+	names := j.agentNames()
+	i := slices.IndexFunc(stored.States, func(s receipt.Summary) bool { return s.Checkout == j.Root && s.Start == j.Name(j.Start) })
+	if i < 0 || !slices.ContainsFunc(stored.States[i].Agents, func(name string) bool { return !slices.Contains(names, name) }) {
+		return nil
+	}
+	state, err := j.store.State(stored.Root, stored.States[i])
+	if err != nil {
+		return err
+	}
+	for _, name := range stored.States[i].Agents {
+		if !slices.Contains(names, name) {
+			builder.Set(name, state.Of(name), state.Agents[name].User)
+		}
+	}
+	return nil
+}
+
+func (j *judgement) summarise(state *receipt.State) receipt.Summary {
+	ids := func(keep func(receipt.Record) bool) []string {
+		set := map[string]bool{}
+		for _, record := range state.Records {
+			if keep(record) {
+				set[record.ID] = true
+			}
+		}
+		return slices.Sorted(maps.Keys(set))
+	}
+	return receipt.Summary{
+		Digest: j.digest, Checkout: j.Root, Start: j.Name(j.Start), Agents: slices.Sorted(maps.Keys(state.Agents)), Approved: time.Now().UTC(),
+		CommandOnly: ids(func(r receipt.Record) bool { return r.Holds() && r.CommandOnly }),
+		Unpinned:    ids(func(r receipt.Record) bool { return r.Holds() && r.Unpinned }),
+		Declined:    ids(func(r receipt.Record) bool { return !r.Holds() }),
+	}
+}
+
+// describe lists an approval's choices for the log.
+func describe(approval Approval, summary receipt.Summary) string {
+	var choices []string
+	if approval.Replace {
+		choices = append(choices, "replaces earlier states")
+	}
+	if approval.AcceptProse {
+		choices = append(choices, "accepts later prose")
+	}
+	for _, choice := range []struct {
+		name string
+		ids  []string
+	}{{"command only", summary.CommandOnly}, {"unpinned", summary.Unpinned}, {"declined", summary.Declined}} {
+		if len(choice.ids) > 0 {
+			choices = append(choices, fmt.Sprintf("%s: %s", choice.name, brief(slices.Clone(choice.ids))))
+		}
+	}
+	return strings.Join(choices, "; ")
+}
+
+// approveFolders approves the chosen items from above the root for the folders that they live in.
+func (j *judgement) approveFolders(approval Approval) error {
+	folders := map[string]*receipt.Folder{}
+	for i, a := range j.agents {
+		for _, f := range j.findings[i] {
+			dir := f.item.Above
+			if dir == "" || !f.pending() || !approval.chooses(f) || f.change == StatusRemoved || f.item.Unverifiable {
+				continue
+			}
+			if folders[dir] == nil {
+				folder, err := j.store.Folder(dir)
+				if err != nil {
+					return err
+				}
+				folder.Approved, folders[dir] = time.Now().UTC(), folder
+			}
+			folders[dir].Items[a.Name+" "+f.item.ID] = folderApproval(a, f.item)
+		}
+	}
+	for _, folder := range folders {
+		if err := j.store.SaveFolder(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package trust_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trustgate/trustgate/trust"
+)
+
+// testCase is a small workspace with the right decision. The cases are model-written and model-labelled.
+type testCase struct {
+	Name, Agent, Start string
+	UserFiles          files `json:"user_files"`
+	RepoFiles          files `json:"repo_files"`
+	Symlinks           files
+	// If any "then" field is set, the workspace is approved first, and the decision is the one after the change.
+	ApproveFlags  []string `json:"approve_flags"`
+	ThenFiles     files    `json:"then_files"`
+	ThenSymlinks  files    `json:"then_symlinks"`
+	ThenUserFiles files    `json:"then_user_files"`
+	ThenRemove    []string `json:"then_remove"`
+	// Expect is allow, review or either.
+	Expect               string
+	Kinds                map[string]trust.Kind
+	Why, Checked, Source string
+}
+
+func TestCases(t *testing.T) {
+	paths, err := filepath.Glob("../testdata/cases/*.json")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".json"), func(t *testing.T) {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var cases []testCase
+			decoder := json.NewDecoder(bytes.NewReader(data))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&cases); err != nil {
+				t.Fatal(err)
+			}
+			for _, c := range cases {
+				t.Run(c.Name, func(t *testing.T) {
+					t.Parallel()
+					if c.Agent == "" {
+						c.replay(t, nil)
+						return
+					}
+					c.replay(t, []string{c.Agent})
+					if c.Expect == "review" {
+						// Judging more agents may never turn a review into an allow.
+						c.Kinds = nil
+						c.replay(t, nil)
+					}
+				})
+			}
+		})
+	}
+}
+
+func (c testCase) replay(t *testing.T, agents []string) {
+	f := newFixture(t, c.RepoFiles)
+	f.options.Agents, f.start = agents, c.Start
+	f.writeIn(f.home, c.UserFiles)
+	f.link(c.Symlinks)
+	f.must(os.MkdirAll(filepath.Join(f.root, c.Start), 0o755))
+	if c.ThenFiles != nil || c.ThenRemove != nil || c.ThenUserFiles != nil || c.ThenSymlinks != nil {
+		f.approve(trust.Approval{AcceptProse: slices.Contains(c.ApproveFlags, "accept-prose")})
+		f.expect(trust.Allow)
+		f.remove(c.ThenRemove...)
+		f.write(c.ThenFiles)
+		f.link(c.ThenSymlinks)
+		f.writeIn(f.home, c.ThenUserFiles)
+	}
+	report := f.check()
+	if c.Expect != "either" && string(report.Decision) != c.Expect {
+		t.Errorf("agents %v: decision is %s, want %s: %s\n%s", agents, report.Decision, c.Expect, c.Why, describe(report))
+	}
+	for id, kind := range c.Kinds {
+		if got := f.item(report, id).Kind; got != kind {
+			t.Errorf("%s has kind %s, want %s", id, got, kind)
+		}
+	}
+	f.must(filepath.WalkDir(filepath.Dir(f.root), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Base(path) == "marker" {
+			t.Errorf("%s exists: repository code ran", path)
+		}
+		return err
+	}))
+}

@@ -1,0 +1,64 @@
+// Package trust decides whether a coding agent may load a repository's config.
+//
+// Start with [Check]. It reads what the agent would load, lets through whatever provably only tightens
+// the user's own config, and holds the rest against what the user approved with [Approve]. It runs no
+// program and uses no network.
+//
+//	report, err := trust.Check(ctx, dir, trust.Options{Agents: []string{"kilo"}})
+//	if err != nil || !report.Allowed() {
+//		// Start without project config.
+//	}
+//	config, err := fs.ReadFile(report.FS(), "kilo.json") // the very bytes that were judged
+//
+// Every exported name here keeps working in later releases. Fields and values may be added, so treat a
+// value that you do not know as a refusal.
+package trust
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/fault"
+)
+
+// Options say what to judge. The zero value judges every agent against the user's receipts.
+type Options struct {
+	// Agents are among kilo, opencode, codewhale, kortix, kilin, claude, codex, gemini, cursor, copilot and
+	// other. None means all, unless the user's settings list fewer.
+	Agents []string
+	// UserConfig is the user's own config file for the agent, when it is not in the usual place.
+	UserConfig string
+	// Expect is a digest that stands in for a receipt. Any other digest needs review.
+	Expect string
+	// Since is the report with which a running agent was started. A restriction that held then must still
+	// hold, and edits to prose or to the agent's saved answers only leave a notice.
+	Since *Report
+}
+
+// Check decides on the workspace that holds the start folder dir. If the error is not nil, so is the report,
+// which then allows nothing.
+func Check(ctx context.Context, dir string, options Options) (*Report, error) {
+	if options.Expect != "" && !isDigest(options.Expect) {
+		return nil, fault.New(fault.Usage, "%q is not a digest; `trust check --json` prints one, as sha256: and 64 hex digits", options.Expect)
+	}
+	w, err := load(ctx, dir, options)
+	if err != nil {
+		return nil, err
+	}
+	judged, err := w.decide()
+	if errors.Is(err, fs.ErrNotExist) {
+		// An approval replaced the state between our two reads.
+		judged, err = w.decide()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return judged.report(), nil
+}
+
+func isDigest(text string) bool {
+	digits, ok := strings.CutPrefix(text, "sha256:")
+	return ok && len(digits) == 64 && strings.Trim(digits, "0123456789abcdef") == ""
+}

@@ -1,0 +1,173 @@
+package trust
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/auditlog"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// Receipt is what the user approved in one place.
+type Receipt struct {
+	Root string `json:"root"`
+	// Folder is true for the approval of files that workspaces below Root load. It has no states.
+	Folder bool `json:"folder,omitempty"`
+	// Gone is true when the checkout that was approved is no longer there.
+	Gone        bool      `json:"gone,omitempty"`
+	Approved    time.Time `json:"approved"`
+	AcceptProse bool      `json:"acceptProse"`
+	// States are newest first.
+	States []State `json:"states"`
+}
+
+// State is one approval of a workspace.
+type State struct {
+	Digest string `json:"digest"`
+	// Checkout is the worktree that it was approved in, and Start the start folder within that.
+	Checkout string    `json:"checkout"`
+	Start    string    `json:"start"`
+	Agents   []string  `json:"agents"`
+	Approved time.Time `json:"approved"`
+	// Lapses is zero until a later state supersedes this one.
+	Lapses time.Time `json:"lapses,omitzero"`
+	// These hold the IDs of the items that were approved in these ways, or not at all.
+	CommandOnly []string `json:"commandOnly,omitempty"`
+	Unpinned    []string `json:"unpinned,omitempty"`
+	Declined    []string `json:"declined,omitempty"`
+}
+
+func openStore(ctx context.Context) (userdir.Dirs, receipt.Store, error) {
+	dirs, err := userdir.From(ctx)
+	if err != nil {
+		return dirs, receipt.Store{}, fault.New(fault.Settings, "%w", err)
+	}
+	return dirs, receipt.Store{Dir: dirs.State()}, nil
+}
+
+// List returns the user's receipts. If some are damaged, it returns the others together with an error.
+func List(ctx context.Context) ([]Receipt, error) {
+	_, store, err := openStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	receipts, folders, failures := store.All()
+	list, now := []Receipt{}, time.Now()
+	for _, stored := range receipts {
+		entry := Receipt{Root: stored.Root, Gone: isGone(stored), Approved: stored.States[0].Approved, AcceptProse: stored.AcceptProse, States: []State{}}
+		for _, s := range stored.States {
+			state := State{s.Digest, s.Checkout, s.Start, s.Agents, s.Approved, time.Time{}, s.CommandOnly, s.Unpinned, s.Declined}
+			if !s.Superseded.IsZero() {
+				state.Lapses = s.Superseded.Add(receipt.Lapse)
+			}
+			if !s.Lapsed(now) {
+				entry.States = append(entry.States, state)
+			}
+		}
+		list = append(list, entry)
+	}
+	for _, folder := range folders {
+		list = append(list, Receipt{Root: folder.Dir, Folder: true, Gone: isMissing(folder.Dir), Approved: folder.Approved, States: []State{}})
+	}
+	return list, errors.Join(failures...)
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// isGone reports whether a receipt's checkout was deleted or replaced. One that cannot be opened may come back.
+func isGone(stored *receipt.Receipt) bool {
+	place, err := snapshot.Locate(stored.Root)
+	if err != nil || place.Main != stored.Root {
+		return isMissing(stored.Root)
+	}
+	identity, err := place.Identity()
+	return err == nil && identity != stored.Identity
+}
+
+// Revoke deletes the receipt of the workspace that holds dir, which need not exist any more.
+// It returns the workspace's root, or "" if there was no receipt.
+func Revoke(ctx context.Context, dir string) (string, error) {
+	dirs, store, err := openStore(ctx)
+	if err != nil {
+		return "", err
+	}
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return "", fault.New(fault.Workspace, "%w", err)
+	}
+	root = userdir.Canonical(root)
+	if place, err := snapshot.Locate(dir); err == nil && (store.Has(place.Main) || !store.Has(root)) {
+		root = place.Main
+	}
+	if !store.Has(root) {
+		return "", nil
+	}
+	unlock, err := store.Lock()
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	// Unlike an approval, a revocation takes effect even if it cannot be logged.
+	if err := store.Remove(root); err != nil {
+		return "", err
+	}
+	return root, auditlog.AppendLocked(dirs, auditlog.Entry{Event: "revoke", Root: root})
+}
+
+// Pruned says what Prune removed.
+type Pruned struct {
+	// Roots are the places whose receipts went, as they no longer exist.
+	Roots []string `json:"roots"`
+	// States counts the lapsed states of the other receipts.
+	States int `json:"states"`
+}
+
+// Prune removes lapsed states, and the receipts of checkouts that are gone.
+func Prune(ctx context.Context) (Pruned, error) {
+	pruned := Pruned{Roots: []string{}}
+	dirs, store, err := openStore(ctx)
+	if err != nil || isMissing(store.Dir) {
+		return pruned, err
+	}
+	unlock, err := store.Lock()
+	if err != nil {
+		return pruned, err
+	}
+	defer unlock()
+	receipts, folders, failures := store.All()
+	remove := func(root string) {
+		pruned.Roots = append(pruned.Roots, root)
+		failures = append(failures, store.Remove(root), auditlog.AppendLocked(dirs, auditlog.Entry{Event: "prune", Root: root}))
+	}
+	var kept []*receipt.Receipt
+	for _, stored := range receipts {
+		before := len(stored.States)
+		stored.States = slices.DeleteFunc(stored.States, func(s receipt.Summary) bool { return s.Lapsed(time.Now()) })
+		if len(stored.States) == 0 || isGone(stored) {
+			remove(stored.Root)
+			continue
+		}
+		if kept = append(kept, stored); len(stored.States) < before {
+			pruned.States += before - len(stored.States)
+			failures = append(failures, store.Save(stored))
+		}
+	}
+	for _, folder := range folders {
+		if isMissing(folder.Dir) && !slices.Contains(pruned.Roots, folder.Dir) {
+			remove(folder.Dir)
+		}
+	}
+	store.DropStaleHints(kept)
+	return pruned, errors.Join(failures...)
+}

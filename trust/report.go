@@ -1,0 +1,132 @@
+package trust
+
+import "time"
+
+// Decision is the gate's answer. Only Allow lets an agent load the workspace; the zero value refuses.
+type Decision string
+
+// The decisions. Treat any other value as a refusal.
+const (
+	Allow  Decision = "allow"
+	Review Decision = "review"
+	Deny   Decision = "deny"
+)
+
+// Kind says what an item can do.
+type Kind string
+
+// The kinds, worst first.
+const (
+	KindCode         Kind = "code"
+	KindPermission   Kind = "permission"
+	KindRedirect     Kind = "redirect"
+	KindUnknown      Kind = "unknown"
+	KindInstructions Kind = "instructions"
+	KindInert        Kind = "inert"
+)
+
+// Effect compares an item with the reference. Tighter and Same are proofs; all else is Looser.
+type Effect string
+
+// The effects.
+const (
+	Tighter Effect = "tighter"
+	Same    Effect = "same"
+	Looser  Effect = "looser"
+)
+
+// Status says where an item stands. Only StatusFree and StatusApproved need no attention.
+type Status string
+
+// The statuses.
+const (
+	StatusFree     Status = "free"
+	StatusApproved Status = "approved"
+	StatusNew      Status = "new"
+	StatusChanged  Status = "changed"
+	StatusRemoved  Status = "removed"
+	StatusDeclined Status = "declined"
+	StatusDenied   Status = "denied"
+)
+
+// Report is a decision with its reasons. Its JSON form is what `trust check --json` prints.
+//
+// Its strings come from the repository. Secrets are already replaced by fingerprints, but control
+// characters are not escaped.
+type Report struct {
+	Schema   int      `json:"schema"`
+	Decision Decision `json:"decision"`
+	// Root is the workspace's canonical path, and Start the start folder relative to it.
+	Root  string `json:"root"`
+	Start string `json:"start"`
+	// Digest covers everything that the chosen agents would load.
+	Digest string   `json:"digest"`
+	Agents []string `json:"agents"`
+	// Next is the command to run next. It is empty on Allow.
+	Next  []string `json:"next"`
+	Files []File   `json:"files"`
+	// Items are sorted worst first.
+	Items []Item `json:"items"`
+	// Notices are facts that the user should see and that do not change the decision.
+	Notices []string `json:"notices,omitempty"`
+	// Approved is when the state that the items were judged against was approved. It is zero if there is none.
+	Approved time.Time `json:"approved,omitzero"`
+	// Origin is the checkout's remote, when review is needed. It is a label, and the repository can choose it.
+	Origin string `json:"origin,omitempty"`
+	// SameAs is a place where the user approved this very digest, when this is a copy, a move or a new clone.
+	SameAs string `json:"sameAs,omitempty"`
+
+	judged *judgement
+}
+
+// File is a file that was read for the decision.
+type File struct {
+	// Path is relative to the root with forward slashes, or absolute for a file above the root.
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+	// Loadable is true when nothing that rests on the file needs attention.
+	Loadable bool `json:"loadable"`
+}
+
+// Item is one thing that the repository asks for.
+type Item struct {
+	// ID stays the same across edits, and is never a position in a list.
+	ID     string   `json:"id"`
+	Agents []string `json:"agents"`
+	Kind   Kind     `json:"kind"`
+	Effect Effect   `json:"effect"`
+	Status Status   `json:"status"`
+	Path   string   `json:"path"`
+	Line   int      `json:"line"`
+	// Files are the other files that Digest covers, including named ones that are absent.
+	Files  []string `json:"files"`
+	Digest string   `json:"digest"`
+	// Title names the item, such as `MCP server "docs"`. Summary says what it does.
+	Title   string `json:"title"`
+	Summary string `json:"summary"`
+	// Notes are further facts for the reviewer, such as code that the digest cannot cover.
+	Notes   []string `json:"notes,omitempty"`
+	Witness *Witness `json:"witness,omitempty"`
+	// Command is what the item launches. A shell command line appears as sh -c LINE.
+	Command []string `json:"command,omitempty"`
+	// Pin is "enforced", "recorded" or "none" for an item that launches a package.
+	Pin string `json:"pin,omitempty"`
+	// Unverifiable is true when the item's content could not be taken in. It cannot be approved as it is.
+	Unverifiable bool `json:"unverifiable,omitempty"`
+}
+
+// Witness is one concrete call that was denied or asked for, and now would not be.
+type Witness struct {
+	Tool    string `json:"tool"`
+	Subject string `json:"subject"`
+	Before  string `json:"before"`
+	After   string `json:"after"`
+	// Profile is the agent's own agent or mode in which this holds, when it is not the default one.
+	Profile string `json:"profile,omitempty"`
+}
+
+// Allowed reports whether the agent may load the workspace. It is false for a nil report.
+func (r *Report) Allowed() bool { return r != nil && r.Decision == Allow }
+
+// Pending reports whether the item stands between the workspace and Allow.
+func (it Item) Pending() bool { return it.Status != StatusFree && it.Status != StatusApproved }

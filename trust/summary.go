@@ -1,0 +1,171 @@
+package trust
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust/internal/agent"
+)
+
+// report gathers the findings of all agents into one item for each ID.
+func (j *judgement) report() *Report {
+	r := &Report{Schema: 1, Decision: Allow, Root: j.Root, Start: j.Name(j.Start), Digest: j.digest, Agents: j.agentNames(),
+		Next: []string{}, Files: []File{}, Items: []Item{}, Notices: slices.Clone(j.notices), judged: j}
+	if j.summary != nil {
+		r.Approved = j.summary.Approved
+	}
+	type group struct {
+		findings []*finding
+		agents   []string
+	}
+	groups := map[string]*group{}
+	for i, findings := range j.findings {
+		for _, f := range findings {
+			if groups[f.item.ID] == nil {
+				groups[f.item.ID] = &group{}
+			}
+			g := groups[f.item.ID]
+			g.findings, g.agents = append(g.findings, f), append(g.agents, j.agents[i].Name)
+		}
+	}
+	blocked := map[string]bool{}
+	for _, g := range groups {
+		item := itemOf(g.findings, g.agents)
+		r.Items = append(r.Items, item)
+		if !item.Pending() {
+			continue
+		}
+		if blocked[item.Path] = true; item.Status == StatusDenied {
+			r.Decision = Deny
+		} else if r.Decision == Allow {
+			r.Decision = Review
+		}
+		for _, path := range item.Files {
+			blocked[path] = true
+		}
+	}
+	slices.SortFunc(r.Items, compareItems)
+	if j.unexpected {
+		r.Notices = append(r.Notices, fmt.Sprintf("the digest is %s, not the expected %s", j.digest, j.options.Expect))
+		if r.Decision == Allow {
+			r.Decision = Review
+		}
+	}
+	for _, file := range j.Files() {
+		name := j.Name(file.Path)
+		r.Files = append(r.Files, File{name, file.SHA256, !blocked[name] && !blocked[j.Name(file.Real)] && !j.unexpected})
+	}
+	if r.Decision != Allow {
+		r.Next, r.Origin = j.nextCommand(), safetext.Redact(j.Origin())
+	}
+	if r.Decision == Review && j.receipt == nil {
+		r.SameAs = j.store.ApprovedAt(j.digest, j.at)
+	}
+	return r
+}
+
+func (j *judgement) nextCommand() []string {
+	next := []string{"trust", "review", j.Start}
+	for _, name := range j.options.Agents {
+		next = append(next, "--agent", name)
+	}
+	if j.options.UserConfig != "" {
+		next = append(next, "--user-config", j.options.UserConfig)
+	}
+	return next
+}
+
+// urgency orders statuses, worst first.
+func urgency(status Status) int {
+	return slices.Index([]Status{StatusDenied, StatusChanged, StatusNew, StatusRemoved, StatusDeclined, StatusApproved, StatusFree}, status)
+}
+
+func compareItems(a, b Item) int {
+	rank := func(it Item) int {
+		switch {
+		case it.Status == StatusDenied:
+			return 0
+		case it.Pending():
+			return 1
+		}
+		return 2
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(agent.Kind(a.Kind).Severity(), agent.Kind(b.Kind).Severity()),
+		cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line), cmp.Compare(a.ID, b.ID))
+}
+
+// worst returns the finding that speaks for an item that several agents read.
+func worst(findings []*finding) *finding {
+	explained := func(f *finding) int {
+		if f.witness != nil {
+			return 0
+		}
+		return 1
+	}
+	return slices.MinFunc(findings, func(a, b *finding) int {
+		return cmp.Or(cmp.Compare(urgency(a.status), urgency(b.status)),
+			cmp.Compare(a.item.Kind.Severity(), b.item.Kind.Severity()), cmp.Compare(explained(a), explained(b)))
+	})
+}
+
+func itemOf(findings []*finding, agents []string) Item {
+	f := worst(findings)
+	item := Item{ID: f.item.ID, Agents: slices.Compact(agents), Kind: Kind(f.item.Kind), Effect: f.effect, Status: f.status, Path: f.item.Path,
+		Line: f.item.Line, Files: []string{}, Title: f.item.Title, Summary: f.summary(), Command: f.item.Command}
+	var digests []string
+	for _, other := range findings {
+		digests = append(digests, other.item.Digest)
+		if other.item.Kind.Severity() < agent.Kind(item.Kind).Severity() {
+			item.Kind = Kind(other.item.Kind)
+		}
+		if other.effect == Looser || other.effect == Tighter && item.Effect == Same {
+			item.Effect = other.effect
+		}
+		for _, cover := range other.item.Covers {
+			if cover.Path != item.Path {
+				item.Files = append(item.Files, cover.Path)
+			}
+		}
+		for _, note := range other.item.Notes {
+			if !slices.Contains(item.Notes, note) {
+				item.Notes = append(item.Notes, note)
+			}
+		}
+		if len(other.item.Launches) > 0 {
+			item.Pin = "none"
+		}
+		item.Unverifiable = item.Unverifiable || other.item.Unverifiable && other.pending()
+	}
+	slices.Sort(item.Files)
+	slices.Sort(digests)
+	item.Files, item.Digest = slices.Compact(item.Files), digests[0]
+	if digests = slices.Compact(digests); len(digests) > 1 {
+		item.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(digests, " "))))
+	}
+	if f.witness != nil {
+		witness := *f.witness
+		witness.Subject, item.Witness = safetext.Redact(witness.Subject), &witness
+	}
+	return item
+}
+
+func (f *finding) summary() string {
+	reason := safetext.Redact(f.reason)
+	switch {
+	case f.change == StatusRemoved && reason != "":
+		return "is no longer loaded, which " + reason
+	case f.change == StatusRemoved && f.item.Guard:
+		return "is no longer loaded, and may have been a guard"
+	case f.change == StatusRemoved:
+		return "is no longer loaded"
+	case reason != "" && f.item.ByMerge:
+		return reason
+	case reason != "":
+		return f.item.Summary + "; " + reason
+	}
+	return f.item.Summary
+}

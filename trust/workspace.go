@@ -1,0 +1,193 @@
+package trust
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/settings"
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/agent/all"
+	"github.com/trustgate/trustgate/trust/internal/policy"
+	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// workspace is all that the chosen agents would load from one start folder.
+type workspace struct {
+	*agent.Workspace
+	options Options
+	store   receipt.Store
+	agents  []*loaded
+	digest  string
+	at      time.Time
+	// gitStamp is taken before any file is read, so that a checkout during the read counts as later.
+	gitStamp string
+	budget   policy.Budget
+}
+
+// loaded is one agent's items.
+type loaded struct {
+	*agent.Adapter
+	items []agent.Item
+	// user holds the user's own items, once userRead.
+	user     []agent.Item
+	userRead bool
+}
+
+func load(ctx context.Context, dir string, options Options) (*workspace, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	dirs, err := userdir.From(ctx)
+	if err != nil {
+		return nil, fault.New(fault.Settings, "%w", err)
+	}
+	place, err := snapshot.Locate(dir)
+	if err != nil {
+		return nil, fault.New(fault.Workspace, "%w; name a folder that exists", err)
+	}
+	if err := dirs.CheckOutside(place.Root); err != nil {
+		return nil, fault.New(fault.Settings, "%w", err)
+	}
+	adapters, err := chooseAgents(dirs, options.Agents)
+	if err != nil {
+		return nil, err
+	}
+	env := agent.Env{Dirs: dirs, Getenv: os.Getenv}
+	if options.UserConfig, err = checkUserConfig(env, place, adapters, options.UserConfig); err != nil {
+		return nil, err
+	}
+	w := read(ctx, place, env, adapters, options)
+	return w, ctx.Err()
+}
+
+// read takes the snapshot.
+func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
+	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()}
+	nested := slices.Clone(all.Common.Nested)
+	for _, adapter := range adapters {
+		nested = append(nested, adapter.Nested...)
+	}
+	w.Workspace = agent.NewWorkspace(snapshot.Open(ctx, place, nested), env, all.Adapters)
+	for _, adapter := range adapters {
+		w.agents = append(w.agents, &loaded{Adapter: adapter, items: w.ProjectItems(adapter)})
+	}
+	common := w.ProjectItems(all.Common)
+	for _, a := range w.agents {
+		for _, item := range common {
+			if !slices.ContainsFunc(a.items, func(own agent.Item) bool { return own.ID == item.ID && own.Digest == item.Digest }) {
+				a.items = append(a.items, item)
+			}
+		}
+	}
+	w.digest = digestOf(w.agents)
+	return w
+}
+
+// digestOf covers each distinct item. It leaves out who reads an item and where the checkout is,
+// so that clean checkouts of one commit agree.
+func digestOf(agents []*loaded) string {
+	var lines []string
+	for _, a := range agents {
+		for _, item := range a.items {
+			if !item.Installed {
+				lines = append(lines, item.Digest+" "+item.ID)
+			}
+		}
+	}
+	slices.Sort(lines)
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte("trustgate workspace 1\x00"+strings.Join(slices.Compact(lines), "\x00"))))
+}
+
+func chooseAgents(dirs userdir.Dirs, names []string) ([]*agent.Adapter, error) {
+	code, where := fault.Usage, ""
+	if len(names) == 0 {
+		chosen, err := settings.Load(dirs)
+		if err != nil {
+			return nil, err
+		}
+		names, code, where = chosen.Agents, fault.Settings, settings.Path(dirs)+": "
+	}
+	var known []string
+	var adapters []*agent.Adapter
+	for _, adapter := range all.Adapters {
+		if known = append(known, adapter.Name); len(names) == 0 || slices.Contains(names, adapter.Name) {
+			adapters = append(adapters, adapter)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fault.New(code, "%sunknown agent %q; choose from %s", where, name, strings.Join(known, ", "))
+		}
+	}
+	return adapters, nil
+}
+
+// checkUserConfig refuses user config that the repository could write, and returns the absolute path of file.
+func checkUserConfig(env agent.Env, place snapshot.Place, adapters []*agent.Adapter, file string) (string, error) {
+	inside := func(path string) bool {
+		return (userdir.Within(place.Root, path) || userdir.Within(place.Root, userdir.Canonical(path))) && !env.OwnsWorkspace(place.Root)
+	}
+	for _, adapter := range adapters {
+		for _, variable := range adapter.Variables {
+			if path := env.Path(variable); path != "" && inside(path) {
+				return "", fault.New(fault.Settings, "%s puts your own %s config at %s, inside the workspace, where the repository could write it; point it elsewhere", variable, adapter.Name, path)
+			}
+		}
+	}
+	if file == "" {
+		return "", nil
+	}
+	path, err := filepath.Abs(file)
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	switch {
+	case err != nil:
+		return "", fault.New(fault.UserConfig, "cannot open %s: %w; name your own config file for the agent", file, statefile.Cause(err))
+	case inside(path):
+		return "", fault.New(fault.Settings, "%s is inside the workspace, so it cannot stand for your own config; name a file outside it", path)
+	case len(adapters) > 1 && !slices.ContainsFunc(adapters, func(a *agent.Adapter) bool { return takesConfig(a, path) }):
+		return "", fault.New(fault.Usage, "cannot tell which agent %s is for; name it with --agent", file)
+	}
+	return path, nil
+}
+
+// takesConfig reports whether a file's name says that it is this agent's, and no other's.
+func takesConfig(adapter *agent.Adapter, path string) bool {
+	name := filepath.Base(path)
+	return slices.Contains(adapter.ConfigNames, name) && strings.Contains(name, adapter.Name)
+}
+
+// userItems reads an agent's user config when it is first needed.
+func (w *workspace) userItems(a *loaded) ([]agent.Item, error) {
+	if a.userRead {
+		return a.user, nil
+	}
+	if w.Env.UserConfig = ""; len(w.agents) == 1 || takesConfig(a.Adapter, w.options.UserConfig) {
+		w.Env.UserConfig = w.options.UserConfig
+	}
+	user, err := w.UserItems(a.Adapter, a.items)
+	if err != nil {
+		return nil, fault.New(fault.UserConfig, "cannot read your own %s config, which the repository's is judged against: %w; repair that file, or leave this agent out with --agent", a.Name, err)
+	}
+	a.user, a.userRead = user, true
+	return user, nil
+}
+
+func (w *workspace) agentNames() []string {
+	names := make([]string, len(w.agents))
+	for i, a := range w.agents {
+		names[i] = a.Name
+	}
+	return names
+}
