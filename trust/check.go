@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/since"
 )
 
 // Options say what to judge. The zero value judges every agent against the user's receipts.
@@ -43,6 +44,10 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 	if options.Expect != "" && !isDigest(options.Expect) {
 		return nil, fault.New(fault.Usage, "%q is not a digest; `trust check --json` prints one, as sha256: and 64 hex digits", options.Expect)
 	}
+	memo := since.From(ctx)
+	if memo != nil {
+		options.Since = recall(memo)
+	}
 	w, err := load(ctx, dir, options)
 	if err != nil {
 		return nil, err
@@ -55,7 +60,11 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return judged.report(), nil
+	report := judged.report()
+	if memo != nil && report.Allowed() {
+		report.remember(memo)
+	}
+	return report, nil
 }
 
 func isDigest(text string) bool {

@@ -23,7 +23,9 @@ type runStart struct {
 	// Answers holds the digest of each item of saved answers that has been let through.
 	Answers map[string]string `json:"answers,omitempty"`
 
-	mutex sync.Mutex
+	// strict waives nothing: the start then only adds its restrictions.
+	strict bool
+	mutex  sync.Mutex
 }
 
 // runStart returns the report as the start of a run in w, or nil if it is none.
@@ -57,8 +59,10 @@ func (r *Report) runStart(w *workspace) *runStart {
 
 // holdToStart applies the rules for a running agent.
 func (j *judgement) holdToStart(start *runStart) error {
-	j.acceptProse("it will need review at the next start")
-	j.acceptAnswers(start)
+	if !start.strict {
+		j.acceptProse("it will need review at the next start")
+		j.acceptAnswers(start)
+	}
 	if j.summary != nil && j.summary.Approved.After(start.At) && j.summary.Checkout == j.Root {
 		return nil
 	}

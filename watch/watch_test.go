@@ -1,0 +1,350 @@
+//go:build unix
+
+package watch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust"
+)
+
+const (
+	config = `{"permissions":{"deny":["WebFetch"]},"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"sh tools/start.sh"}]}]}}`
+	server = `{"mcpServers":{"m":{"command":"true"}}}`
+	// never is how long to wait for an event that must come. It fails a test; it measures nothing.
+	never = 30 * time.Second
+)
+
+// workspace is an approved repository in base/repo, with a home folder beside it.
+type workspace struct {
+	t         testing.TB
+	ctx       context.Context
+	base, dir string
+	events    <-chan Event
+}
+
+func newWorkspace(t testing.TB) *workspace {
+	testtool.Need(t, "git")
+	base := userdir.Canonical(t.TempDir())
+	w := &workspace{t: t, ctx: userdir.With(t.Context(), userdir.Below(base+"/home")), base: base, dir: base + "/repo"}
+	if err := os.Mkdir(w.dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	w.sh(`mkdir -p ../home .claude tools/a tools/b src/deep && git init -q -b main
+		echo '` + config + `' > .claude/settings.json
+		echo 'echo a' > tools/a/start.sh && echo 'echo b' > tools/b/start.sh && ln -s a/start.sh tools/start.sh
+		echo 'Be brief.' > CLAUDE.md && git add -A && git commit -qm first`)
+	w.approve()
+	return w
+}
+
+func (w *workspace) sh(script string) {
+	w.t.Helper()
+	command := exec.Command("sh", "-ec", script)
+	command.Dir = w.dir
+	command.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + w.base + "/home", "SERVER=" + server,
+		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com",
+	}
+	if output, err := command.CombinedOutput(); err != nil {
+		w.t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+}
+
+func (w *workspace) approve() {
+	w.t.Helper()
+	report, err := trust.Check(w.ctx, w.dir, trust.Options{})
+	if err == nil {
+		_, err = trust.Approve(w.ctx, w.dir, trust.Approval{Digest: report.Digest})
+	}
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *workspace) start() Event {
+	w.events = Start(w.ctx, w.dir, trust.Options{})
+	return w.next()
+}
+
+func (w *workspace) next() Event {
+	w.t.Helper()
+	select {
+	case event := <-w.events:
+		return event
+	case <-time.After(never):
+		w.t.Fatal("no event came")
+		return Event{}
+	}
+}
+
+func (w *workspace) await(want trust.Decision) Event {
+	w.t.Helper()
+	for {
+		if event := w.next(); event.Report != nil && event.Report.Decision == want {
+			return event
+		}
+	}
+}
+
+func TestSeesEachKindOfChange(t *testing.T) {
+	// The pauses let the watcher come to rest, so that only a watch which it added itself can see the last step.
+	const hidden = `printf 'Be \342\200\256brief.'`
+	for name, c := range map[string]struct{ before, change string }{
+		"new file":             {"", `echo "$SERVER" > .mcp.json`},
+		"edit in place":        {"", `echo 'echo more' >> tools/a/start.sh`},
+		"rename over a file":   {"", `echo '{}' > ../new && mv ../new .claude/settings.json`},
+		"edit after a rename":  {`cp tools/a/start.sh ../new && mv ../new tools/a/start.sh`, `echo 'echo more' >> tools/a/start.sh`},
+		"removal":              {"", `rm -r .claude`},
+		"executable bit":       {"", `chmod +x tools/a/start.sh`},
+		"link swap":            {"", `ln -sfn b/start.sh tools/start.sh`},
+		"new deep folder":      {"", `mkdir -p x/y/z/.claude/skills/s && printf -- '---\nallowed-tools: Bash\n---\n' > x/y/z/.claude/skills/s/SKILL.md`},
+		"file in a new folder": {`mkdir -p x/y/z`, hidden + ` > x/y/z/CLAUDE.md`},
+		"folder moved in":      {`mkdir -p ../x/y && ` + hidden + ` > ../x/y/CLAUDE.md`, `mv ../x src/x`},
+		"moved folder":         {`mv src lib`, hidden + ` > lib/deep/CLAUDE.md`},
+		"replaced folder":      {`cp -R .claude ../c && mv .claude ../old && mv ../c .claude`, `echo '{}' > .claude/settings.json`},
+		"replaced workspace":   {`cd .. && mv repo away && sleep 0.2 && mv away repo`, hidden + ` > src/deep/CLAUDE.md`},
+		"file above the root":  {"", `echo "$SERVER" > ../.mcp.json`},
+		"branch switch": {
+			`git worktree add -q ../side && cd ../side && echo "$SERVER" > .mcp.json && git add -A && git commit -qm second && git checkout -q --detach`,
+			`git checkout -q side`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t)
+			if first := w.start(); !first.Report.Allowed() || first.Notice != "" {
+				t.Fatalf("the first event is %+v", first)
+			}
+			if c.before != "" {
+				w.sh(c.before + " && sleep 0.4")
+				select {
+				case event := <-w.events:
+					if !event.Report.Allowed() {
+						w.await(trust.Allow)
+					}
+				default:
+				}
+			}
+			w.sh(c.change)
+			w.await(trust.Review)
+		})
+	}
+}
+
+func TestSeesAWriteThroughAHardLink(t *testing.T) {
+	if !watchesInodes {
+		t.Skip("only inotify needs to watch the files themselves")
+	}
+	t.Parallel()
+	w := newWorkspace(t)
+	w.start()
+	w.sh(`mkdir ../far && ln tools/a/start.sh ../far/other && sleep 0.4 && echo 'echo more' >> ../far/other`)
+	w.await(trust.Review)
+}
+
+func TestSeesTheUsersOwnChanges(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.start()
+	if _, err := trust.Revoke(w.ctx, w.dir); err != nil {
+		t.Fatal(err)
+	}
+	w.await(trust.Review)
+	w.approve()
+	w.await(trust.Allow)
+
+	w.sh(`echo '{"permissions":{"allow":["WebSearch"]}}' > .claude/settings.local.json && git add -Af`)
+	w.await(trust.Review)
+	// The user grants the same, in a folder that did not exist and through a link, and then takes it back.
+	w.sh(`mkdir ~/.claude ~/dotfiles && cp .claude/settings.local.json ~/dotfiles/claude.json && ln -s ~/dotfiles/claude.json ~/.claude/settings.json`)
+	w.await(trust.Allow)
+	w.sh(`echo '{}' > ~/dotfiles/claude.json`)
+	w.await(trust.Review)
+}
+
+func TestSeesTheGatesOwnFilesThroughLinks(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.sh(`mv ~/.local ~/moved && ln -s moved ~/.local && mkdir -p ~/.config/trust ~/dotfiles
+		: > ~/dotfiles/trust.toml && ln -s ~/dotfiles/trust.toml ~/.config/trust/config.toml`)
+	w.start()
+	if _, err := trust.Revoke(w.ctx, w.dir); err != nil {
+		t.Fatal(err)
+	}
+	w.await(trust.Review)
+	w.sh(`sleep 0.4 && echo '=' > ~/dotfiles/trust.toml`)
+	if event := w.next(); event.Err == nil {
+		t.Errorf("got %+v", event)
+	}
+}
+
+func TestProseIsWaivedOnlyForARunningAgent(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	first := w.start()
+	running := *w
+	running.events = Start(w.ctx, w.dir, trust.Options{Since: first.Report})
+	running.next()
+	w.sh(`echo 'Be kind.' >> CLAUDE.md`)
+	w.await(trust.Review)
+	if event := running.next(); !event.Report.Allowed() || len(event.Report.Notices) == 0 {
+		t.Errorf("got %+v", event)
+	}
+}
+
+// requireQuiet makes a change that only alters the digest, and requires that no refusal came before it.
+func (w *workspace) requireQuiet() {
+	w.t.Helper()
+	w.sh(`echo '{"permissions":{"deny":["WebSearch"]}}' > ../last && mv ../last .claude/settings.local.json`)
+	if event := w.next(); !event.Report.Allowed() {
+		w.t.Fatalf("got %+v", event)
+	}
+}
+
+// keepAll queues every event, since a slow reader would miss a brief refusal.
+func (w *workspace) keepAll() {
+	events, passed := w.events, make(chan Event, 100)
+	w.events = passed
+	go func() {
+		for event := range events {
+			passed <- event
+		}
+	}()
+}
+
+func TestABuildCausesNoEvent(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.start()
+	w.keepAll()
+	w.sh(`for i in $(seq 100); do mkdir -p build/$i; for j in $(seq 100); do echo > build/$i/$j.o; done; done`)
+	w.requireQuiet()
+}
+
+func TestAHalfWrittenFileCausesNoRefusal(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][2]string{
+		{".claude/settings.json", ""}, {".claude/settings.json", `{ "hooks": {`}, {"tools/a/start.sh", "ech"},
+	} {
+		w := newWorkspace(t)
+		w.start()
+		w.keepAll()
+		path := filepath.Join(w.dir, c[0])
+		whole, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		began := time.Now()
+		w.write(c[0], c[1])
+		time.Sleep(200 * time.Millisecond)
+		w.write(c[0], string(whole))
+		if time.Since(began) > partialPatience/2 {
+			t.Skip("this machine is too busy to write a file in time")
+		}
+		w.requireQuiet()
+
+		w.write(c[0], c[1]) // One that stays so is reported.
+		w.await(trust.Review)
+	}
+}
+
+func (w *workspace) write(name, text string) {
+	if err := os.WriteFile(filepath.Join(w.dir, name), []byte(text), 0o644); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func TestARestrictionFromTheStartCannotBeDropped(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write(".claude/settings.local.json", `{"permissions":{"deny":["WebSearch"]}}`)
+	w.start()
+	w.sh(`rm .claude/settings.local.json`)
+	w.await(trust.Review)
+}
+
+func TestPollsAndSaysSoWithNoWatchesLeft(t *testing.T) {
+	for _, left := range []int{0, 3, 100} {
+		t.Run(fmt.Sprint(left), func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t)
+			w.events = start(w.ctx, w.dir, trust.Options{}, func(tree string) *files {
+				f := &files{tree: tree}
+				f.add = func(notify *fsnotify.Watcher, path string) error {
+					if len(f.watched) >= left {
+						return syscall.ENOSPC
+					}
+					return notify.Add(path)
+				}
+				f.open()
+				return f
+			})
+			event := w.next()
+			if left == 100 {
+				w.sh(`for i in $(seq 100); do mkdir src/$i; done`)
+				event = w.next()
+			}
+			if !event.Report.Allowed() || !strings.Contains(event.Notice, "no file watches left") {
+				t.Fatalf("got %+v", event)
+			}
+			w.write(".mcp.json", server)
+			w.await(trust.Review)
+		})
+	}
+}
+
+func TestRescansAfterTheQueueOverflows(t *testing.T) {
+	var limit int
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	if _, err := fmt.Sscan(string(text), &limit); err != nil || limit > 1e5 {
+		t.Skip("needs inotify with a queue that can be filled")
+	}
+	t.Parallel()
+	w := newWorkspace(t)
+	report, err := trust.Check(w.ctx, w.dir, trust.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := newFiles(w.dir)
+	defer f.close()
+	f.follow(report)
+	// Nobody reads the events meanwhile, so the new folder's is lost. fsnotify buffers up to 4096 itself.
+	for i := range limit + 5000 {
+		w.write(fmt.Sprint("src/", i%2), "x")
+	}
+	w.sh(`mkdir -p lost/deep`)
+	for !f.watched[w.dir+"/lost/deep"] {
+		if !f.changed(w.ctx, never) {
+			t.Fatal("the overflow went unnoticed")
+		}
+	}
+}
+
+func TestAnErrorIsAnEventAndTheWatchGoesOn(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.sh(`mkdir -p ~/.config/trust && echo '=' > ~/.config/trust/config.toml`)
+	ctx, cancel := context.WithCancel(w.ctx)
+	w.ctx = ctx
+	if event := w.start(); event.Err == nil || event.Report != nil {
+		t.Fatalf("got %+v", event)
+	}
+	w.sh(`rm ~/.config/trust/config.toml`)
+	w.await(trust.Allow)
+	cancel()
+	for range w.events { // It must be closed.
+	}
+}
