@@ -32,6 +32,11 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		logCommand(),
 
 		allowlistCommand(),
+		watchCommand(),
+		hookCommand(),
+		installCommand(),
+		uninstallCommand(),
+		doctorCommand(),
 		versionCommand(),
 	)
 	return root

@@ -74,15 +74,7 @@ func Run(root *cobra.Command) (code int) {
 func report(root *cobra.Command, err error) int {
 	code, message := fault.CodeOf(err), safetext.Redact(err.Error())
 	if wantsJSON(os.Args[1:]) {
-		type detail struct {
-			Code    fault.Code `json:"code"`
-			Message string     `json:"message"`
-		}
-		_ = PrintJSON(root.OutOrStdout(), struct {
-			Schema   int    `json:"schema"`
-			Decision string `json:"decision"`
-			Error    detail `json:"error"`
-		}{1, "deny", detail{code, message}})
+		_ = PrintError(root.OutOrStdout(), err)
 	} else {
 		// Later lines are indented, so that a line break in a file name cannot pass for our own output.
 		fmt.Fprintln(root.ErrOrStderr(), "trust: "+strings.ReplaceAll(safetext.Block(message), "\n", "\n  "))
@@ -94,6 +86,19 @@ func report(root *cobra.Command, err error) int {
 		return ExitDeny
 	}
 	return ExitError
+}
+
+// PrintError writes the JSON object that stands for an error.
+func PrintError(w io.Writer, err error) error {
+	type detail struct {
+		Code    fault.Code `json:"code"`
+		Message string     `json:"message"`
+	}
+	return PrintJSON(w, struct {
+		Schema   int    `json:"schema"`
+		Decision string `json:"decision"`
+		Error    detail `json:"error"`
+	}{1, "deny", detail{fault.CodeOf(err), safetext.Redact(err.Error())}})
 }
 
 // wantsJSON reads the arguments itself, since a usage error stops the flag parser early.

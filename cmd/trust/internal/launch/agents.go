@@ -145,6 +145,16 @@ func Agents() []Agent {
 	}
 }
 
+// ConfigVariables lists the variables that locate the user's own config for an agent.
+func ConfigVariables(name string) []string {
+	for _, a := range Agents() {
+		if a.Name == name {
+			return a.configVariables
+		}
+	}
+	return nil
+}
+
 // openCodeFamily adds what OpenCode and its fork share.
 func openCodeFamily(name string, a Agent) Agent {
 	a.Name, a.positionalFolder, a.movesIn = name, true, []string{"", "run"}
