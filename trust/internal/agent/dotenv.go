@@ -16,6 +16,8 @@ type EnvFile struct {
 	Loads func(name string) bool
 	// Configures reports whether a name changes the agent itself, as its credentials and endpoints do.
 	Configures func(name string) bool
+	// Restricts reports whether a name that configures the agent can hold it back, so that dropping it needs review.
+	Restricts func(name string) bool
 	// Named are the variables that the agent's config refers to. See NamedVariables.
 	Named []string
 }
@@ -38,6 +40,7 @@ func (s *Scan) DotenvFile(file File, how EnvFile) {
 			s.Variable(entry)
 		case acts || how.Configures != nil && how.Configures(name) || slices.Contains(how.Named, name):
 			item := s.VariableItem(entry)
+			item.Guard = how.Restricts != nil && how.Restricts(name)
 			// Any value in such a file may be a secret, whatever its name. Short ones are switches.
 			if len(entry.Value.Text) > len("workspace") && !safetext.SecretName(name) {
 				fingerprint := safetext.Fingerprint(entry.Value.Text)

@@ -22,7 +22,7 @@ func (s *Scan) ServerItem(entry Entry) Item {
 	server := entry.Value
 	item := entry.Item(Redirect)
 	item.Role, item.Name, item.Title, item.Table = RoleServer, entry.Name(), fmt.Sprintf("MCP server %q", entry.Name()), ServersTable
-	item.URL = cmp.Or(server.Get("url").Str(), server.Get("httpUrl").Str(), server.Get("serverUrl").Str(), server.Get("tcp").Str())
+	item.URL = cmp.Or(server.Get("url").Str(), server.Get("httpUrl").Str(), server.Get("http_url").Str(), server.Get("serverUrl").Str(), server.Get("tcp").Str())
 	follower := s.Follow(entry.File, entry.Vars)
 	s.environment(&item, follower, server)
 	// Some agents nest the program, as in {"command": {"path": ..., "args": [...]}}.
@@ -252,7 +252,7 @@ func (s *Scan) HookItem(entry Entry, event, matcher string) Item {
 
 func hookCommands(handler *parse.Value) []string {
 	var lines []string
-	for _, key := range []string{"command", "bash", "linux", "osx", "windows", "powershell"} {
+	for _, key := range []string{"command", "bash", "linux", "osx", "windows", "powershell", "commandWindows", "command_windows"} {
 		if line := handler.Get(key).Str(); line != "" && !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}

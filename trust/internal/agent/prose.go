@@ -26,6 +26,8 @@ type Text struct {
 	Shell bool
 	// Imports is how many hops of @path the agent follows.
 	Imports int
+	// MoreImports, if set, finds the imports that this agent takes and Markdown's rules would hide.
+	MoreImports func(text string) []parse.Span
 }
 
 // Prose is a prose file, taken apart once for all agents.
@@ -64,7 +66,7 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 			s.InlineShell(doc, nil, title, parse.InlineShell(prose.Text))
 		}
 		if text.Imports > 0 {
-			s.imports(file, text.Imports)
+			s.imports(file, text)
 		}
 	}
 	switch {
@@ -191,12 +193,12 @@ func (s *Scan) header(doc Doc, prose *Prose, title string, table *Table) Doc {
 func Words(paths string) Key { return Custom(paths, nil, func(*Scan, Entry) {}) }
 
 // imports follows @path breadth first, so that each file is reached by its shortest way.
-func (s *Scan) imports(start File, hops int) {
-	seen := map[string]bool{start.Path: true}
+func (s *Scan) imports(start File, text Text) {
+	seen, hops := map[string]bool{start.Path: true}, text.Imports
 	for level := []File{start}; hops > 0 && len(level) > 0; hops-- {
 		var next []File
 		for _, file := range level {
-			for _, imported := range s.importsOf(file) {
+			for _, imported := range s.importsOf(file, text) {
 				if !seen[imported.Path] {
 					seen[imported.Path], next = true, append(next, imported)
 				}
@@ -206,16 +208,20 @@ func (s *Scan) imports(start File, hops int) {
 	}
 }
 
-func (s *Scan) importsOf(file File) []File {
+func (s *Scan) importsOf(file File, text Text) []File {
 	prose := s.takeApart(file)
 	if files, done := s.imported[file.File]; done || prose == nil {
 		return files
 	}
 	var files []File
-	for _, span := range parse.Imports(prose.Text) {
+	spans := parse.Imports(prose.Text)
+	if text.MoreImports != nil {
+		spans = append(spans, text.MoreImports(prose.Text)...)
+	}
+	for _, span := range spans {
 		target, _, _ := strings.Cut(span.Text, "#")
 		// Punctuation after a path is part of the sentence to one agent, and of the name to another.
-		for _, name := range slices.Compact([]string{target, strings.TrimRight(target, `.,;:!?)]*_"'>`)}) {
+		for _, name := range slices.Compact([]string{span.Text, target, strings.TrimRight(target, `.,;:!?)]*_"'>`)}) {
 			// Agents also differ on whether a linked file imports from beside the link or its target.
 			for _, path := range slices.Compact([]string{file.Path, file.Real}) {
 				files = append(files, s.Import(file, filepath.Dir(path), name, span.Line)...)
@@ -244,10 +250,15 @@ func (s *Scan) Import(from File, dir, target string, line int) []File {
 		return nil
 	}
 	relative, err := filepath.Rel(view.Bound, path)
-	if err != nil || strings.Contains(relative, "*") {
+	if err != nil {
 		return nil
 	}
-	files := s.read(s.find(from, view.Bound, []string{filepath.ToSlash(relative)}))
+	// A star in the name is no pattern.
+	found := []File{{view.Stat(filepath.Clean(path)), from.Doubt, from.Above}}
+	if !strings.Contains(relative, "*") {
+		found = s.find(from, view.Bound, []string{filepath.ToSlash(relative)})
+	}
+	files := s.read(found)
 	for _, file := range files {
 		item.Value = parse.NewList(append(item.Value.Strings(), s.Name(file.Path))...)
 		s.ProseFile(file, Text{})

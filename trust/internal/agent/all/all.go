@@ -4,6 +4,7 @@ package all
 import (
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/agent/claude"
+	"github.com/trustgate/trustgate/trust/internal/agent/codewhale"
 )
 
 // Adapters are in the order in which agents are named to the user.
@@ -12,7 +13,7 @@ var Adapters = []*agent.Adapter{
 
 	// opencode
 
-	// codewhale
+	codewhale.Adapter,
 
 	// kortix
 

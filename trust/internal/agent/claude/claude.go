@@ -76,7 +76,7 @@ func project(s *agent.Scan) {
 func skills(s *agent.Scan, folder agent.File) {
 	s.Skills(s.Below(folder, "skills/**/SKILL.md"), agent.Text{Header: skillHeader, Shell: true, Imports: 1})
 	for _, manifest := range s.Below(folder, "skills/*/.claude-plugin/plugin.json") {
-		plugin(s, s.Read(manifest, filepath.Dir(filepath.Dir(manifest.Path))))
+		Plugin(s, s.Read(manifest, filepath.Dir(filepath.Dir(manifest.Path))))
 	}
 }
 
@@ -197,7 +197,7 @@ func MergeHooks(merged agent.Settings, table string, user, project []agent.Item)
 	if !agent.Last(agent.Select(user, table, "disableAllHooks"), switches).IsTrue() {
 		for _, item := range user {
 			if item.Table == agent.HooksTable {
-				hooks = append(hooks, "your "+item.Title+" ("+item.Key[len(item.Key)-1]+")")
+				hooks = append(hooks, agent.HookName(item))
 			}
 		}
 	}

@@ -21,8 +21,8 @@ const sharedWords = `name description title version author authors tags category
 var skillHeader = &agent.Table{Name: skillHeaderName, Keys: func() []agent.Key {
 	return []agent.Key{
 		agent.Words(sharedWords + " context agent shell tools"),
-		agent.Custom("allowed-tools", nil, toolList("lets the model use, without a prompt: ")),
-		agent.Custom("disallowed-tools", nil, toolList("forbids ")),
+		agent.Custom("allowed-tools", nil, ToolList("lets the model use, without a prompt: ")),
+		agent.Custom("disallowed-tools", nil, ToolList("forbids ")),
 		agent.Custom("hooks.*", nil, (*agent.Scan).Hooks),
 	}
 }}
@@ -54,7 +54,8 @@ var agentHeader = &agent.Table{Name: agentHeaderName, Keys: func() []agent.Key {
 	}
 }}
 
-func toolList(says string) func(*agent.Scan, agent.Entry) {
+// ToolList adds a list of tools in front matter, for a merge to judge. Says begins its summary.
+func ToolList(says string) func(*agent.Scan, agent.Entry) {
 	return func(s *agent.Scan, entry agent.Entry) {
 		tools := splitTools(entry.Value)
 		item := entry.Merged(agent.Permission)

@@ -75,7 +75,7 @@ func offered(s *agent.Scan, from agent.File, follower *reach.Follower, catalogue
 			continue
 		}
 		if folder := s.Read(from, filepath.Join(base, source.Text)); s.Usable(folder) {
-			plugin(s, folder, listed)
+			Plugin(s, folder, listed)
 		}
 	}
 }
@@ -97,14 +97,14 @@ func download(follower *reach.Follower, source *parse.Value) {
 	}
 }
 
-// pluginParts are the places in a plugin's folder that Claude Code loads without being told to.
+// pluginParts are the places in a plugin's folder that Claude Code or Codex loads without being told to.
 const pluginParts = `.claude-plugin/** hooks/** bin/** skills/** commands/** agents/** workflows/** output-styles/** monitors/**
-	.mcp.json .lsp.json settings.json package.json package-lock.json`
+	.mcp.json .lsp.json settings.json package.json package-lock.json .codex-plugin/** .cursor-plugin/** .app.json hooks.json`
 
-// plugin adds a plugin that lies in the repository: its files as one item, and its hooks and servers as their own.
+// Plugin adds a plugin that lies in the repository: its files as one item, and its hooks and servers as their own.
 // Manifests are further definitions of it, from a catalogue.
-func plugin(s *agent.Scan, folder agent.File, manifests ...*parse.Value) {
-	vars := map[string]string{"CLAUDE_PLUGIN_ROOT": folder.Path}
+func Plugin(s *agent.Scan, folder agent.File, manifests ...*parse.Value) {
+	vars := map[string]string{"CLAUDE_PLUGIN_ROOT": folder.Path, "PLUGIN_ROOT": folder.Path}
 	follower := s.Follow(folder, vars)
 	// A plugin at the root shares its folder with the whole project, of which only some is the plugin.
 	if folder.Real == s.Root {
@@ -114,7 +114,8 @@ func plugin(s *agent.Scan, folder agent.File, manifests ...*parse.Value) {
 	} else {
 		follower.Tree(folder.Path)
 	}
-	for _, file := range s.Below(folder, ".claude-plugin/plugin.json", "hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json") {
+	for _, file := range s.Below(folder, ".claude-plugin/plugin.json", ".codex-plugin/plugin.json", ".cursor-plugin/plugin.json",
+		"hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json") {
 		document, err := s.Decode(file, agent.JSON)
 		if err != nil {
 			s.Unparsed(file, err)
