@@ -264,12 +264,10 @@ func (x *Index) deniesURLs(s Subject) (Entry, string, bool) {
 
 func (x *Index) deniesSettings(s Subject) (Entry, string, bool) {
 	for _, setting := range s.Settings {
-		keys := []string{setting.Key}
-		// A profile, agent or mode repeats the top-level keys, and its own name may hold dots.
-		if scope, rest, _ := strings.Cut(strings.ToLower(setting.Key), "."); scope == "profiles" || scope == "agent" || scope == "mode" {
-			for _, rest, found := strings.Cut(rest, "."); found; _, rest, found = strings.Cut(rest, ".") {
-				keys = append(keys, rest)
-			}
+		keys := []string{dotted(setting.Key)}
+		// A profile, agent or mode repeats the top-level keys.
+		if len(setting.Key) > 2 && slices.Contains([]string{"profiles", "agent", "mode"}, setting.Key[0]) {
+			keys = append(keys, dotted(setting.Key[2:]))
 		}
 		for _, key := range keys {
 			for _, entry := range x.settingEntries(setting.Agent, key) {
@@ -364,8 +362,8 @@ func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher, as
 func (x *Index) allowsSettings(settings []Setting) []Entry {
 	var chosen []Entry
 	for _, setting := range settings {
-		matching := slices.DeleteFunc(x.find(SettingKey(setting.Agent, setting.Key)), func(e Entry) bool {
-			return e.Deny || e.Name != setting.Agent+":"+setting.Key || e.Value == nil || *e.Value != setting.Value
+		matching := slices.DeleteFunc(x.find(SettingKey(setting.Agent, dotted(setting.Key))), func(e Entry) bool {
+			return e.Deny || e.Name != setting.Agent+":"+dotted(setting.Key) || e.Value == nil || *e.Value != setting.Value
 		})
 		if len(matching) == 0 {
 			return nil

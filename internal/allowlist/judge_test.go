@@ -173,14 +173,14 @@ func TestDenyCoversPins(t *testing.T) {
 }
 
 func setting(agent, key, value string) allowlist.Subject {
-	return allowlist.Subject{Digest: digest, Settings: []allowlist.Setting{{Agent: agent, Key: key, Value: value}}}
+	return allowlist.Subject{Digest: digest, Settings: []allowlist.Setting{{Agent: agent, Key: strings.Split(key, "."), Value: value}}}
 }
 
 func TestSettings(t *testing.T) {
 	ls := lists("enforce", `deny = [{setting = "codex:sandbox_mode", value = "danger-full-access"}, {setting = "claude:apiKeyHelper"},
 		{setting = "claude:sandbox", value = false}, {url = "https://evil.example"}]
 		allow = [{setting = "claude:permissions.allow", value = "Bash(make)", preapprove = true}, {setting = "claude:permissions.allow", value = "Read"}]`)
-	expect(t, ls, allowlist.Denied, setting("codex", "sandbox_mode", "Danger-Full-Access"), setting("codex", "profiles.a.b.sandbox_mode", "danger-full-access"),
+	expect(t, ls, allowlist.Denied, setting("codex", "sandbox_mode", "Danger-Full-Access"), setting("codex", "profiles.a.sandbox_mode", "danger-full-access"),
 		setting("codex", "sandbox_mode", "{env:MODE}"), setting("claude", "apikeyhelper", "x"), setting("claude", "sandbox.enabled", "false"),
 		setting("claude", "env.ANTHROPIC_BASE_URL", "https://evil.example/v1"))
 	expect(t, ls, allowlist.Unlisted, setting("codex", "sandbox_mode", "read-only"), setting("claude", "sandbox_mode", "danger-full-access"),

@@ -101,6 +101,8 @@ func (p Package) checkSpelling() error {
 	switch {
 	case slices.Contains(segments, ""):
 		return errors.New("the name is empty, or has an empty part")
+	case len(p.Name) > MaxName:
+		return fmt.Errorf("the name is longer than the limit of %d bytes", MaxName)
 	case !consistsOf(name, "-._~/@:+"):
 		return errors.New("the name has a character that no package name has; the only wildcard is a final /*")
 	case !consistsOf(p.Version, "-._+:!/"):
@@ -179,6 +181,7 @@ func PackageKey(kind, name string) string { return kind + "/" + strings.ToLower(
 func (p Package) coveringNames() []string {
 	name := p.NormalName()
 	names := []string{name}
+	name = name[:min(len(name), MaxName+1)]
 	for {
 		slash := strings.LastIndexByte(name, '/')
 		if slash < 0 {

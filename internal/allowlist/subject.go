@@ -58,9 +58,28 @@ type Launch struct {
 	Publisher func() lockfile.Publisher
 }
 
-// Setting is one plain value in an agent's configuration, under its dotted key.
+// Setting is one plain value in an agent's configuration.
 type Setting struct {
-	Agent, Key, Value string
+	Agent string
+	Key   []string
+	Value string
+}
+
+// MaxName bounds the package name or the setting in an entry, so nothing longer needs looking up.
+const MaxName = 512
+
+// dotted writes a key as an entry does, cut off where it becomes too long for one.
+func dotted(key []string) string {
+	var text strings.Builder
+	for i, part := range key {
+		if i > 0 {
+			text.WriteByte('.')
+		}
+		if text.WriteString(part[:min(len(part), MaxName+1)]); text.Len() > MaxName {
+			break
+		}
+	}
+	return text.String()
 }
 
 func packageType(ecosystem lockfile.Ecosystem) string {

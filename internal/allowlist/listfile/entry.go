@@ -114,6 +114,9 @@ func compileSetting(e entry, out *allowlist.Entry) error {
 	if key == "" || key != strings.Trim(key, " .") || strings.ContainsFunc(key, unicode.IsControl) {
 		return errors.New("it must be AGENT:KEY, with dots between the parts of KEY")
 	}
+	if len(key) > allowlist.MaxName {
+		return fmt.Errorf("its key is longer than the limit of %d bytes", allowlist.MaxName)
+	}
 	out.Key, out.Name = allowlist.SettingKey(agent, key), *e.Setting
 	switch value := e.Value.(type) {
 	case string, bool, int64, float64:
