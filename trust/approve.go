@@ -124,7 +124,7 @@ func (j *judgement) validate(approval Approval) error {
 		switch {
 		case !f.pending() || !approval.chooses(f):
 		case f.status == StatusDenied:
-			return fault.New(fault.Denied, "%s is denied by an allowlist, and no approval overrides that; remove it, or approve the rest with --item", f.item.ID)
+			return fault.New(fault.Denied, "%s is %s; no approval overrides that, so remove it, or approve the rest with --item", f.item.ID, f.item.Notes[0])
 		case f.item.Unverifiable && !slices.Contains(approval.CommandOnly, f.item.ID):
 			return fault.New(fault.Workspace, "%s cannot be approved: %s; repair or remove it, or approve the rest with --item", f.item.ID, f.problem())
 		case len(f.item.Launches) > 0 && !approval.AllowUnpinned:
@@ -158,6 +158,10 @@ func (f *finding) problem() string {
 func (f *finding) records(approval Approval) []receipt.Record {
 	record := receipt.Record{Item: f.item, Standing: receipt.Approved, Unpinned: len(f.item.Launches) > 0}
 	switch {
+	case f.preapproved && f.before != nil:
+		return []receipt.Record{*f.before}
+	case f.preapproved:
+		return nil // nobody reviewed it, so it must not outlast the list's word
 	case f.pending() && !approval.chooses(f):
 		// What was approved before stays in the reference, so that its loss is not accepted by the way.
 		record.Standing, record.Digest = receipt.Declined, f.declinedDigest()

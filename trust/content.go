@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/agent"
@@ -63,7 +64,7 @@ func (r *Report) Folders() []string {
 
 // ownFolders are the gate's own folders that a decision reads.
 func (j *judgement) ownFolders() []string {
-	return []string{j.Env.Config(), j.store.Location(j.Main), filepath.Join(j.store.Dir, "folders")}
+	return append(allowlist.Folders(j.Env.Dirs), j.Env.Config(), j.store.Location(j.Main), filepath.Join(j.store.Dir, "folders"))
 }
 
 // Text returns all of an item for a person to read: its value, and the files that it covers.

@@ -160,9 +160,11 @@ func (w *workspace) against(j *judgement) (_ *judgement, err error) {
 		j.acceptProse("accepted without review, as you chose")
 	}
 	if start := w.options.Since.runStart(w); start != nil {
-		return j, j.holdToStart(start)
+		if err := j.holdToStart(start); err != nil {
+			return nil, err
+		}
 	}
-	return j, nil
+	return j, j.applyLists()
 }
 
 // excuse settles the pending findings that an answer outside the reference's own records accounts for.

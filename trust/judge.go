@@ -29,6 +29,8 @@ type finding struct {
 	// reason and witness say why the merge is looser.
 	reason  string
 	witness *Witness
+	// preapproved means that its approval is an allowlist's, and not the user's.
+	preapproved bool
 }
 
 func (f *finding) pending() bool { return Item{Status: f.status}.Pending() }

@@ -141,16 +141,20 @@ func itemOf(findings []*finding, agents []string) Item {
 		item.Unverifiable = item.Unverifiable || other.item.Unverifiable && other.pending()
 	}
 	slices.Sort(item.Files)
-	slices.Sort(digests)
-	item.Files, item.Digest = slices.Compact(item.Files), digests[0]
-	if digests = slices.Compact(digests); len(digests) > 1 {
-		item.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(digests, " "))))
-	}
+	item.Files, item.Digest = slices.Compact(item.Files), sharedDigest(digests)
 	if f.witness != nil {
 		witness := *f.witness
 		witness.Subject, item.Witness = safetext.Redact(witness.Subject), &witness
 	}
 	return item
+}
+
+// sharedDigest is the digest of an item that several agents read, each perhaps in its own way.
+func sharedDigest(digests []string) string {
+	if digests = slices.Compact(slices.Sorted(slices.Values(digests))); len(digests) > 1 {
+		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(digests, " "))))
+	}
+	return digests[0]
 }
 
 func (f *finding) summary() string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -32,6 +33,8 @@ type workspace struct {
 	// gitStamp is taken before any file is read, so that a checkout during the read counts as later.
 	gitStamp string
 	budget   policy.Budget
+	lists    allowlist.Lists
+	observer allowlist.Observer
 }
 
 // loaded is one agent's items.
@@ -66,7 +69,12 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if options.UserConfig, err = checkUserConfig(env, place, adapters, options.UserConfig); err != nil {
 		return nil, err
 	}
+	lists := allowlist.StartLoad(dirs)
 	w := read(ctx, place, env, adapters, options)
+	w.observer = allowlist.ObserverOf(ctx)
+	if w.lists, err = lists(); err != nil {
+		return nil, err
+	}
 	return w, ctx.Err()
 }
 

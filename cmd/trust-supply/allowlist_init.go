@@ -5,9 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
+	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/trust"
 )
 
 func (c listCommand) init(args []string) error {
@@ -41,6 +44,19 @@ func (c listCommand) init(args []string) error {
 	return c.report(listResult{Header: list.Header, Path: path}, "wrote %s to %s; edit it, then run `trust allowlist sign`", list.Header, path)
 }
 
-func (c listCommand) draftFrom(*listfile.Draft, string) error {
-	return errors.New("--from is not implemented yet")
+func (c listCommand) draftFrom(draft *listfile.Draft, dir string) error {
+	seen := map[string][]allowlist.Subject{}
+	ctx := allowlist.WithObserver(c.ctx, func(id string, subject allowlist.Subject, _ allowlist.Verdict) {
+		seen[id] = append(seen[id], subject)
+	})
+	report, err := trust.Check(ctx, dir, trust.Options{})
+	if err != nil {
+		return err
+	}
+	for id, subjects := range seen {
+		for _, subject := range subjects {
+			draft.Add(filepath.Base(report.Root)+": "+id, subject)
+		}
+	}
+	return nil
 }

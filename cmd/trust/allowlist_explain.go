@@ -1,7 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,6 +13,7 @@ import (
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust"
 )
 
 // explained is what every list says about one package, URL or item.
@@ -22,6 +26,8 @@ type explained struct {
 
 func allowlistExplainCommand() *cobra.Command {
 	var asJSON bool
+	var dir string
+	var options trust.Options
 	command := &cobra.Command{
 		Use:   "explain (PURL | URL | --dir DIR)",
 		Short: "Say what each list makes of a package, a URL or a repository",
@@ -30,7 +36,12 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 		Example: `  trust allowlist explain pkg:npm/%40acme/docs-mcp@2.4.1
   trust allowlist explain https://mcp.example.com/v1/sse
   trust allowlist explain --dir ~/src/shop`,
-		Args: cobra.ExactArgs(1),
+		Args: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("dir") {
+				return cobra.NoArgs(command, args)
+			}
+			return cobra.ExactArgs(1)(command, args)
+		},
 		RunE: func(command *cobra.Command, args []string) error {
 			dirs, err := allowlistDirs(command)
 			if err != nil {
@@ -40,6 +51,13 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 			if err != nil {
 				return err
 			}
+			if len(args) == 0 {
+				rows, err := explainWorkspace(command.Context(), dir, options)
+				if err != nil {
+					return err
+				}
+				return printExplained(command, lists, rows, asJSON)
+			}
 			subject, err := allowlist.Ask(args[0])
 			if err != nil {
 				return fault.New(fault.Usage, "cannot explain %q: %w; for a repository, use --dir", args[0], err)
@@ -48,8 +66,33 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 			return printExplained(command, lists, rows, asJSON)
 		},
 	}
+	command.Flags().StringVar(&dir, "dir", "", "explain the items that an agent started in `DIR` would load")
+	addWorkspaceFlags(command, &options)
 	addJSONFlag(command, &asJSON)
 	return command
+}
+
+// explainWorkspace covers each server, plugin and hook, and any other item that a list mentions.
+func explainWorkspace(ctx context.Context, dir string, options trust.Options) ([]explained, error) {
+	findings := map[string]allowlist.Verdict{}
+	report, err := trust.Check(allowlist.WithObserver(ctx, func(id string, subject allowlist.Subject, verdict allowlist.Verdict) {
+		for _, finding := range verdict {
+			finding.Detail = safetext.Redact(finding.Detail)
+			if (subject.Role != "" || finding.Outcome != allowlist.Unlisted) && !slices.Contains(findings[id], finding) {
+				findings[id] = append(findings[id], finding)
+			}
+		}
+	}), dir, options)
+	if err != nil {
+		return nil, err
+	}
+	rows := []explained{}
+	for _, item := range report.Items {
+		if findings[item.ID] != nil {
+			rows = append(rows, explained{item.ID, item.Digest, findings[item.ID]})
+		}
+	}
+	return rows, nil
 }
 
 func printExplained(command *cobra.Command, lists allowlist.Lists, rows []explained, asJSON bool) error {
@@ -71,10 +114,10 @@ func printExplained(command *cobra.Command, lists allowlist.Lists, rows []explai
 	case len(lists) == 0:
 		fmt.Fprintln(out, followsNoList)
 	case len(rows) == 0:
-		fmt.Fprintln(out, "the repository asks for nothing")
+		fmt.Fprintln(out, "the repository has no server, plugin or hook, and nothing else that a list mentions")
 	default:
 		for _, row := range rows {
-			printEscaped(out, "%s", row.Subject)
+			printEscaped(out, "%s", strings.TrimSpace(row.Subject+"  "+row.Digest))
 			for _, finding := range row.Findings {
 				printEscaped(out, "  %s", finding)
 			}

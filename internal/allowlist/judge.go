@@ -22,6 +22,8 @@ const (
 	Unlisted    Outcome = "unlisted" // not mentioned, which this list does not mind
 )
 
+const howToResolve = " (pin it with `trust review` or `trust lock`)"
+
 // Finding is one list's answer. Its text is not escaped.
 type Finding struct {
 	List    string  `json:"list"`
@@ -133,7 +135,7 @@ func (x *Index) denies(s Subject) (entry Entry, detail string, found bool) {
 			return entry, detail, true
 		}
 	}
-	entry, found = x.deniesDigest(append([]string{s.Digest}, s.FileDigests...))
+	entry, found = x.deniesDigest(append([]string{s.Digest, s.SharedDigest}, s.FileDigests...))
 	return entry, "", found
 }
 
@@ -149,10 +151,13 @@ func (x *Index) deniesDigest(digests []string) (Entry, bool) {
 }
 
 func (x *Index) deniesPackages(s Subject) (Entry, string, bool) {
-	guess := false
+	guess := s.Unparsed != ""
 	for _, launch := range s.Launches {
 		guess = guess || launch.Name == "" || launch.Unpinnable != ""
 		if entry, detail, found := x.deniesPackage(launch.Package(), launch.Publisher, maybe); found {
+			if launch.Indirect {
+				detail = strings.Replace(detail, howToResolve, " (name an exact version where it is launched)", 1)
+			}
 			return entry, detail, true
 		}
 		members := launch.Companions()
@@ -173,7 +178,7 @@ func (x *Index) deniesPackages(s Subject) (Entry, string, bool) {
 	if guess {
 		for _, p := range s.guessedPackages() {
 			if entry, detail, found := x.deniesPackage(p, nil, maybe); found {
-				return entry, "its command names " + detail, true
+				return entry, "it names " + detail, true
 			}
 		}
 	}
@@ -200,7 +205,7 @@ func (x *Index) deniesPackage(p Package, publisher func() lockfile.Publisher, en
 			case covers == yes:
 				return entry, p.String(), true
 			case covers == enough && p.Version == "" && len(p.Digests) == 0:
-				return entry, p.String() + ", whose version is unresolved (pin it with `trust review` or `trust lock`)", true
+				return entry, p.String() + ", whose version is unresolved" + howToResolve, true
 			case covers == enough:
 				return entry, p.String() + ", whose version cannot be told apart from the denied ones", true
 			}
@@ -225,7 +230,7 @@ func (e Entry) coversPublisher(verified func() lockfile.Publisher) answer {
 }
 
 func (x *Index) deniesURLs(s Subject) (Entry, string, bool) {
-	var urls []string
+	urls := mentionedURLs(s.Unparsed)
 	if s.URL != "" {
 		if _, readable := parseAddress(s.URL); !readable {
 			for _, entry := range x.scan(urlPrefix) {
@@ -297,7 +302,7 @@ func (x *Index) settingEntries(agent, key string) []Entry {
 
 // allows returns the allow entries that surely match, or else says what is not listed.
 func (x *Index) allows(s Subject) (entries []Entry, gap string) {
-	byDigest := slices.DeleteFunc(x.find(DigestKey(s.Digest)), func(e Entry) bool { return e.Deny })
+	byDigest := slices.DeleteFunc(append(x.find(DigestKey(s.Digest)), x.find(DigestKey(s.SharedDigest))...), func(e Entry) bool { return e.Deny })
 	if s.Role == "" && len(s.Command) == 0 && len(s.Launches) == 0 {
 		return append(byDigest, x.allowsSettings(s.Settings)...), ""
 	}
@@ -342,7 +347,7 @@ func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher, as
 			}
 			switch version, signer := entry.coversVersion(p), entry.coversPublisher(publisher); {
 			case version == maybe && p.Version == "" && len(p.Digests) == 0:
-				gap = fmt.Sprintf("%s needs a version, and that of %s is unresolved (pin it with `trust review` or `trust lock`)", entry, p)
+				gap = fmt.Sprintf("%s needs a version, and that of %s is unresolved%s", entry, p, howToResolve)
 			case version != yes:
 				gap = fmt.Sprintf("%s is outside %s", p, entry)
 			case signer == maybe && !asked:

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
@@ -36,6 +38,25 @@ func Load(dirs userdir.Dirs) (Lists, error) {
 		}
 	}
 	return lists, nil
+}
+
+// StartLoad is Load beside the caller's other work, since checking a long list's cache takes a while.
+// With no subscription it costs two failed lookups.
+func StartLoad(dirs userdir.Dirs) (wait func() (Lists, error)) {
+	absent := func(s Scope) bool {
+		_, err := os.Lstat(s.records)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	if absent(SystemScope(dirs)) && absent(UserScope(dirs)) {
+		return func() (Lists, error) { return nil, nil }
+	}
+	wait = sync.OnceValues(func() (Lists, error) { return Load(dirs) })
+	go func() {
+		// A panic is the waiter's to report, and OnceValues repeats it there.
+		defer func() { _ = recover() }()
+		_, _ = wait()
+	}()
+	return wait
 }
 
 // Survey returns the lists, also those that are broken.

@@ -13,6 +13,8 @@ type Subject struct {
 	// Role is "server", "plugin", "hook" or empty.
 	Role   string
 	Digest string
+	// SharedDigest is the digest that a report gives the item, if agents read it in different ways.
+	SharedDigest string
 	// FileDigests are those of the files that the item covers, as sha256:HEX.
 	FileDigests []string
 	Command     []string
@@ -22,6 +24,8 @@ type Subject struct {
 	// Env names the variables that the item sets or reads.
 	Env      []string
 	Settings []Setting
+	// Unparsed is the text of a config file that could not be parsed. Denies search it word by word.
+	Unparsed string
 	// Hides says what else the item runs or reaches, apart from Command and URL.
 	Hides string
 	// Obstacle says why no entry may pre-approve the item. Extra says what it has besides a command or
@@ -40,7 +44,7 @@ func Ask(text string) (Subject, error) {
 		return subject, nil
 	}
 	p, err := ParsePackageURL(text)
-	launch := lockfile.Launch{Ecosystem: lockfile.Ecosystem(p.Type), Name: p.Name, Spec: p.Version + strings.Join(p.Digests, "")}
+	launch := lockfile.Launch{Ecosystem: lockfile.Ecosystem(p.Type), Name: p.Name, Spec: p.Version + strings.Join(p.Digests, ""), Launcher: lockfile.PluginLauncher}
 	if p.Type == Docker {
 		launch.Ecosystem = lockfile.OCI
 	} else if p.Type == Go && isDigits(p.Version[:min(1, len(p.Version))]) {
@@ -54,6 +58,8 @@ func Ask(text string) (Subject, error) {
 type Launch struct {
 	lockfile.Launch
 	Pin *lockfile.Pin
+	// Indirect means that it stands in a script, or runs the project's own copy, and so gets no pin.
+	Indirect bool
 	// Publisher returns the signer that this machine verified, if any. It may be nil.
 	Publisher func() lockfile.Publisher
 }
@@ -141,9 +147,11 @@ func specPackage(ecosystem lockfile.Ecosystem, spec string) Package {
 
 // commandWords splits the command wherever a package's name could start.
 func (s Subject) commandWords() []string {
-	return strings.FieldsFunc(withDefaults(strings.Join(s.Command, " ")), func(r rune) bool {
+	words := strings.FieldsFunc(withDefaults(strings.Join(s.Command, " ")+" "+s.Unparsed), func(r rune) bool {
 		return r <= ' ' || strings.ContainsRune("\"'`;&|(),", r)
 	})
+	slices.Sort(words)
+	return slices.Compact(words)
 }
 
 // guessedPackages reads every word as a package, for a launch that could not be understood.
@@ -203,6 +211,8 @@ func (s Subject) Impurity() string {
 			return l.Unpinnable
 		case l.OwnCopy:
 			return "it runs the project's own copy of " + l.Name
+		case l.Indirect:
+			return "it runs a script"
 		case program != "" && program != name && !(strings.HasPrefix(program, name+"-") && consistsOf(program, "-")):
 			return "it runs " + l.Program + ", which may not be the package's own program"
 		case slices.ContainsFunc(l.Options, func(option string) bool { return strings.HasPrefix(option, "--entrypoint") }):
@@ -212,11 +222,19 @@ func (s Subject) Impurity() string {
 	if i := slices.IndexFunc(s.Env, steersLauncher); i >= 0 {
 		return "it sets " + s.Env[i] + ", which changes what is fetched or run"
 	}
+	if len(s.Command) == 0 && !slices.ContainsFunc(s.Launches, Launch.hasCommand) {
+		return ""
+	}
 	launcher, _, _ := strings.Cut(s.Launches[0].Launcher, " ")
-	if argv := unwrap(s.Command); len(s.Command) > 0 && (len(argv) == 0 || argv[0] != launcher) {
+	if argv := unwrap(s.Command); len(argv) == 0 || argv[0] != launcher {
 		return "its command does more than launch a package"
 	}
 	return ""
+}
+
+// hasCommand is false for what the agent fetches itself.
+func (l Launch) hasCommand() bool {
+	return l.Launcher != lockfile.PluginLauncher && l.Launcher != lockfile.RepositoryLauncher
 }
 
 func steersLauncher(variable string) bool {

@@ -105,6 +105,7 @@ type Item struct {
 	Command  []string `json:"-"`
 	// Launches keep their literal arguments, so they are never shown or stored as they are.
 	Launches      []lockfile.Launch `json:"-"`
+	Indirect      []lockfile.Launch `json:"-"`
 	LauncherFiles []string          `json:"-"`
 }
 
@@ -114,6 +115,7 @@ func (it Item) Reaches(follower *reach.Follower) Item {
 	it.Covers = append(slices.Clip(it.Covers), result.Covers...)
 	it.Notes = append(slices.Clip(it.Notes), result.Notes...)
 	it.Launches = append(slices.Clip(it.Launches), result.Launches...)
+	it.Indirect = append(slices.Clip(it.Indirect), result.Indirect...)
 	it.LauncherFiles = append(slices.Clip(it.LauncherFiles), result.LauncherFiles...)
 	if result.Problem != nil {
 		it.Unverifiable = true

@@ -41,6 +41,8 @@ type Result struct {
 	Covers   []Cover
 	Notes    []string
 	Launches []lockfile.Launch
+	// Indirect are the launches inside scripts, and of the project's own copies. Only allowlists need them.
+	Indirect []lockfile.Launch
 	// LauncherFiles are the covered files that could make a launcher run something else than its package.
 	LauncherFiles []string
 	// Problem is a file or a limit that kept the result from being complete.

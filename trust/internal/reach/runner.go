@@ -68,7 +68,7 @@ func firstOperand(args []string) string {
 func (f *Follower) runner(program string, args []string, at scope) bool {
 	patterns, isRunner := manifests(program, args)
 	isPackageManager := oneOf(program, "npm pnpm yarn bun")
-	if at.script != "" && len(lockfile.Launches(append([]string{program}, args...))) > 0 {
+	if at.script != "" && f.indirect(lockfile.Launches(append([]string{program}, args...))...) {
 		f.Note("%s downloads a package with %s, which is not pinned", f.describe(at), program)
 		f.launcherFiles(program, "")
 	}
@@ -167,9 +167,16 @@ func (f *Follower) Launch(launch lockfile.Launch) {
 	f.launcherFiles(program, launch.Name)
 	if launch.OwnCopy {
 		f.Note("runs the project's own copy of %s, whose dependencies are not covered", launch.Name)
+		f.indirect(launch)
 		return
 	}
 	f.result.Launches = append(f.result.Launches, launch)
+}
+
+// indirect records launches that get no pin, and reports whether there are any.
+func (f *Follower) indirect(launches ...lockfile.Launch) bool {
+	f.result.Indirect = append(f.result.Indirect, launches...)
+	return len(launches) > 0
 }
 
 func (f *Follower) launches(argv []string) {

@@ -88,6 +88,8 @@ func notes(items []trust.Item) []line {
 	for _, note := range distinct(items, func(item trust.Item) []string { return item.Notes }) {
 		if matcher, ok := strings.CutPrefix(note, "on "); ok && isHook(items[0]) && !strings.HasPrefix(note, "on other systems") {
 			matchers = append(matchers, matcher)
+		} else if strings.HasPrefix(note, "denied by allowlist ") {
+			lines = append(lines, line{note, red, 0})
 		} else {
 			lines = append(lines, line{note, dim, 2})
 		}

@@ -1,0 +1,105 @@
+package trust
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust/internal/receipt"
+)
+
+// applyLists has the last word on a judgement: it denies what a list forbids, whatever approved it, and
+// settles what a list pre-approves.
+func (j *judgement) applyLists() error {
+	if len(j.lists) == 0 && j.observer == nil {
+		return nil
+	}
+	j.notices = append(j.notices, j.lists.Notices(j.at)...)
+	digests := map[string][]string{}
+	for f := range j.all {
+		digests[f.item.ID] = append(digests[f.item.ID], f.item.Digest)
+	}
+	for i, a := range j.agents {
+		for _, f := range j.findings[i] {
+			if f.change == StatusRemoved {
+				continue
+			}
+			subject := j.subjectOf(a, f)
+			subject.SharedDigest = sharedDigest(digests[f.item.ID])
+			verdict, err := j.askLists(a, f, subject)
+			if err != nil {
+				return err
+			}
+			if j.observer != nil {
+				j.observer(f.item.ID, subject, verdict)
+			}
+			j.follow(verdict, f)
+		}
+		if err := j.judgeOverPreapproved(i, a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// askLists looks for obstacles to a pre-approval only when there is one, as that reads the user's config.
+func (j *judgement) askLists(a *loaded, f *finding, subject allowlist.Subject) (_ allowlist.Verdict, err error) {
+	verdict := j.lists.Judge(subject, j.at)
+	if _, found := verdict.First(allowlist.Preapproved); !found || !f.pending() {
+		return verdict, nil
+	}
+	if subject.Obstacle, err = j.obstacle(a, f); subject.Obstacle != "" {
+		verdict = j.lists.Judge(subject, j.at)
+	}
+	return verdict, err
+}
+
+func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
+	var notes []string
+	_, denied := verdict.First(allowlist.Denied)
+	for _, answer := range verdict {
+		text := safetext.Redact(answer.String())
+		switch {
+		case answer.Outcome == allowlist.Denied:
+			f.status, f.effect, notes = StatusDenied, Looser, append(notes, text)
+		case answer.Outcome == allowlist.Audited:
+			if notice := fmt.Sprintf("%s is %s", f.item.ID, text); !slices.Contains(j.notices, notice) {
+				j.notices = append(j.notices, notice)
+			}
+		case denied || !f.pending() || answer.Outcome == allowlist.Unlisted:
+		case answer.Outcome == allowlist.Preapproved:
+			f.status, f.preapproved, notes = StatusApproved, true, append(notes, text)
+		default:
+			notes = append(notes, text)
+		}
+	}
+	f.item.Notes = append(notes, f.item.Notes...)
+}
+
+// judgeOverPreapproved judges the free changes again, on top of the pre-approved settings. One that is
+// harmless alone may widen those, and no person has seen the two together.
+func (j *judgement) judgeOverPreapproved(i int, a *loaded) error {
+	if !slices.ContainsFunc(j.findings[i], func(f *finding) bool { return f.preapproved && f.item.ByMerge }) {
+		return nil
+	}
+	var ref reference
+	free := map[string]*finding{}
+	for _, f := range j.findings[i] {
+		if f.preapproved {
+			ref.records = append(ref.records, receipt.Record{Item: f.item, Standing: receipt.Approved})
+		} else if f.before != nil {
+			ref.records = append(ref.records, *f.before)
+		}
+		if f.status == StatusFree {
+			free[f.item.ID] = f
+		}
+	}
+	again, err := j.judge(a, ref)
+	for _, f := range again {
+		if first := free[f.item.ID]; first != nil && f.pending() {
+			first.status, first.effect, first.reason, first.witness = f.status, f.effect, f.reason, f.witness
+		}
+	}
+	return err
+}

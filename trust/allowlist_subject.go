@@ -1,0 +1,197 @@
+package trust
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/reach"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// The keys of a server's or a hook's entry, in the spellings of all agents.
+const (
+	commandKeys = "command bash linux osx windows powershell headersHelper http_headers_helper"
+	urlKeys     = "url httpUrl serverUrl tcp"
+	// plainKeys add nothing to a launch or a URL with its arguments and variables.
+	plainKeys = `command args url httpUrl serverUrl type transport name description enabled disabled matcher statusMessage
+		timeout startup_timeout_sec startup_timeout_ms tool_timeout_sec
+		env environment env_vars headers http_headers env_http_headers env_headers bearer_token_env_var`
+)
+
+// subjectOf describes an item to the allowlists.
+func (j *judgement) subjectOf(a *loaded, f *finding) allowlist.Subject {
+	item := f.item
+	s := allowlist.Subject{Role: string(item.Role), Digest: item.Digest, Command: item.Command, URL: item.URL}
+	s.Settings = appendSettings(nil, a.Name, item.Key, item.Value)
+	ownFile := ""
+	for _, cover := range item.Covers {
+		if cover.File != nil && cover.File.SHA256 != "" {
+			s.FileDigests = append(s.FileDigests, "sha256:"+cover.File.SHA256)
+		}
+		if cover.Sum != reach.Absent && !slices.Contains(item.LauncherFiles, cover.Path) {
+			ownFile = cmp.Or(ownFile, cover.Path)
+		}
+	}
+	for _, launch := range item.Launches {
+		s.Launches = append(s.Launches, j.withPin(f, launch))
+	}
+	for _, launch := range item.Indirect {
+		s.Launches = append(s.Launches, allowlist.Launch{Launch: launch, Indirect: true})
+	}
+	switch {
+	case isUnparsedConfig(item):
+		s.Role, s.Hides, s.Unparsed = string(agent.RoleServer), "it cannot be parsed, and may hold a server", string(item.Covers[0].File.Data)
+	case item.Role == agent.RoleServer && item.Value.Without("enabled", "disabled").IsEmpty():
+		s.Role = "" // it only switches a server that is defined elsewhere
+	case item.Role != "" || item.Command != nil:
+		describeEntry(&s, item, ownFile)
+	case ownFile != "":
+		s.Extra = "it takes in " + ownFile
+	}
+	return s
+}
+
+func (j *judgement) withPin(_ *finding, launch lockfile.Launch) allowlist.Launch {
+	listed := allowlist.Launch{Launch: launch}
+	if listed.Pin != nil {
+		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return allowlist.VerifiedPublisher(j.Env.Dirs, *listed.Pin) })
+	}
+	return listed
+}
+
+func isUnparsedConfig(item agent.Item) bool {
+	return item.Kind == agent.Unknown && item.Key == nil && len(item.Covers) > 0 && item.Covers[0].File != nil &&
+		slices.Contains([]string{".json", ".jsonc", ".toml", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(item.Path)))
+}
+
+func appendSettings(settings []allowlist.Setting, name string, key []string, value *parse.Value) []allowlist.Setting {
+	if value != nil && len(value.Members())+len(value.Elements()) == 0 {
+		return append(settings, allowlist.Setting{Agent: name, Key: key, Value: value.String()})
+	}
+	for _, field := range value.Members() {
+		settings = appendSettings(settings, name, append(slices.Clip(key), field.Key), field.Value)
+	}
+	for _, element := range value.Elements() {
+		settings = appendSettings(settings, name, key, element)
+	}
+	return settings
+}
+
+// describeEntry finds what a server, plugin or hook has besides its command or URL.
+func describeEntry(s *allowlist.Subject, item agent.Item, ownFile string) {
+	entry := item.Value
+	if item.Role == agent.RoleHook && slices.Equal(entry.Keys(), []string{"when", "handler"}) {
+		entry = entry.Get("handler")
+	}
+	text := entry.String()
+	s.Env = slices.Concat(item.EnvNames, agent.VariablesIn(text), entry.Get("env_vars").Strings(), entry.Get("bearer_token_env_var").Strings())
+	for _, field := range slices.Concat(entry.Get("env_http_headers").Members(), entry.Get("env_headers").Members()) {
+		s.Env = append(s.Env, field.Value.Str())
+	}
+	switch {
+	case countDistinct(entry, commandKeys) > 1 || countDistinct(entry, urlKeys) > 1:
+		s.Hides = "it has several commands or URLs"
+	case entry.Get("envFile") != nil:
+		s.Hides = "it reads variables from a file"
+	case item.Command == nil && len(item.Launches) > 0 && (ownFile != "" || strings.Contains(text, `"command"`)):
+		s.Hides = "it holds code of its own"
+	}
+	further := slices.DeleteFunc(entry.Keys(), func(key string) bool { return slices.Contains(strings.Fields(plainKeys), key) })
+	switch {
+	case item.Role == agent.RolePlugin && slices.Equal(further, []string{"source"}) && ownFile == "":
+	case len(further) > 0:
+		s.Extra = "it also sets " + further[0]
+	case entry.Get("command").Is(parse.Object), item.Command == nil && entry.Is(parse.List):
+		s.Extra = "it has options of its own"
+	case strings.Contains(text, "{file:") || strings.Contains(text, "${input:"):
+		s.Extra = "it takes a value from a file or an input"
+	case ownFile != "":
+		s.Extra = "it takes in " + ownFile
+	}
+}
+
+func countDistinct(entry *parse.Value, keys string) int {
+	var values []string
+	for key := range strings.FieldsSeq(keys) {
+		if value := entry.Get(key); value != nil && !slices.Contains(values, value.String()) {
+			values = append(values, value.String())
+		}
+	}
+	return len(values)
+}
+
+// obstacle says what in this workspace, or in the user's own config, rules out a pre-approval.
+func (j *judgement) obstacle(a *loaded, f *finding) (string, error) {
+	switch {
+	case f.item.Unverifiable:
+		return "it cannot be checked", nil
+	case f.status == StatusDeclined:
+		return "you declined it", nil
+	case f.before != nil && (f.change == "" || f.before.Guard || f.before.ByMerge):
+		return "it takes the place of something that you rely on", nil
+	}
+	if file := j.launcherFile(f.item); file != "" {
+		return "the repository has " + file + ", which can change what a launcher runs", nil
+	}
+	if f.item.Role != agent.RoleServer {
+		return "", nil
+	}
+	user, err := j.userItems(a)
+	savedAnswers := slices.DeleteFunc(slices.Clone(a.items), func(item agent.Item) bool { return !item.SavedAnswers })
+	if slices.ContainsFunc(slices.Concat(user, savedAnswers), func(own agent.Item) bool { return usesServerName(own, f.item.Name) }) {
+		return "one of your own servers or rules uses its name", err
+	}
+	return "", err
+}
+
+func (j *judgement) launcherFile(item agent.Item) string {
+	if len(item.LauncherFiles) > 0 {
+		return item.LauncherFiles[0]
+	}
+	if !slices.ContainsFunc(item.Launches, func(l lockfile.Launch) bool { return l.Ecosystem == lockfile.NPM || l.Installer == lockfile.NPM }) {
+		return ""
+	}
+	for dir := j.Start; ; dir = filepath.Dir(dir) {
+		for _, name := range []string{".npmrc", "node_modules"} {
+			if file := j.Snapshot.Workspace().Stat(filepath.Join(dir, name)); file.State != snapshot.Absent {
+				return j.Name(file.Path)
+			}
+		}
+		if dir == j.Root {
+			return ""
+		}
+	}
+}
+
+// usesServerName reports whether a server of this name would take over one of the user's, or inherit
+// what the user granted to its tools. Agents write those as mcp__NAME__TOOL, NAME_TOOL, NAME/TOOL or Mcp(NAME:TOOL).
+func usesServerName(own agent.Item, name string) bool {
+	fold := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if strings.ContainsRune("-./:", r) {
+				return '_'
+			}
+			return r
+		}, strings.ToLower(text))
+	}
+	name = fold(strings.ReplaceAll(name, " ", "_")) + "_"
+	names := func(rule string) bool {
+		rule = strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(fold(rule), "mcp("), "mcp_"), "_")
+		stem, _, wild := strings.Cut(strings.TrimSuffix(rule, ")"), "*")
+		if !wild {
+			stem += "_"
+		}
+		return strings.Trim(stem, "_") != "" && (strings.HasPrefix(stem, name) || strings.HasPrefix(name, stem))
+	}
+	if own.Role == agent.RoleServer {
+		return names(strings.ReplaceAll(own.Name, " ", "_"))
+	}
+	return own.Kind == agent.Permission && (slices.ContainsFunc(own.Key, names) || own.Value.ContainsText(names))
+}
