@@ -206,3 +206,13 @@ func (a *automaton) successors(s state, visit func(unit token, next state)) {
 		visit(unit, a.step(append(named[unit], wild...), unit))
 	}
 }
+
+// Matches reports whether a pattern matches the whole of a short text.
+func Matches(pattern string, syntax Syntax, text string) bool {
+	if pattern == "*" && syntax&Segments == 0 || !strings.ContainsAny(pattern, "*?") {
+		return pattern == "*" || pattern == text
+	}
+	var a automaton
+	a.add(pattern, syntax)
+	return len(a.matched(a.run(a.start(), text, &Budget{}))) > 0
+}

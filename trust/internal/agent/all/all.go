@@ -5,13 +5,14 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/agent/claude"
 	"github.com/trustgate/trustgate/trust/internal/agent/codewhale"
+	"github.com/trustgate/trustgate/trust/internal/agent/opencode"
 )
 
 // Adapters are in the order in which agents are named to the user.
 var Adapters = []*agent.Adapter{
-	// kilo
+	opencode.Kilo,
 
-	// opencode
+	opencode.Adapter,
 
 	codewhale.Adapter,
 

@@ -1,0 +1,165 @@
+package opencode
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+)
+
+// The fields of an agent's definition that the merge takes, and those that need no item.
+const (
+	mergedFields   = "permission tools disable mode hidden name steps maxSteps"
+	harmlessFields = "color temperature top_p displayName source"
+)
+
+func isPromptKey(key string) bool { return key == "prompt" || key == "description" || key == "system" }
+
+// agentEntry adds an agent that a config file defines or changes.
+func (l loader) agentEntry(entry agent.Entry) {
+	item := l.definition(entry, entry.Name())
+	switch name := item.Value.Get("name"); {
+	case entry.Key[0] == "agents":
+		// OpenCode converts the next generation's spelling, but passes over an entry that it finds malformed.
+		item.Value = overlay(only(entry.Value, "mode hidden steps"), object("disable", entry.Value.Get("disabled")))
+		item.ByMerge, item.Guard = false, true
+	case name != nil && name.Str() != entry.Name():
+		// The agent is then looked up by that name, and runs with that one's rules.
+		item.ByMerge, item.Guard = false, true
+	}
+	l.Add(entry.File, item)
+	for _, child := range entry.Children() {
+		if isPromptKey(child.Name()) {
+			l.Add(entry.File, promptItem(child, child.Name()+" of "+agentTitle(entry.Name())))
+		}
+	}
+}
+
+func agentTitle(name string) string { return fmt.Sprintf("agent %q", agent.Brief(name)) }
+
+// promptItem begins the item of text for the model that a config file holds.
+func promptItem(entry agent.Entry, title string) agent.Item {
+	item := entry.Item(agent.Instructions)
+	item.Title, item.Summary = title, "says "+entry.Shown()
+	item.Prose = !entry.Value.ContainsText(func(text string) bool {
+		hidden := parse.Hidden(text)
+		if len(hidden) > 0 {
+			item.Notes = []string{"holds hidden characters: " + agent.Brief(hidden[0].Text)}
+		}
+		return len(hidden) > 0 || hasToken(text)
+	})
+	return item
+}
+
+// definition adds the model and options of an agent, and begins the item of its rules.
+func (l loader) definition(entry agent.Entry, name string) agent.Item {
+	title, options := agentTitle(name), parse.NewObject()
+	for _, child := range entry.Children() {
+		switch key := child.Name(); {
+		case key == "permissions":
+			l.UnknownKey(child, "is a spelling of rules that only the next generation reads")
+		case slices.Contains(strings.Fields(harmlessFields), key) && !child.Value.ContainsText(hasToken):
+		case !isPromptKey(key) && !slices.Contains(strings.Fields(mergedFields), key):
+			options.Fields = append(options.Fields, parse.Field{Key: key, Value: child.Value, Line: child.Line})
+		}
+	}
+	if !options.IsEmpty() {
+		// Every key that the agent does not know is sent to the provider as an option.
+		item := entry.Child(parse.Field{Key: "model", Value: options, Line: options.Fields[0].Line}).Item(agent.Redirect)
+		if item.Title = "model options of " + title; len(options.Fields) == 1 && options.Get("model") != nil {
+			item.Title, item.Summary = "model of "+title, "is set to "+agent.Brief(options.Get("model").String())
+		} else {
+			item.Summary = "are" + strings.TrimPrefix(item.Summary, "is")
+		}
+		l.Add(entry.File, item)
+	}
+	item := agent.Item{Kind: agent.Permission, Key: entry.Key, Value: only(entry.Value, mergedFields), Line: entry.Line,
+		Table: configTable, ByMerge: true, Ordered: true, Title: "rules of " + title, Summary: "are your general ones"}
+	if !item.Value.IsEmpty() {
+		item.Summary = "are set to " + agent.Brief(item.Value.String())
+	}
+	return exactly(item)
+}
+
+// header takes any front matter, for files whose keys are read together.
+var header = &agent.Table{Name: "opencode header", Keys: func() []agent.Key { return []agent.Key{agent.Words("*")} }}
+
+// agentFiles adds the Markdown agents of a config folder.
+func (l loader) agentFiles(folder agent.File) {
+	for _, patterns := range [][]string{{"agent/**/*.md", "agents/**/*.md"}, {"mode/*.md", "modes/*.md"}} {
+		var files []agent.File
+		var items []agent.Item
+		count := map[string]int{}
+		for _, file := range l.below(folder, patterns...) {
+			_, name, _ := strings.Cut(filepath.ToSlash(file.Path[len(folder.Path)+1:]), "/")
+			if item, ok := l.agentFile(file, strings.TrimSuffix(name, filepath.Ext(name)), patterns[0] == "mode/*.md"); ok {
+				files, items = append(files, file), append(items, item)
+				count[l.fork.agentName(item.Value.Get("name").Str())]++
+			}
+		}
+		for i, item := range items {
+			if count[l.fork.agentName(item.Value.Get("name").Str())] > 1 {
+				item.ByMerge, item.Guard = false, true
+				item.Notes = []string{"another file defines this agent too, and the file system decides which one counts"}
+			}
+			l.Add(files[i], item)
+		}
+	}
+}
+
+// AgentFile adds a Markdown agent that lies outside a config folder, and goes by the given name.
+func AgentFile(s *agent.Scan, file agent.File, name string) {
+	if item, ok := (loader{Scan: s, fork: openCode}).agentFile(file, name, false); ok {
+		if item.Value.Get("name").Str() != name {
+			item.Value, item.ByMerge = overlay(item.Value, object("name", parse.NewString(name))), false
+		}
+		s.Add(file, item)
+	}
+}
+
+// agentFile adds an agent's prompt, and begins the item of its rules if they can be read.
+func (l loader) agentFile(file agent.File, name string, isMode bool) (agent.Item, bool) {
+	prose, doc := l.ProseFile(file, agent.Text{Noun: "agent", Header: header, Evaluates: true})
+	if prose == nil {
+		return agent.Item{}, false
+	}
+	l.markdownTokens(file, prose, false)
+	if doc.Root == nil {
+		return agent.Item{}, false
+	}
+	// The body takes the place of any prompt in the front matter.
+	top := agent.Doc{File: file, Root: doc.Root.Without("prompt")}.Top(header)
+	if given := top.Root.Get("name"); given != nil {
+		name = given.String()
+	}
+	cause := l.refusal(file, prose.Body)
+	switch {
+	case !l.fork.isAgent(top.Root):
+		if cause = "has front matter that is not a valid agent"; l.OfUser {
+			return agent.Item{}, false
+		}
+	case doc.Doubt&agent.Dropped > file.Doubt&agent.Dropped || slices.ContainsFunc(top.Root.Members(), isAmbiguous):
+		cause = "has front matter that YAML parsers read differently"
+	}
+	if cause != "" && !l.OfUser {
+		l.skipped(file, 1, cause)
+	}
+	item := l.definition(top, name)
+	item.Key, item.Table, item.Value = []string{"permission"}, agentFileTable, overlay(item.Value, object("name", parse.NewString(name)))
+	if isMode {
+		item.Value = overlay(item.Value, object("mode", parse.NewString("primary")))
+	}
+	if given := top.Root.Get("name"); given != nil && !given.Is(parse.String) {
+		item.ByMerge = false
+	}
+	return exactly(item), true
+}
+
+// isAmbiguous reports whether a text field may be a date or a number to the agents' YAML 1.1 parser.
+func isAmbiguous(field parse.Field) bool {
+	text := strings.TrimLeft(field.Value.Str(), "+-.")
+	return field.Value.Is(parse.String) && text != "" && text[0] <= '9' && strings.Trim(text, "0123456789:_.+-TtZxabcdefABCDEF ") == ""
+}
