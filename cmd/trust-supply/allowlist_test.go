@@ -39,12 +39,25 @@ var keyFiles = sync.OnceValue(func() map[string]string {
 	return files
 })
 
-// TestAllowlistScripts runs testdata/allowlist with both commands built as a user would build them.
-func TestAllowlistScripts(t *testing.T) {
+// buildCommands returns a folder with both commands, built as a user would build them.
+func buildCommands(t testing.TB) string {
 	bin := t.TempDir()
 	if out, err := exec.Command("go", "build", "-o", bin+string(filepath.Separator), "../...").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	return bin
+}
+
+func writeFiles(dir string, files map[string]string) (err error) {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600))
+	}
+	return err
+}
+
+func TestAllowlistScripts(t *testing.T) {
+	bin := buildCommands(t)
 	testscript.Run(t, testscript.Params{
 		Dir:   filepath.Join(testtool.Root(t), "testdata", "allowlist"),
 		Setup: func(env *testscript.Env) error { return setUp(t, env, bin) },
@@ -75,21 +88,14 @@ func setUp(t *testing.T, env *testscript.Env, bin string) error {
 		"SSL_CERT_FILE="+filepath.Join(env.WorkDir, "web.pem"), "COSIGN_PASSWORD="+sigstoretest.Password,
 		"IDENTITY="+publishWorkflow, "ISSUER="+sigstoretest.Issuer, "TOKEN="+sigstoretest.Token(publishWorkflow),
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
-	var err error
-	for _, files := range []map[string]string{keyFiles(), {
+	return errors.Join(writeFiles(env.WorkDir, keyFiles()), writeFiles(env.WorkDir, map[string]string{
 		"web.pem":                              string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw})),
 		"www/actions-token":                    fmt.Sprintf(`{"value":%q}`, sigstoretest.Token(publishWorkflow)),
 		"trusted_root.json":                    string(authority.TrustedRoot),
 		"signing_config.json":                  string(authority.SigningConfig),
 		"home/.config/trust/trusted_root.json": string(authority.TrustedRoot),
 		"home/.docker/config.json":             fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("user:password"))),
-	}} {
-		for name, content := range files {
-			path := filepath.Join(env.WorkDir, name)
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600))
-		}
-	}
-	return err
+	}))
 }
 
 func webHandler(dir string) http.HandlerFunc {
