@@ -111,10 +111,12 @@ func DigestKey(digest string) string {
 // SettingKey is the index key of a setting.
 func SettingKey(agent, key string) string { return settingPrefix + strings.ToLower(agent+":"+key) }
 
-// Index is a compiled list.
+// Index is a compiled list. It is not safe for concurrent use.
 type Index struct {
 	Header
 	data, lines []byte
+	// decoded holds the entries found so far, since several agents usually read one item.
+	decoded map[string][]Entry
 }
 
 // Bytes returns the index as it is stored.
@@ -145,9 +147,13 @@ func Decode(data []byte) (*Index, error) {
 		return nil, errors.New("is not an index that this version reads")
 	}
 	header, lines, _ := bytes.Cut(rest, []byte("\n"))
-	index := &Index{data: data, lines: lines}
+	index := &Index{data: data, lines: lines, decoded: map[string][]Entry{}}
 	if err := json.Unmarshal(header, &index.Header); err != nil {
 		return nil, fmt.Errorf("has a damaged header: %w", err)
+	}
+	// The first decoding of an entry is by far the slowest, and here it is off the decision's own path.
+	if first, _, found := bytes.Cut(lines, []byte("\t")); found {
+		index.find(string(first))
 	}
 	return index, nil
 }
@@ -157,6 +163,9 @@ func (x *Index) find(key string) []Entry { return x.scan(key + "\t") }
 
 // scan returns the entries whose line starts with prefix, by binary search over the bytes.
 func (x *Index) scan(prefix string) []Entry {
+	if entries, found := x.decoded[prefix]; found {
+		return slices.Clone(entries)
+	}
 	want := []byte(prefix)
 	low, high := 0, len(x.lines) // both are always at the start of a line
 	for low < high {
@@ -178,6 +187,9 @@ func (x *Index) scan(prefix string) []Entry {
 			entry = Entry{Key: string(key), Deny: true, Reason: "the cached entry is damaged"}
 		}
 		entries = append(entries, entry)
+	}
+	if entries != nil {
+		x.decoded[prefix] = slices.Clone(entries)
 	}
 	return entries
 }
