@@ -30,6 +30,8 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		listCommand(),
 		pruneCommand(),
 		logCommand(),
+		runCommand(),
+		sealedCommand(),
 
 		allowlistCommand(),
 		watchCommand(),

@@ -15,6 +15,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
@@ -25,6 +26,9 @@ type Store struct{ Dir string }
 
 // Lock takes the lock that all writers share.
 func (s Store) Lock() (unlock func(), err error) {
+	if err := sealed.Refuse(); err != nil {
+		return nil, err
+	}
 	if unlock, err = statefile.Lock(s.Dir); err != nil {
 		return nil, s.cannotWrite(err)
 	}

@@ -200,13 +200,13 @@ func (j *Job) Pause() (running []int) {
 // Resume undoes Pause and Suspend.
 func (j *Job) Resume() {
 	j.handOver()
-	alive := map[int]bool{}
+	apart := map[int]bool{}
 	for _, p := range family(j.pid) {
-		alive[p.pid] = true
+		apart[p.pid] = p.group != j.pid
 	}
-	// Children go first, so that no parent sees them stopped.
+	// Children go first and the program's own group all at once, so that no parent sees a child stopped.
 	for i := len(j.frozen) - 1; i >= 0; i-- {
-		if alive[j.frozen[i]] && j.frozen[i] != j.pid {
+		if apart[j.frozen[i]] {
 			_ = unix.Kill(j.frozen[i], unix.SIGCONT)
 		}
 	}
@@ -216,11 +216,14 @@ func (j *Job) Resume() {
 
 // Suspend stops this process too, so that the shell sees a stopped job, and returns once it is continued.
 // Nothing is watching in between, so the program's descendants are paused, and stay so until Resume.
-func (j *Job) Suspend() {
+// With dropInput, nothing that the program typed into its own terminal reaches the shell.
+func (j *Job) Suspend(dropInput bool) {
 	// Let a program behind a wrapper finish putting the terminal back.
 	time.Sleep(150 * time.Millisecond)
 	j.Pause()
-	j.takeBack()
+	if j.takeBack(); dropInput {
+		j.terminal.DropInput()
+	}
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)

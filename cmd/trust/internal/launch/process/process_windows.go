@@ -6,6 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+
+	"golang.org/x/sys/windows"
+	"golang.org/x/term"
 )
 
 // Replace runs the program in our place and returns its exit status.
@@ -23,3 +26,23 @@ func Replace(path string, argv, env []string) (int, error) {
 	}
 	return 0, nil
 }
+
+// Terminal is the console.
+type Terminal struct{}
+
+// OpenTerminal returns the console if standard input and standard error are on it, and nil otherwise.
+func OpenTerminal() *Terminal {
+	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
+		return &Terminal{}
+	}
+	return nil
+}
+
+// CanAsk reports whether someone is there to answer.
+func (t *Terminal) CanAsk() bool { return t != nil }
+
+// DropInput discards what has been typed and not yet read.
+func (*Terminal) DropInput() { _ = windows.FlushConsoleInputBuffer(windows.Handle(os.Stdin.Fd())) }
+
+func (*Terminal) Read(p []byte) (int, error)  { return os.Stdin.Read(p) }
+func (*Terminal) Write(p []byte) (int, error) { return os.Stderr.Write(p) }

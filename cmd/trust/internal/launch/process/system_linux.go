@@ -50,6 +50,12 @@ func processes() []member {
 	return all
 }
 
+// IsStopped reports whether a signal has stopped the process.
+func IsStopped(pid int) bool {
+	state, _ := readStat("/proc/" + strconv.Itoa(pid))
+	return state == 'T'
+}
+
 func readStat(dir string) (state byte, p member) {
 	stat, _ := os.ReadFile(dir + "/stat")
 	// The name before these fields is the process's to choose, and may hold parentheses.

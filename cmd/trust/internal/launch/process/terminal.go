@@ -3,6 +3,7 @@
 package process
 
 import (
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -62,6 +63,20 @@ func (t *Terminal) Write(p []byte) (int, error) {
 		written += max(n, 0)
 	}
 	return len(p), nil
+}
+
+// Read returns a line, as the terminal itself edits it. It is for questions before the program starts.
+func (t *Terminal) Read(p []byte) (int, error) {
+	for {
+		n, err := unix.Read(t.fd, p)
+		switch {
+		case err == unix.EINTR:
+		case n <= 0:
+			return 0, io.EOF
+		default:
+			return n, nil
+		}
+	}
 }
 
 func (t *Terminal) print(s string) { _, _ = t.Write([]byte(s)) }

@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/process"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
@@ -51,7 +53,7 @@ func toStrings(words [][]byte) (out []string) {
 func Init(descriptor string, judge func(view []byte) error) (int, error) {
 	fd, err := strconv.Atoi(descriptor)
 	if err != nil || os.Getpid() != 1 {
-		return 0, fault.New(fault.Usage, "%s is only for the gate's own use; see `trust run --help`", InitCommand)
+		return 0, fault.New(fault.Usage, "%s is only for the gate's own use; see `trust run --help`", sealed.InitCommand)
 	}
 	unix.CloseOnExec(fd)
 	socket := os.NewFile(uintptr(fd), "seal")
@@ -78,8 +80,11 @@ func Init(descriptor string, judge func(view []byte) error) (int, error) {
 		case !status.Stopped():
 			return process.ExitCode(status), nil
 		case status.StopSignal() == unix.SIGSTOP || status.StopSignal() == unix.SIGTSTP:
-			// A program that handles Ctrl-Z may stop only itself. The gate sees a stop through bubblewrap's.
-			_ = unix.Kill(0, unix.SIGTSTP)
+			// A program that handles Ctrl-Z may stop only itself, and the gate must see that through bubblewrap.
+			// If it was the gate that stopped it, we are stopped too during this sleep, and wake with it.
+			if time.Sleep(50 * time.Millisecond); process.IsStopped(pid) {
+				_ = unix.Kill(0, unix.SIGTSTP)
+			}
 		}
 	}
 }

@@ -1,21 +1,11 @@
 // Package seal starts a program under bubblewrap, where its config and the gate's own state are
 // read-only and unapproved files are hidden. It is not a sandbox: all else is as open as it was.
 //
-// The first process inside is this same program, called with InitCommand. It looks at the view before the
+// The first process inside is this same program, called with sealed.InitCommand. It looks at the view before the
 // agent starts, so nothing that changed since the check can be sealed in.
 package seal
 
-import (
-	"bytes"
-	"os"
-	"runtime"
-
-	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/userdir"
-)
-
-// InitCommand is the hidden subcommand that must call Init.
-const InitCommand = "run-sealed"
+import "github.com/trustgate/trustgate/internal/userdir"
 
 // Plan says what a seal holds. Its paths are absolute, and may lead through links.
 type Plan struct {
@@ -41,15 +31,4 @@ type Breach struct {
 	// Exposed is set when the program can now reach what no watcher judges: a hidden file, or the user's
 	// own config through a link that has changed.
 	Exposed bool
-}
-
-// Refuse returns an error inside a seal, whatever the environment says about the user's folders.
-func Refuse() error {
-	if runtime.GOOS != "linux" {
-		return nil
-	}
-	if command, _ := os.ReadFile("/proc/1/cmdline"); !bytes.Contains(command, []byte("\x00"+InitCommand+"\x00")) {
-		return nil
-	}
-	return fault.New(fault.State, "approvals cannot be changed from inside `trust run --seal`; use another terminal")
 }

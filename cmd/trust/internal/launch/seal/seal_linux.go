@@ -18,6 +18,7 @@ import (
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/process"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -72,7 +73,7 @@ func (s *Seal) Start(plan Plan, path string, argv, env []string, terminal *proce
 	// Bubblewrap would die of a signal meant for the program, and take the program with it.
 	const deaf = `trap '' INT QUIT TERM HUP USR1 USR2; exec "$@"`
 	command := slices.Concat([]string{"sh", "-c", deaf, "sh", s.bwrap, "--dev-bind", "/", "/"}, mounts, isolation(),
-		[]string{self, InitCommand, strconv.Itoa(pair[1])})
+		[]string{self, sealed.InitCommand, strconv.Itoa(pair[1])})
 	order := request{plan.View, s.layout.absent, toBytes([]string{path})[0], toBytes(argv), toBytes(env), process.IgnoredSignals()}
 	job, err := process.Start("/bin/sh", command, env, terminal)
 	_ = theirs.Close()

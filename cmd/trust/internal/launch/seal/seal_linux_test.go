@@ -11,17 +11,18 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/process"
+	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
 // TestMain stands in for the command inside the seal.
 func TestMain(m *testing.M) {
-	if len(os.Args) != 3 || os.Args[1] != InitCommand {
+	if len(os.Args) != 3 || os.Args[1] != sealed.InitCommand {
 		os.Exit(m.Run())
 	}
 	code, err := Init(os.Args[2], func(view []byte) error {
-		if string(view) == "refuse" || Refuse() == nil {
+		if string(view) == "refuse" || sealed.Refuse() == nil {
 			return errors.New("the view was refused")
 		}
 		return nil
@@ -174,7 +175,7 @@ func TestNothingStartsWithoutTheSeal(t *testing.T) {
 			t.Errorf("error %v, want %q and no start", err, want)
 		}
 	}
-	if Refuse() != nil {
+	if sealed.Refuse() != nil {
 		t.Error("Refuse fails outside a seal")
 	}
 }

@@ -1,0 +1,193 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/hidden"
+	"github.com/trustgate/trustgate/trust"
+)
+
+// restriction is a way to start an agent without some of the workspace.
+type restriction struct {
+	// hidden is what the agent will not load.
+	hidden hidden.Set
+	// byFlags is set when args and env see to that. Otherwise the seal must.
+	byFlags   bool
+	args, env []string
+	// views holds the decision on what is left of each workspace.
+	views []*trust.Report
+}
+
+func (way restriction) allowed() bool {
+	return !slices.ContainsFunc(way.views, func(view *trust.Report) bool { return !view.Allowed() })
+}
+
+// ownFlags returns an agent's own way to ignore project files, and which files that is known to cover.
+// `make e2e` tries each one. Other agents have such flags too, but they leak or switch off the user's guards.
+func (inv invocation) ownFlags(argv []string) (args, env []string, covers func(name string) bool) {
+	inFolder := func(name string, folders string) bool {
+		return slices.ContainsFunc(words(folders), func(folder string) bool { return strings.Contains("/"+name+"/", "/"+folder+"/") })
+	}
+	switch {
+	case inv.wrapped || len(inv.folders) > 1:
+	case inv.agent.Name == "claude" && inv.subcommand == "" &&
+		!slices.ContainsFunc(argv, func(arg string) bool { return strings.HasPrefix(arg, "--setting-sources") }):
+		return words("--setting-sources=user"), nil, func(name string) bool {
+			return slices.Contains(words(".mcp.json CLAUDE.md CLAUDE.local.md AGENTS.md"), path.Base(name)) ||
+				inFolder(name, ".claude/settings.json .claude/settings.local.json .claude/rules .claude/skills .claude/commands .claude/agents")
+		}
+	case inv.agent.Name == "kilo" && (inv.subcommand == "" || inv.subcommand == "run"):
+		return nil, words("KILO_DISABLE_PROJECT_CONFIG=1 KILO_DISABLE_EXTERNAL_SKILLS=1"), func(name string) bool {
+			// Instruction files below the start folder still load, and so do the legacy files.
+			return slices.Contains(words("kilo.json kilo.jsonc opencode.json opencode.jsonc"), path.Base(name)) || name == "AGENTS.md" ||
+				inFolder(name, `.kilo/plugin .kilo/plugins .kilo/tool .kilo/tools .kilo/agent .kilo/agents .kilo/command .kilo/commands
+					.kilo/skill .kilo/skills .claude/skills .agents/skills`)
+		}
+	}
+	return nil, nil, nil
+}
+
+// restrict finds a way to start without what needs attention. The way's views may still not allow.
+//
+// Flags leave git usable, but drop all of the project's config. So they come first only when hiding would
+// leave nothing that matters.
+func (r *run) restrict(ctx context.Context) (restriction, error) {
+	var flags restriction
+	if !r.Seal {
+		var err error
+		if flags, err = r.restrictByFlags(ctx); err != nil {
+			return flags, err
+		}
+	}
+	hiding, err := r.restrictByHiding(ctx)
+	if err != nil {
+		return hiding, err
+	}
+	flagsWork := flags.byFlags && flags.allowed()
+	if flagsWork && countActive(flags.views) >= countActive(hiding.views) {
+		return flags, nil
+	}
+	if err := r.needSeal(); err != nil && flagsWork {
+		return flags, nil
+	} else if err != nil {
+		return restriction{}, noWay{err}
+	}
+	return hiding, nil
+}
+
+// noWay is the reason why an agent cannot be restricted here.
+type noWay struct{ cause error }
+
+func (n noWay) Error() string {
+	return "this agent can be restricted here only by hiding files, but " + n.cause.Error()
+}
+
+func countActive(reports []*trust.Report) (count int) {
+	for _, report := range reports {
+		for _, item := range report.Items {
+			if item.Kind != trust.KindInert && !item.Pending() {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func (r *run) restrictByFlags(ctx context.Context) (restriction, error) {
+	args, env, covers := r.ownFlags(r.Argv[1:])
+	if covers == nil {
+		return restriction{}, nil
+	}
+	way := restriction{byFlags: true, args: args, env: env}
+	report := r.workspaces[0].report
+	for _, item := range report.Items {
+		if covers(item.Path) {
+			way.hidden = append(way.hidden, absolute(report, item.Path))
+		}
+	}
+	if err := r.judgeViews(ctx, &way); err != nil {
+		return restriction{}, err
+	}
+	// The files are still there for whatever else names them.
+	for _, item := range way.views[0].Items {
+		if slices.ContainsFunc(item.Files, func(name string) bool { return way.hidden.Has(absolute(report, name)) }) && item.Status != trust.StatusRemoved {
+			return restriction{}, nil
+		}
+	}
+	return way, nil
+}
+
+// restrictByHiding hides each file that asks for something unapproved. That can bring another file into
+// play, or change an item that names it, so it goes on until nothing more can be hidden.
+func (r *run) restrictByHiding(ctx context.Context) (restriction, error) {
+	var way restriction
+	for _, w := range r.workspaces {
+		way.views = append(way.views, w.report)
+	}
+	for {
+		before := len(way.hidden)
+		for _, view := range way.views {
+			for _, item := range view.Items {
+				if file := absolute(view, item.Path); item.Pending() && item.Status != trust.StatusRemoved && !view.Allowed() {
+					way.hide(view.Root, file)
+				}
+			}
+		}
+		if len(way.hidden) == before {
+			return way, nil
+		}
+		if err := r.judgeViews(ctx, &way); err != nil {
+			return restriction{}, err
+		}
+	}
+}
+
+func (way *restriction) hide(root, file string) {
+	if _, err := os.Lstat(file); err != nil || way.hidden.Has(file) || (hidden.Set{file}).Has(root) {
+		return
+	}
+	// Through a linked folder, the same file has other names.
+	if folder, err := filepath.EvalSymlinks(filepath.Dir(file)); err == nil {
+		file = filepath.Join(folder, filepath.Base(file))
+	}
+	if way.hidden.Has(file) {
+		return
+	}
+	way.hidden = append(way.hidden, file)
+	// Outside a config folder, the seal can hide a link only by hiding its target.
+	inConfigFolder := slices.ContainsFunc(strings.Split(strings.TrimPrefix(filepath.Dir(file), root), "/"), func(name string) bool {
+		return slices.Contains(configFolders(""), name)
+	})
+	if target, err := filepath.EvalSymlinks(file); err == nil && !inConfigFolder && (hidden.Set{root}).Has(target) {
+		way.hide(root, target)
+	}
+}
+
+func (r *run) judgeViews(ctx context.Context, way *restriction) error {
+	way.views = nil
+	var errs []error
+	for _, w := range r.workspaces {
+		options := w.options
+		// An expected digest that did not match says nothing about a part of the workspace.
+		if !w.report.Allowed() {
+			options.Expect = ""
+		}
+		view, err := trust.Check(hidden.With(ctx, way.hidden), w.dir, options)
+		way.views, errs = append(way.views, view), append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// absolute turns a path of a report into one of this system.
+func absolute(report *trust.Report, name string) string {
+	if name = filepath.FromSlash(name); filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(report.Root, name)
+}

@@ -1,0 +1,215 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/testtool/tmux"
+)
+
+// fullScreenAgent takes the screen, the mouse and raw keys, and keeps a file growing in the background.
+const fullScreenAgent = `#!/bin/bash
+cooked=$(stty -g)
+enter() { stty raw -echo; printf '\033[?1049h\033[?1000h\033[?25l'; draw; }
+leave() { printf '\033[?1000l\033[?1049l\033[?25h'; stty "$cooked"; }
+draw() { printf '\033[H\033[2Jagent ready [%s] keys=%s.' "$args" "$keys"; }
+args=$*
+set -m; (while [ -d "$PWD" ] && [ ! -e stop ]; do echo >> ticks; sleep 0.05; done) </dev/null >/dev/null 2>&1 & set +m
+trap draw WINCH
+enter
+while :; do
+	case $(dd bs=1 count=1 2>/dev/null) in
+	x) keys+=x; draw ;;
+	a) keys+=a; draw ;;
+	z) leave; kill -STOP $$; enter ;;
+	k) touch stop; kill -KILL $$ ;;
+	e) touch stop; leave; exit 5 ;;
+	esac
+done
+`
+
+const (
+	runQuestion = `\[q\]uit`
+	someServer  = `{"mcpServers": {"m": {"command": "true"}}}`
+)
+
+type runTerminal struct {
+	*tmux.Pane
+	t    *testing.T
+	repo string
+}
+
+func newRunTerminal(t *testing.T) runTerminal {
+	t.Parallel()
+	base := t.TempDir()
+	r := runTerminal{t: t, repo: filepath.Join(base, "repo")}
+	r.write(".git/HEAD", "")
+	r.write("../bin/claude", fullScreenAgent)
+	path := strings.Join([]string{binDir, filepath.Join(base, "bin"), os.Getenv("PATH")}, ":")
+	r.Pane = tmux.Start(t, r.repo, []string{"HOME=" + filepath.Join(base, "home"), "PATH=" + path, "LANG=C.UTF-8"})
+	t.Cleanup(func() {
+		r.write("stop", "")
+		time.Sleep(200 * time.Millisecond)
+	})
+	return r
+}
+
+func (r runTerminal) write(name, content string) {
+	r.t.Helper()
+	path := filepath.Join(r.repo, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		r.t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r runTerminal) ticks() bool {
+	before, _ := os.ReadFile(filepath.Join(r.repo, "ticks"))
+	time.Sleep(300 * time.Millisecond)
+	after, _ := os.ReadFile(filepath.Join(r.repo, "ticks"))
+	return len(after) > len(before)
+}
+
+func (r runTerminal) requireStill() {
+	r.t.Helper()
+	if r.ticks() {
+		r.t.Fatalf("the agent's background command is running; the screen is:\n%s", r.Screen())
+	}
+}
+
+func TestRunPausesForReview(t *testing.T) {
+	r := newRunTerminal(t)
+	r.Enter("trust run -- claude")
+	r.Await(`agent ready`)
+	r.Until("it ticks", r.ticks)
+
+	r.write(".mcp.json", someServer)
+	r.Await(`(?s)paused claude.*MCP server.*` + runQuestion)
+	r.requireStill()
+	r.Answer("a")
+	r.Until("it ticks again", r.ticks)
+	r.Type("x")
+	r.Await(`agent ready \[\] keys=x\.`)
+
+	r.write(".mcp.json", strings.Replace(someServer, "true", "false", 1))
+	r.Await(runQuestion)
+	r.Press("C-c")
+	r.RequireUsable("1")
+	r.requireStill()
+}
+
+func TestRunChecksAgainAfterSuspension(t *testing.T) {
+	for name, flags := range map[string]string{"plain": "", "sealed": "--seal"} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := exec.LookPath("bwrap"); err != nil && flags != "" {
+				t.Skip("install bwrap to run this test")
+			}
+			r := newRunTerminal(t)
+			r.Enter("trust run " + flags + " -- claude")
+			r.Await(`agent ready`)
+			r.Until("it ticks", r.ticks)
+			r.Type("z")
+			r.Await(`Stopped`)
+			r.requireStill()
+			r.write(".mcp.json", someServer)
+			r.Enter("fg")
+			r.Await(runQuestion)
+			r.requireStill()
+			r.Answer("a")
+			r.Await(`agent ready`)
+			r.Type("e")
+			r.RequireUsable("5")
+		})
+	}
+}
+
+func TestRunRestoresTheTerminalAfterACrash(t *testing.T) {
+	r := newRunTerminal(t)
+	r.Enter("trust run -- claude")
+	r.Await(`agent ready`)
+	r.Type("k")
+	r.RequireUsable("137")
+}
+
+func TestRunSharesTheTerminalInAPipeline(t *testing.T) {
+	r := newRunTerminal(t)
+	// The neighbour reads the terminal, as a pager does.
+	r.Enter(`trust run -- sh -c 'echo up; until test -e stop; do sleep 0.1; done' | { read a; echo "is $a"; read b </dev/tty; echo "got $b"; touch stop; }`)
+	r.Await(`is up`)
+	r.Enter("key")
+	r.Await(`got key`)
+	r.RequireUsable("0")
+
+	// The agent gets the terminal when it reads from it, and Ctrl-C either way.
+	r.Enter(`trust run -- sh -c 'echo "is $((1+1))"; read b; echo "got $b"' | cat`)
+	r.Await(`is 2`)
+	r.Enter("line")
+	r.Await(`got line`)
+	r.RequireUsable("0")
+	r.Enter(`trust run -- sh -c 'trap "exit 6" INT; echo "is $((1+1))"; while :; do sleep 0.1; done' </dev/null`)
+	r.Await(`is 2`)
+	r.Press("C-z")
+	r.Await(`Stopped`)
+	r.Enter("fg")
+	r.Until("it has the terminal", func() bool { return r.Format("#{pane_current_command}") == "trust" })
+	r.Press("C-c")
+	r.RequireUsable("6")
+}
+
+func TestRunReviewsBeforeTheStart(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write(".mcp.json", someServer)
+	for _, step := range []struct{ key, args string }{{"q", ""}, {"r", "--setting-sources=user"}, {"a", ""}} {
+		_ = os.Remove(filepath.Join(r.repo, "stop"))
+		r.Enter("trust run -- claude")
+		r.Await(runQuestion)
+		if r.Enter(step.key); step.key == "q" {
+			r.RequireUsable("1")
+			continue
+		}
+		r.Await(`agent ready \[` + step.args + `\]`)
+		r.Type("e")
+		r.RequireUsable("5")
+	}
+	r.Enter("trust check")
+	r.RequireUsable("0")
+}
+
+func TestRunLeavesOutDeclinedItemsWithoutAsking(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write(".mcp.json", someServer)
+	r.write("CLAUDE.md", "Use tabs.\n")
+	r.Enter(`trust approve --item CLAUDE.md --digest $(trust check --json | grep -o 'sha256:[0-9a-f]*' | head -1); trust run -- claude`)
+	r.Await(`agent ready`)
+	r.Type("e")
+	r.Await(`restricted: .*\.mcp\.json`)
+	r.RequireUsable("5")
+}
+
+func TestRunOnce(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write(".mcp.json", someServer)
+	r.write("../bin/bwrap", "#!/bin/sh\nexit 1\n")
+	r.Enter("cp ../bin/claude ../bin/other; trust run --restricted -- other")
+	r.Await(`\[o\]nce`)
+	r.Enter("o")
+	r.Await(`agent ready`)
+	r.Until("it ticks", r.ticks)
+
+	// It covers what was shown, and no more.
+	r.write(".mcp.json", strings.Replace(someServer, "true", "false", 1))
+	r.Await(`(?s)paused other.*` + runQuestion)
+	r.Answer("q")
+	r.RequireUsable("1")
+	r.Enter("trust log; trust check")
+	r.Await(`run-once`)
+	r.RequireUsable("1")
+}
