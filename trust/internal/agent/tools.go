@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -36,6 +37,17 @@ func isToolField(field parse.Field) bool {
 	return IsStrings(field.Value)
 }
 
+// isCosmeticField is exact, since a value of the wrong type can make the agent skip the whole file.
+func isCosmeticField(field parse.Field) bool {
+	switch {
+	case strings.Contains(field.Key, "timeout"):
+		return Whole(0, math.MaxInt64)(field.Value)
+	case field.Key == "description":
+		return IsString(field.Value)
+	}
+	return IsBool(field.Value)
+}
+
 // Split adds the item of an entry's tool fields, and returns the entry without them and its cosmetic ones.
 // It reports false if nothing is left that could start or change a server.
 func (t ServerTools) Split(s *Scan, entry Entry) (Entry, bool) {
@@ -47,7 +59,7 @@ func (t ServerTools) Split(s *Scan, entry Entry) (Entry, bool) {
 		switch {
 		case slices.Contains(strings.Fields(t.Fields), field.Key) && isToolField(field):
 			tools = append(tools, field)
-		case slices.Contains(strings.Fields(t.Cosmetic), field.Key) && Either(IsBool, IsNumber, IsString)(field.Value):
+		case slices.Contains(strings.Fields(t.Cosmetic), field.Key) && isCosmeticField(field):
 		default:
 			rest = append(rest, field)
 		}

@@ -5,6 +5,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/agent/claude"
 	"github.com/trustgate/trustgate/trust/internal/agent/codewhale"
+	"github.com/trustgate/trustgate/trust/internal/agent/codex"
 	"github.com/trustgate/trustgate/trust/internal/agent/opencode"
 )
 
@@ -22,7 +23,7 @@ var Adapters = []*agent.Adapter{
 
 	claude.Adapter,
 
-	// codex
+	codex.Adapter,
 
 	// gemini
 

@@ -1,0 +1,162 @@
+package codex
+
+import (
+	"slices"
+
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/policy"
+)
+
+func merge(user, project []agent.Item) agent.Settings {
+	merged := config.Merge(user, project)
+	serverTools.Merge(merged, user, project)
+	mergeSession(merged, user, project)
+	mergeFilters(merged, user, project)
+	mergeHooks(merged, user, project)
+	mergeRules(merged, user, project)
+	return merged
+}
+
+// session is the sandbox and the approval policy that a session, or a sub-agent, runs under.
+type session struct{ sandbox, approval string }
+
+// under applies one layer. Within a layer a permission profile beats a sandbox mode.
+func (s session) under(layer *parse.Value) session {
+	if profile := layer.Get("default_permissions"); profile != nil {
+		s.sandbox = "the profile " + profile.Str()
+	} else if mode := layer.Get("sandbox_mode"); mode != nil {
+		s.sandbox = mode.Str()
+	}
+	if approval := layer.Get("approval_policy"); approval.Is(parse.Object) {
+		s.approval = string(approval.AppendJSON(nil, true))
+	} else if approval != nil {
+		s.approval = approval.Str()
+	}
+	return s
+}
+
+// sandboxRank orders the built-in sandboxes. The :workspace profile ignores sandbox_workspace_write, so it
+// equals that mode only while the table is not in use.
+func (s session) sandboxRank(tuned bool) policy.Rank {
+	const profile = "the profile :workspace"
+	switch {
+	case s.sandbox == "the profile :read-only":
+		s.sandbox = "read-only"
+	case s.sandbox == "the profile :danger-full-access":
+		s.sandbox = "danger-full-access"
+	case s.sandbox == profile && !tuned:
+		s.sandbox = "workspace-write"
+	}
+	return policy.Rank{Value: s.sandbox, Default: "workspace-write",
+		Chains: [][]string{{"read-only", "workspace-write", "danger-full-access"}, {"read-only", profile, "danger-full-access"}}}
+}
+
+// approvalRank takes fewer prompts for looser. Older releases had on-failure as a mode of its own.
+func (s session) approvalRank() policy.Rank {
+	return policy.Rank{Value: s.approval, Default: "on-request", Chains: [][]string{{"untrusted", "on-request", "on-failure", "never"}}}
+}
+
+func mergeSession(merged agent.Settings, user, project []agent.Item) {
+	base, tuned := session{"workspace-write", "on-request"}, false
+	var sandboxes, approvals []string
+	profilePath := ""
+	for i, item := range slices.Concat(user, project) {
+		if item.Table != configName {
+			continue
+		}
+		sources := &sandboxes
+		switch item.Key[0] {
+		case "sandbox_workspace_write":
+			tuned = true
+		case "default_permissions":
+			profilePath = item.Path
+		case "approval_policy":
+			sources = &approvals
+		case "sandbox_mode":
+		default:
+			continue
+		}
+		if item.Key[0] != "sandbox_mode" || item.Path != profilePath {
+			base = base.under(parse.NewObject(parse.Field{Key: item.Key[0], Value: item.Value}))
+		}
+		if i >= len(user) {
+			*sources = append(*sources, item.ID)
+		}
+	}
+	merged["sandbox"] = agent.Setting{Value: base.sandboxRank(tuned), Sources: sandboxes}
+	merged["approval_policy"] = agent.Setting{Value: base.approvalRank(), Sources: approvals}
+
+	// A project's role takes the place of the user's of that name.
+	roles, sources := map[string]session{}, map[string][]string{}
+	for i, item := range slices.Concat(user, project) {
+		if item.Table != roleName {
+			continue
+		}
+		name, role := item.Value.Get("name").Str(), base.under(item.Value)
+		if earlier := roles[name]; len(sources[name]) > 0 {
+			role = session{eitherOf(earlier.sandbox, role.sandbox), eitherOf(earlier.approval, role.approval)}
+		}
+		if roles[name] = role; i >= len(user) {
+			sources[name] = append(sources[name], item.ID)
+		}
+	}
+	for name, role := range roles {
+		ids := sources[name]
+		merged["sandbox of agent "+name] = agent.Setting{Value: role.sandboxRank(tuned), Sources: slices.Concat(sandboxes, ids), Profile: name, Like: "sandbox"}
+		merged["approval_policy of agent "+name] = agent.Setting{Value: role.approvalRank(), Sources: slices.Concat(approvals, ids), Profile: name, Like: "approval_policy"}
+	}
+}
+
+// eitherOf stands for two project files of one role, of which we do not know the winner.
+func eitherOf(a, b string) string {
+	if a == b {
+		return a
+	}
+	return a + " or " + b
+}
+
+// mergeFilters counts the filters that a later exclude or include_only list erases. Filters erase those lists
+// too, but always need review.
+func mergeFilters(merged agent.Settings, user, project []agent.Item) {
+	var filters *parse.Value
+	var sources []agent.Item
+	for i, item := range slices.Concat(user, project) {
+		if item.Table != configName || item.Key[0] != "shell_environment_policy" {
+			continue
+		}
+		switch item.Key[1] {
+		case "filters":
+			filters = agent.Overlay(filters, item.Value)
+		case "exclude", "include_only":
+			filters = nil
+		default:
+			continue
+		}
+		if i >= len(user) {
+			sources = append(sources, item)
+		}
+	}
+	var members []string
+	for _, field := range filters.Members() {
+		members = append(members, "the filter "+field.Key+" = "+field.Value.String())
+	}
+	merged.Set("shell_environment_policy.filters", policy.Guards{Members: members}, sources...)
+}
+
+// mergeHooks makes the user's hooks a guard, so that an approval to switch hooks off ends when the user adds one.
+func mergeHooks(merged agent.Settings, user, project []agent.Item) {
+	var switches []agent.Item
+	off := false
+	for _, key := range []string{"features.hooks", "features.codex_hooks"} {
+		switches = append(switches, agent.Select(project, configName, key)...)
+		off = off || agent.Last(agent.Select(user, configName, key), agent.Select(project, configName, key)).IsFalse()
+	}
+	var names []string
+	for _, item := range user {
+		if item.Table == agent.HooksTable && !off {
+			names = append(names, agent.HookName(item))
+		}
+	}
+	merged.Set("your hooks", policy.Guards{Members: names}, switches...)
+}
