@@ -122,6 +122,9 @@ func parseLooseIPv4(host string) (netip.Addr, bool) {
 
 // unescape decodes each valid %XX and leaves the rest, as servers do.
 func unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
 	var out []byte
 	for i := 0; i < len(text); i++ {
 		if text[i] == '%' && i+2 < len(text) {

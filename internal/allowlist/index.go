@@ -1,13 +1,3 @@
-// Package allowlist applies the allowlists that a user or a machine follows. It works offline, and
-// trusts only what the companion verified and compiled.
-//
-// A list is cached as an index, so that a decision decodes only the entries that concern it:
-//
-//	trustgate allowlist index 1
-//	HEADER as JSON
-//	KEY <tab> ENTRY as JSON      one line for each entry, sorted by key
-//
-// The subscription holds the index's SHA-256, which is checked on every load.
 package allowlist
 
 import (
@@ -16,126 +6,84 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 )
 
 const indexMagic = "trustgate allowlist index 1\n"
 
-// The prefixes of the keys that are not packages.
-const (
-	urlPrefix     = "url/"
-	digestPrefix  = "digest/"
-	settingPrefix = "setting/"
-)
-
-// The modes.
-const (
-	Audit   = "audit"
-	Advise  = "advise"
-	Enforce = "enforce"
-)
-
-// Header is what a list says about itself.
-type Header struct {
-	Name    string    `json:"name"`
-	Serial  int64     `json:"serial"`
-	Expires time.Time `json:"expires"`
-	Mode    string    `json:"mode"`
-	Covers  []string  `json:"covers"`
-	Contact string    `json:"contact"`
-	Allows  int       `json:"allows"`
-	Denies  int       `json:"denies"`
-}
-
-func (h Header) String() string {
-	return fmt.Sprintf("allowlist %q (serial %d, %s, %d allow and %d deny entries, expires %s)",
-		h.Name, h.Serial, h.Mode, h.Allows, h.Denies, h.Expires.UTC().Format(time.DateOnly))
-}
-
-// Expired reports whether the list has lapsed at the given time.
-func (h Header) Expired(now time.Time) bool { return !now.Before(h.Expires) }
-
-// Entry is a compiled entry. The short names keep the index, which is hashed on every load, small.
-type Entry struct {
-	Key  string `json:"-"`
-	Deny bool   `json:"d,omitempty"`
-	// Number counts from 1 among the allows, or among the denies.
-	Number int `json:"n"`
-	// Name is a package's name, a URL or a setting, where the key does not spell it.
-	Name string `json:"s,omitempty"`
-	// Version is one exact version, Content a commit or image digest, and Versions the source of Range.
-	Version    string   `json:"v,omitempty"`
-	Content    string   `json:"c,omitempty"`
-	Versions   string   `json:"t,omitempty"`
-	Range      *Range   `json:"r,omitempty"`
-	Identity   string   `json:"i,omitempty"`
-	Issuer     string   `json:"u,omitempty"`
-	Value      *string  `json:"x,omitempty"`
-	Preapprove bool     `json:"p,omitempty"`
-	Args       []string `json:"a,omitempty"`
-	Env        []string `json:"e,omitempty"`
-	Reason     string   `json:"w,omitempty"`
-}
-
-// String names the entry as its author would look for it.
-func (e Entry) String() string {
-	verb := "allow"
-	if e.Deny {
-		verb = "deny"
-	}
-	kind, name, _ := strings.Cut(e.Key, "/")
-	if e.Name != "" {
-		name = e.Name
-	}
-	switch kind + "/" {
-	case urlPrefix, digestPrefix:
-	case settingPrefix:
-		if e.Value != nil {
-			name += " = " + *e.Value
-		}
-	default:
-		name = strings.TrimSpace(Package{Type: kind, Name: name, Version: e.Version + e.Content}.String() + " " + e.Versions)
-	}
-	return fmt.Sprintf("%s entry %d (%s)", verb, e.Number, name)
-}
-
-// DigestKey is the index key of a digest.
-func DigestKey(digest string) string {
-	if strings.HasPrefix(strings.ToLower(digest), "sha256:") {
-		digest = strings.ToLower(digest)
-	}
-	return digestPrefix + digest
-}
-
-// SettingKey is the index key of a setting.
-func SettingKey(agent, key string) string { return settingPrefix + strings.ToLower(agent+":"+key) }
-
-// Index is a compiled list. It is not safe for concurrent use.
+// Index is a compiled list.
 type Index struct {
 	Header
 	data, lines []byte
-	// decoded holds the entries found so far, since several agents usually read one item.
-	decoded map[string][]Entry
 }
 
 // Bytes returns the index as it is stored.
 func (x *Index) Bytes() []byte { return x.data }
 
+// fieldGroups encodes an entry as runs of fields, each of which other entries may repeat.
+func (e Entry) fieldGroups() []string {
+	each := func(letter string, values ...string) (text string) {
+		for _, value := range values {
+			for _, escape := range [][2]string{{"%", "%25"}, {"\t", "%09"}, {"\n", "%0A"}} {
+				value = strings.ReplaceAll(value, escape[0], escape[1])
+			}
+			text += "\t" + letter + value
+		}
+		return text
+	}
+	when := func(present bool, letter, value string) string {
+		if !present {
+			return ""
+		}
+		return each(letter, value)
+	}
+	given := func(letter, value string) string { return when(value != "", letter, value) }
+	terms := when(e.Deny, "d", "") + when(e.Preapprove, "y", "") + given("u", e.Issuer) + each("a", e.Args...) + each("e", e.Env...)
+	if e.Range != nil {
+		terms += each("r", strings.Join(e.Range.Releases, " ")+"|"+strings.Join(e.Range.Prereleases, " "))
+	}
+	own := each("n", strconv.Itoa(e.Number)) + given("s", e.Name) + given("v", e.Version) + given("c", e.Content)
+	if e.Value != nil {
+		own += each("x", *e.Value)
+	}
+	return []string{own, terms + given("t", e.Versions), given("i", e.Identity), given("w", e.Reason)}
+}
+
 // Encode writes an index. No key may hold a control character.
 func Encode(header Header, entries []Entry) ([]byte, error) {
-	entries = slices.Clone(entries)
-	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
-	out := bytes.NewBufferString(indexMagic)
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(header)
-	for _, entry := range entries {
+	const worthSharing = 10
+	groups, uses := make([][]string, len(entries)), map[string]int{}
+	for i, entry := range entries {
 		if strings.ContainsFunc(entry.Key, func(r rune) bool { return r < ' ' }) {
 			return nil, fmt.Errorf("%s has a control character", entry)
 		}
-		out.WriteString(entry.Key + "\t")
-		err = errors.Join(err, encoder.Encode(entry))
+		groups[i] = entry.fieldGroups()
+		for _, group := range groups[i] {
+			uses[group]++
+		}
+	}
+	var lines [][2]string
+	shared := map[string]string{}
+	for i, entry := range entries {
+		fields := ""
+		for _, group := range groups[i] {
+			if uses[group] > 1 && len(group) >= worthSharing {
+				if shared[group] == "" {
+					shared[group] = "&" + strconv.Itoa(len(shared))
+					lines = append(lines, [2]string{shared[group], group})
+				}
+				group = "\t" + shared[group]
+			}
+			fields += group
+		}
+		lines = append(lines, [2]string{entry.Key, fields})
+	}
+	slices.SortStableFunc(lines, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+	out := bytes.NewBufferString(indexMagic)
+	err := json.NewEncoder(out).Encode(header)
+	for _, line := range lines {
+		out.WriteString(line[0] + line[1] + "\n")
 	}
 	return out.Bytes(), err
 }
@@ -147,25 +95,15 @@ func Decode(data []byte) (*Index, error) {
 		return nil, errors.New("is not an index that this version reads")
 	}
 	header, lines, _ := bytes.Cut(rest, []byte("\n"))
-	index := &Index{data: data, lines: lines, decoded: map[string][]Entry{}}
+	index := &Index{data: data, lines: lines}
 	if err := json.Unmarshal(header, &index.Header); err != nil {
 		return nil, fmt.Errorf("has a damaged header: %w", err)
-	}
-	// The first decoding of an entry is by far the slowest, and here it is off the decision's own path.
-	if first, _, found := bytes.Cut(lines, []byte("\t")); found {
-		index.find(string(first))
 	}
 	return index, nil
 }
 
-// find returns the entries with this key.
-func (x *Index) find(key string) []Entry { return x.scan(key + "\t") }
-
-// scan returns the entries whose line starts with prefix, by binary search over the bytes.
-func (x *Index) scan(prefix string) []Entry {
-	if entries, found := x.decoded[prefix]; found {
-		return slices.Clone(entries)
-	}
+// linesWith returns the lines that start with prefix, by binary search over the bytes.
+func (x *Index) linesWith(prefix string) (found []string) {
 	want := []byte(prefix)
 	low, high := 0, len(x.lines) // both are always at the start of a line
 	for low < high {
@@ -176,20 +114,63 @@ func (x *Index) scan(prefix string) []Entry {
 			high = start
 		}
 	}
-	var entries []Entry
 	for line := range bytes.Lines(x.lines[low:]) {
 		if !bytes.HasPrefix(line, want) {
 			break
 		}
-		key, encoded, _ := bytes.Cut(line, []byte("\t"))
-		entry := Entry{Key: string(key)}
-		if json.Unmarshal(encoded, &entry) != nil {
-			entry = Entry{Key: string(key), Deny: true, Reason: "the cached entry is damaged"}
+		found = append(found, string(line[:len(line)-1]))
+	}
+	return found
+}
+
+// find returns the entries with this key.
+func (x *Index) find(key string) []Entry { return x.scan(key + "\t") }
+
+// scan returns the entries whose line starts with prefix.
+func (x *Index) scan(prefix string) (entries []Entry) {
+	for _, line := range x.linesWith(prefix) {
+		key, fields, _ := strings.Cut(line, "\t")
+		entry := Entry{Key: key}
+		if !x.readFields(&entry, fields, true) {
+			entry = Entry{Key: key, Deny: true, Reason: "the cached entry is damaged"}
 		}
 		entries = append(entries, entry)
 	}
-	if entries != nil {
-		x.decoded[prefix] = slices.Clone(entries)
-	}
 	return entries
+}
+
+func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
+	for field := range strings.SplitSeq(fields, "\t") {
+		if field == "" {
+			return false
+		}
+		switch value := unescape(field[1:]); field[0] {
+		case '&':
+			if lines := x.linesWith(field + "\t"); !mayShare || len(lines) != 1 || !x.readFields(e, lines[0][len(field)+1:], false) {
+				return false
+			}
+		case 'n':
+			e.Number, _ = strconv.Atoi(value)
+		case 'd':
+			e.Deny = true
+		case 'y':
+			e.Preapprove = true
+		case 'a':
+			e.Args = append(e.Args, value)
+		case 'e':
+			e.Env = append(e.Env, value)
+		case 'x':
+			e.Value = &value
+		case 'r':
+			releases, prereleases, _ := strings.Cut(value, "|")
+			e.Range = &Range{strings.Fields(releases), strings.Fields(prereleases)}
+		default:
+			i := strings.IndexByte("svctiuw", field[0])
+			if i < 0 {
+				return false
+			}
+			*[]*string{&e.Name, &e.Version, &e.Content, &e.Versions, &e.Identity, &e.Issuer, &e.Reason}[i] = value
+		}
+	}
+	return true
 }

@@ -262,6 +262,16 @@ func TestPreapproval(t *testing.T) {
 	expect(t, byDigest, allowlist.Listed, server("npx docs"), blocked)
 }
 
+func TestIndexKeepsAwkwardValues(t *testing.T) {
+	const terms = `preapprove = true, args = ["", "a\tb", "c\nd", "%09", "&0"]`
+	ls := lists("advise", `allow = [{package = "pkg:npm/a", `+terms+`}, {package = "pkg:npm/b", `+terms+`}]`)
+	for _, subject := range servers("npx a@1.0.0 ## npx b@1.0.0") {
+		expect(t, ls, allowlist.Listed, subject)
+		subject.Launches[0].Args = []string{"", "a\tb", "c\nd", "%09", "&0"}
+		expect(t, ls, allowlist.Preapproved, subject)
+	}
+}
+
 func TestPublisher(t *testing.T) {
 	const issuer, repository, workflow = "https://issuer.example.com", "https://github.com/acme/docs", "/.github/workflows/release.yml"
 	by := func(publisher lockfile.Publisher) allowlist.Subject {

@@ -10,8 +10,7 @@ import (
 // Range is a set of semantic versions, as ascending boundaries at which membership flips, starting outside.
 // The companion compiles it, so that deciding needs no range parser.
 type Range struct {
-	Releases    []string `json:"r,omitempty"`
-	Prereleases []string `json:"p,omitempty"`
+	Releases, Prereleases []string
 }
 
 // Contains reports whether the range holds a full semantic version, written without a v.

@@ -1,0 +1,105 @@
+// Package allowlist applies the allowlists that a user or a machine follows. It works offline, and
+// trusts only what the companion verified and compiled.
+//
+// A list is cached as an index, so that a decision decodes only the entries that concern it:
+//
+//	trustgate allowlist index 1
+//	HEADER as JSON
+//	KEY <tab> FIELD <tab> FIELD...      one line for each entry, sorted by key
+//
+// A field is a letter and its value, with %, tab and newline percent-encoded. The field &N stands for the
+// fields of the line with the key &N, which many entries share. The subscription holds the index's
+// SHA-256, which is checked on every load, so the index's size is what a list costs.
+package allowlist
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// The prefixes of the keys that are not packages.
+const (
+	urlPrefix     = "url/"
+	digestPrefix  = "digest/"
+	settingPrefix = "setting/"
+)
+
+// The modes.
+const (
+	Audit   = "audit"
+	Advise  = "advise"
+	Enforce = "enforce"
+)
+
+// Header is what a list says about itself.
+type Header struct {
+	Name    string    `json:"name"`
+	Serial  int64     `json:"serial"`
+	Expires time.Time `json:"expires"`
+	Mode    string    `json:"mode"`
+	Covers  []string  `json:"covers"`
+	Contact string    `json:"contact"`
+	Allows  int       `json:"allows"`
+	Denies  int       `json:"denies"`
+}
+
+func (h Header) String() string {
+	return fmt.Sprintf("allowlist %q (serial %d, %s, %d allow and %d deny entries, expires %s)",
+		h.Name, h.Serial, h.Mode, h.Allows, h.Denies, h.Expires.UTC().Format(time.DateOnly))
+}
+
+// Expired reports whether the list has lapsed at the given time.
+func (h Header) Expired(now time.Time) bool { return !now.Before(h.Expires) }
+
+// Entry is a compiled entry.
+type Entry struct {
+	Key  string
+	Deny bool
+	// Number counts from 1 among the allows, or among the denies.
+	Number int
+	// Name is a package's name, a URL or a setting, where the key does not spell it.
+	Name string
+	// Version is one exact version, Content a commit or image digest, and Versions the source of Range.
+	Version, Content, Versions string
+	Range                      *Range
+	Identity, Issuer           string
+	Value                      *string
+	Preapprove                 bool
+	Args, Env                  []string
+	Reason                     string
+}
+
+// String names the entry as its author would look for it.
+func (e Entry) String() string {
+	verb := "allow"
+	if e.Deny {
+		verb = "deny"
+	}
+	kind, name, _ := strings.Cut(e.Key, "/")
+	if e.Name != "" {
+		name = e.Name
+	}
+	switch kind + "/" {
+	case urlPrefix, digestPrefix:
+	case settingPrefix:
+		if e.Value != nil {
+			name += " = " + *e.Value
+		}
+	default:
+		name = strings.TrimSpace(Package{Type: kind, Name: name, Version: e.Version + e.Content}.String() + " " + e.Versions)
+	}
+	return fmt.Sprintf("%s entry %d (%s)", verb, e.Number, name)
+}
+
+// DigestKey is the index key of a digest.
+func DigestKey(digest string) string {
+	if strings.HasPrefix(strings.ToLower(digest), "sha256:") {
+		digest = strings.ToLower(digest)
+	}
+	return digestPrefix + digest
+}
+
+// SettingKey is the index key of a setting.
+func SettingKey(agent, key string) string { return settingPrefix + strings.ToLower(agent+":"+key) }
+
