@@ -75,6 +75,8 @@ type Report struct {
 	Origin string `json:"origin,omitempty"`
 	// SameAs is a place where the user approved this very digest, when this is a copy, a move or a new clone.
 	SameAs string `json:"sameAs,omitempty"`
+	// Base is what Diff judged against: a commit's ID, or a folder's path.
+	Base string `json:"base,omitempty"`
 
 	judged *judgement
 }
@@ -113,6 +115,8 @@ type Item struct {
 	Pin string `json:"pin,omitempty"`
 	// Unverifiable is true when the item's content could not be taken in. It cannot be approved as it is.
 	Unverifiable bool `json:"unverifiable,omitempty"`
+	// Change is set by Diff for an item that is new, changed or removed since the base, even if it is free.
+	Change Status `json:"change,omitempty"`
 }
 
 // Witness is one concrete call that was denied or asked for, and now would not be.

@@ -50,16 +50,9 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	dirs, err := userdir.From(ctx)
+	dirs, place, err := locate(ctx, dir)
 	if err != nil {
-		return nil, fault.New(fault.Settings, "%w", err)
-	}
-	place, err := snapshot.Locate(dir)
-	if err != nil {
-		return nil, fault.New(fault.Workspace, "%w; name a folder that exists", err)
-	}
-	if err := dirs.CheckOutside(place.Root); err != nil {
-		return nil, fault.New(fault.Settings, "%w", err)
+		return nil, err
 	}
 	adapters, err := chooseAgents(dirs, options.Agents)
 	if err != nil {
@@ -76,6 +69,22 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 		return nil, err
 	}
 	return w, ctx.Err()
+}
+
+// locate finds the workspace, and refuses one that could write the user's own folders.
+func locate(ctx context.Context, dir string) (userdir.Dirs, snapshot.Place, error) {
+	dirs, err := userdir.From(ctx)
+	if err != nil {
+		return dirs, snapshot.Place{}, fault.New(fault.Settings, "%w", err)
+	}
+	place, err := snapshot.Locate(dir)
+	if err != nil {
+		return dirs, place, fault.New(fault.Workspace, "%w; name a folder that exists", err)
+	}
+	if err := dirs.CheckOutside(place.Root); err != nil {
+		return dirs, place, fault.New(fault.Settings, "%w", err)
+	}
+	return dirs, place, nil
 }
 
 // read takes the snapshot.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
 )
 
 const maxIndexBytes = 64 << 20
@@ -29,6 +30,9 @@ type gitIndex struct {
 // Untracked reports whether git is known to track nothing at or below a real path, so that what is there
 // was made on this machine and cannot have come with a pull.
 func (s *Snapshot) Untracked(path string) bool {
+	if s.Source != nil {
+		return userdir.Within(s.Root, path) && s.Source.Untracked(s.Name(path))
+	}
 	index := s.gitIndex()
 	s.noteAsked(s.GitDir, "index")
 	name := fold(s.Name(path))

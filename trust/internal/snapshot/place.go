@@ -22,6 +22,8 @@ type Place struct {
 	// CommonDir holds what worktrees share, and Main is the checkout that owns it. Unless that checkout
 	// lists Root as its worktree, they are GitDir and Root.
 	CommonDir, Main string
+	// Source, if set, is read instead of the disk.
+	Source Source
 }
 
 // Locate finds the workspace of a start folder. It runs no program.

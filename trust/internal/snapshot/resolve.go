@@ -124,7 +124,7 @@ func (s *Snapshot) lookup(dir, name string) entry {
 		return entry{}
 	}
 	found := s.readEntry(dir, name, path)
-	if found.mode&fs.ModeSymlink != 0 {
+	if found.mode&fs.ModeSymlink != 0 && s.Source == nil {
 		found.target, found.err = os.Readlink(path)
 	}
 	s.entries[path] = found
@@ -132,6 +132,9 @@ func (s *Snapshot) lookup(dir, name string) entry {
 }
 
 func (s *Snapshot) readEntry(dir, name, path string) entry {
+	if s.Source != nil {
+		return s.sourceEntry(path)
+	}
 	if list := s.listings[dir]; list != nil && list.err == nil {
 		if mode, ok := list.modes[name]; ok {
 			return entry{exists: true, mode: linkMode(mode)}
@@ -168,7 +171,7 @@ func (s *Snapshot) list(dir string) *listing {
 		return list
 	}
 	list := &listing{variants: map[string][]string{}, modes: map[string]fs.FileMode{}}
-	list.err = readFolder(dir, nil, func(raw []byte, mode fs.FileMode) {
+	list.err = s.readFolder(dir, nil, func(raw []byte, mode fs.FileMode) {
 		name := string(raw)
 		list.names, list.modes[name] = append(list.names, name), mode
 	})

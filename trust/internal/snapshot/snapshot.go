@@ -47,7 +47,7 @@ type Snapshot struct {
 }
 
 // Open begins a snapshot, and starts the search of the start folder's tree for the nested names.
-// A name is lower case, and may begin with * to match an ending.
+// A name is lower case, and may hold * for any part of it.
 func Open(ctx context.Context, place Place, nested []string) *Snapshot {
 	return &Snapshot{
 		Place:    place,
@@ -153,6 +153,9 @@ func (v View) Read(path string) *File {
 func (s *Snapshot) load(path string) *content {
 	if len(s.contents) >= maxFiles {
 		return &content{err: fmt.Errorf("is past the limit of %d files in one decision", maxFiles)}
+	}
+	if s.Source != nil {
+		return s.sourceContent(path)
 	}
 	handle, info, err := statefile.Open(path)
 	if err != nil {

@@ -27,9 +27,12 @@ const (
 // walk searches the start folder's whole tree, ignored files included: an agent reads those too.
 // It follows no links, since a target inside the tree is searched anyway.
 type walk struct {
+	place   Place
 	start   string
 	names   map[string]bool
 	endings []string
+	// patterns are the names that neither of those can hold. They make the search slower.
+	patterns []string
 	// shapes has a bit for the length of each name, by first byte. It rejects most entries at once.
 	shapes    [128]uint64
 	worktrees []string
@@ -51,10 +54,12 @@ type queued struct {
 }
 
 func startWalk(ctx context.Context, place Place, nested []string) *walk {
-	w := &walk{start: place.Start, names: map[string]bool{}, found: map[string][]string{}}
+	w := &walk{place: place, start: place.Start, names: map[string]bool{}, found: map[string][]string{}}
 	w.changed.L = &w.mutex
 	for _, name := range nested {
-		if ending, ok := strings.CutPrefix(name, "*"); ok {
+		if name == "*" || strings.Contains(name[1:], "*") || name[0] >= 0x80 {
+			w.patterns = append(w.patterns, name)
+		} else if ending, ok := strings.CutPrefix(name, "*"); ok {
 			w.endings = append(w.endings, ending)
 		} else {
 			w.names[name] = true
@@ -106,7 +111,7 @@ type scanned struct {
 }
 
 func (w *walk) scan(dir queued, buffer []byte) (result scanned) {
-	result.err = readFolder(dir.path, buffer, func(name []byte, mode fs.FileMode) {
+	result.err = w.place.readFolder(dir.path, buffer, func(name []byte, mode fs.FileMode) {
 		result.entries++
 		if w.wanted(name) != "" {
 			result.names = append(result.names, string(name))
@@ -169,7 +174,7 @@ func (w *walk) wanted(name []byte) string {
 	for _, ending := range w.endings {
 		possible = possible || len(name) >= len(ending) && lowerASCII(name[len(name)-len(ending)]) == ending[0]
 	}
-	if !possible {
+	if !possible && w.patterns == nil {
 		return ""
 	}
 	folded := fold(string(name))
@@ -180,6 +185,9 @@ func (w *walk) wanted(name []byte) string {
 		if strings.HasSuffix(folded, ending) {
 			return "*" + ending
 		}
+	}
+	if i := slices.IndexFunc(w.patterns, func(pattern string) bool { return matchName(pattern, folded) }); i >= 0 {
+		return w.patterns[i]
 	}
 	return ""
 }

@@ -1,0 +1,78 @@
+package trust
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// maxStarts bounds the subfolders that one diff judges as start folders.
+const maxStarts = 2000
+
+// subfolder is a folder that holds config for some agents, which they load only when started there.
+type subfolder struct {
+	dir      string
+	adapters []*agent.Adapter
+}
+
+// otherStarts returns the subfolders of the workspace that have config on either side.
+func (c *comparison) otherStarts(j *judgement) ([]subfolder, error) {
+	readers := c.startNames()
+	names := slices.Sorted(maps.Keys(readers))
+	base, head := snapshot.Open(c.ctx, c.base, names), snapshot.Open(c.ctx, c.head, names)
+	if err := c.searched(base); err != nil {
+		return nil, err
+	}
+	if missed := head.Unsearched(); len(missed) > len(j.Unsearched()) {
+		return nil, fault.New(fault.Workspace, "cannot search the workspace: %s %w", head.Name(missed[0].Path), missed[0].Err)
+	}
+	wanted := map[string]map[*agent.Adapter]bool{}
+	for _, name := range names {
+		for _, dir := range slices.Concat(base.Nested(name), head.Nested(name)) {
+			if dir == head.Start || !canStartIn(head, dir) {
+				continue
+			}
+			if wanted[dir] == nil {
+				wanted[dir] = map[*agent.Adapter]bool{}
+			}
+			for _, adapter := range readers[name] {
+				wanted[dir][adapter] = true
+			}
+		}
+	}
+	if len(wanted) > maxStarts {
+		return nil, fault.New(fault.Workspace, "%d folders hold agent config, more than the limit of %d; compare one part of the repository at a time, by naming its folder", len(wanted), maxStarts)
+	}
+	var starts []subfolder
+	for _, dir := range slices.Sorted(maps.Keys(wanted)) {
+		starts = append(starts, subfolder{dir, slices.DeleteFunc(slices.Clone(c.adapters), func(a *agent.Adapter) bool { return !wanted[dir][a] })})
+	}
+	return starts, nil
+}
+
+// startNames returns the agents that look for each name in a start folder below the root. It learns them
+// by starting each agent in an empty one, so a new adapter needs no entry here.
+func (c *comparison) startNames() map[string][]*agent.Adapter {
+	const probe = "start"
+	readers, dir := map[string][]*agent.Adapter{}, filepath.Join(c.head.Root, probe)
+	for _, adapter := range c.adapters {
+		for _, name := range c.read(c.head.With(snapshot.OnlyFolder(probe)), dir, []*agent.Adapter{adapter}).Asked(dir) {
+			readers[name] = append(readers[name], adapter)
+		}
+	}
+	return readers
+}
+
+// canStartIn leaves out folders that are gone, and packages that were installed on this machine.
+func canStartIn(head *snapshot.Snapshot, dir string) bool {
+	if found := head.Workspace().Stat(dir); found.State != snapshot.Folder || len(found.Links) > 0 {
+		return false
+	}
+	isPackages := func(name string) bool { return name == "node_modules" || name == "site-packages" }
+	return !slices.ContainsFunc(strings.Split(head.Name(dir), "/"), isPackages) || !head.Untracked(dir)
+}
