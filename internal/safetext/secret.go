@@ -97,7 +97,9 @@ func secretSpan(text string, start, end int, previous, gap string) (from, to int
 	}
 	word := text[start:end]
 	if gap == ":" && strings.HasPrefix(word, "//") {
-		return urlCredential(text, start+2)
+		if from, to = urlCredential(text, start+2); to > from {
+			return from, to
+		}
 	}
 	if len(gap) <= 6 && (assigns(gap) && SecretName(previous) || strings.Trim(gap, ` "'`) == "" && (isAuthScheme(previous) || isSecretFlag(previous))) {
 		stop := start
@@ -106,7 +108,8 @@ func secretSpan(text string, start, end int, previous, gap string) (from, to int
 		}
 		value := text[start:stop]
 		// A quoted value or one after a bare = is data. Otherwise this may be code or a sentence.
-		certain := gap == "=" || strings.ContainsAny(gap[len(gap)-1:], `"'`) || isSecretFlag(previous)
+		certain := gap == "=" || strings.ContainsAny(gap[len(gap)-1:], `"'`) || isSecretFlag(previous) ||
+			isAuthScheme(previous) && strings.Contains(text[max(0, start-32):start], "uthorization")
 		isCall := stop < len(text) && text[stop] == '('
 		if len(value) >= 6 && !isCall && !isAuthScheme(value) && !isFlagOrScript(value) && (certain || strings.ContainsAny(value, "0123456789")) {
 			return start, stop

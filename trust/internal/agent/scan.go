@@ -23,7 +23,7 @@ type Workspace struct {
 	work      reach.Work
 	documents map[documentKey]parsed
 	prose     map[*snapshot.File]*Prose
-	// remarks holds a note for every item of a file, such as that it repeats a key.
+	// remarks holds a note for the next item of a file, such as that it repeats a key.
 	remarks map[*snapshot.File]string
 }
 
@@ -250,6 +250,7 @@ func (s *Scan) Add(file File, item Item) {
 	item.Guard = item.Guard || item.Role == RoleHook || item.Kind == Unknown && len(item.Key) > 0 && item.Key[0] != droppedKey
 	if remark := s.remarks[file.File]; remark != "" {
 		item.Notes = append(slices.Clip(item.Notes), remark)
+		delete(s.remarks, file.File)
 	}
 	item.ByMerge = item.ByMerge && item.Table != "" && !item.Unverifiable
 	item.seal(file.File)

@@ -55,9 +55,10 @@ const maxConditions = 8
 
 func (r Rules) unset() Value { return Rules{Default: r.Default, ToolSyntax: r.ToolSyntax} }
 
+func isLooser(levels []Level) bool { return levels[1] > levels[0] }
+
 func (r Rules) compare(value Value, budget *Budget) Verdict {
 	before := value.(Rules)
-	isLooser := func(levels []Level) bool { return levels[1] > levels[0] }
 	if verdict := search([]Rules{before, r}, isLooser, budget); verdict.Effect == Looser {
 		return verdict
 	}

@@ -28,6 +28,9 @@ func (p *proof) findSubject(tool string, lists [][]Rule) (witness *Witness, foun
 			return &Witness{Call{tool, subject}, levels[0], levels[1]}, true
 		}
 	}
+	if s.holdsWithoutSharedEnding() {
+		return nil, false
+	}
 	s.explore(p.budget, s.reduce, func(at state, input func() []uint16) bool {
 		levels := s.levels(at)
 		if found = p.bad(levels); !found {
@@ -45,6 +48,22 @@ func (p *proof) findSubject(tool string, lists [][]Rule) (witness *Witness, foun
 		return false
 	})
 	return witness, found
+}
+
+// holdsWithoutSharedEnding tries a cheaper proof first. Rules that end both lists override both alike, so
+// they cannot make one looser, and a long deny list there would multiply the states.
+func (s *subjectProof) holdsWithoutSharedEnding() bool {
+	before, after := s.lists[0], s.lists[1]
+	for len(before) > 1 && len(after) > 1 && before[len(before)-1] == after[len(after)-1] {
+		before, after = before[:len(before)-1], after[:len(after)-1]
+	}
+	if len(before) == len(s.lists[0]) {
+		return false
+	}
+	// Bad holds only where the second list is looser, so that is all there is to rule out.
+	shorter := &proof{bad: isLooser, budget: s.budget}
+	_, found := shorter.findSubject("", [][]Rule{before, after})
+	return !found
 }
 
 func newSubjectProof(p *proof, lists [][]Rule, suspicious []Rule) *subjectProof {
@@ -78,8 +97,8 @@ func (s *subjectProof) candidates(tool string, suspicious []Rule) []string {
 	}
 	for _, rule := range suspicious[:min(len(suspicious), maxSpelled)] {
 		pattern := rule.Subject
-		if rule.Syntax&OptionalTail != 0 {
-			subjects = append(subjects, fill(strings.TrimSuffix(pattern, " *"), ""))
+		if head, ok := strings.CutSuffix(pattern, " *"); ok && rule.Syntax&OptionalTail != 0 {
+			subjects = append(subjects, fill(head, "example"))
 		}
 		subjects = append(subjects, fill(pattern, "example"))
 	}

@@ -93,9 +93,7 @@ func (f *Follower) runner(program string, args []string, at scope) bool {
 	if program == "go" && firstOperand(args) == "run" {
 		f.goPackage(firstOperand(args[slices.Index(args, "run")+1:]), at)
 	}
-	if command := strings.TrimSpace(program + " " + firstOperand(args)); !strings.Contains(command, "@") {
-		f.Note("`%s` can run any of the project's code, which is not all covered", strings.ReplaceAll(command, unknown, "..."))
-	}
+	f.Note("`%s` can run more of the project's code than is covered", program)
 	return true
 }
 

@@ -11,6 +11,7 @@ import (
 // How much of a row is shown before the rest is left to [v]iew.
 const (
 	commandWraps = 4
+	grantWraps   = 6
 	listLines    = 8
 	diffLines    = 14
 )
@@ -29,6 +30,9 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 			lines = append(lines, line{"at " + strings.Join(events, ", "), dim, 2})
 		}
 	}
+	if names := r.names(); len(names) > 1 && r.isOneSort() {
+		lines = append(lines, line{some(names, 12), dim, 2})
+	}
 	changes := report.Changes(first.ID)
 	switch {
 	case first.Command != nil:
@@ -36,7 +40,7 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	case first.Witness != nil:
 		lines = append(lines, line{witnessText(*first.Witness), plain, 3})
 		if changes == "" {
-			lines = append(lines, line{first.Summary, dim, 3})
+			lines = append(lines, line{first.Summary, dim, grantWraps})
 		}
 	case !isProse(first):
 		lines = append(lines, line{first.Summary, plain, commandWraps})
@@ -62,10 +66,7 @@ func commands(items []trust.Item) []line {
 	var heads []string
 	tails := map[string][]string{}
 	for _, text := range texts {
-		head, tail := text, ""
-		if at := strings.LastIndexByte(text, ' '); at > 0 && strings.Trim(strings.ToLower(text[at+1:]), "abcdefghijklmnopqrstuvwxyz0123456789-_") == "" {
-			head, tail = text[:at], text[at+1:]
-		}
+		head, tail := splitLastWord(text)
 		if _, seen := tails[head]; !seen {
 			heads = append(heads, head)
 		}
@@ -109,18 +110,12 @@ func listed(r *row) []line {
 	names := map[string][]string{}
 	oneSort := r.isOneSort()
 	for _, item := range r.items {
-		name, text := item.Title, item.Summary
-		if _, quoted, _ := strings.Cut(name, ` "`); oneSort {
-			name = strings.TrimSuffix(quoted, `"`)
-		}
-		if item.Command != nil || item.Witness != nil && len(text) > 100 {
+		name, text := r.nameOf(item, oneSort), item.Summary
+		if item.Command != nil {
 			text = what(item)
 		}
 		if item.Command == nil && len(item.Files) > 0 && oneSort {
 			text = strings.Join(baseNames(item.Files), ", ")
-		}
-		if target, isImport := strings.CutPrefix(name, "import of "); isImport {
-			name, text = target, strings.Replace(text, "shows that file", "shown", 1)
 		}
 		if len(item.Notes) > 0 && !oneSort {
 			text += " (" + strings.Join(item.Notes, "; ") + ")"
@@ -137,6 +132,11 @@ func listed(r *row) []line {
 		lines = append(lines, line{some(names[text], 5) + ": " + text, plain, 2})
 	}
 	return lines
+}
+
+func (r *row) names() []string {
+	oneSort := r.isOneSort()
+	return distinct(r.items, func(item trust.Item) []string { return []string{r.nameOf(item, oneSort)} })
 }
 
 func baseNames(paths []string) []string {

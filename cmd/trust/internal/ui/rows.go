@@ -108,6 +108,21 @@ func isProse(item trust.Item) bool {
 	return item.Kind == trust.KindInstructions && item.ID == item.Path
 }
 
+// isPlainImport is an import of a Markdown file in the workspace, whose text is in the review anyway.
+func isPlainImport(item trust.Item) bool {
+	return item.Kind == trust.KindInstructions && strings.HasPrefix(item.Title, "import of ") && strings.HasSuffix(item.Title, ".md")
+}
+
+// splitLastWord takes a subcommand or the like off the end of a command of three words or more.
+func splitLastWord(command string) (head, word string) {
+	at := strings.LastIndexByte(command, ' ')
+	operands := slices.DeleteFunc(strings.Fields(command), func(field string) bool { return field[0] == '-' })
+	if len(operands) < 3 || strings.Trim(strings.ToLower(command[at+1:]), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+		return command, ""
+	}
+	return command[:at], command[at+1:]
+}
+
 func isNew(item trust.Item) bool {
 	return item.Status == trust.StatusNew || item.Status == trust.StatusDeclined
 }
@@ -116,11 +131,14 @@ func isHook(item trust.Item) bool { return strings.HasSuffix(item.Title, " hook"
 
 func repeatKey(r *row) (string, form) {
 	switch item := r.items[0]; {
-	case isProse(item) && isNew(item):
+	case isNew(item) && (isProse(item) || isPlainImport(item)):
 		return "prose", prose
 	case isHook(item) && len(item.Files) > 0 && isNew(item):
 		// Hooks that hand each event to one script are one program.
 		return fmt.Sprintf("program %q", item.Files), repeats
+	case item.Command != nil && isNew(item):
+		head, _ := splitLastWord(commandLine(item))
+		return fmt.Sprintf("command %q %q", head, item.Files), repeats
 	case item.Command != nil:
 		return fmt.Sprintf("command %q %q", item.Command, item.Files), repeats
 	case strings.HasPrefix(item.Title, "MCP server"):
@@ -182,13 +200,17 @@ func (r *row) title() string {
 		return first.Title
 	case isHook(first) && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !isHook(item) }):
 		return Count(len(r.items), "hook")
-	case r.form == repeats:
-		return fmt.Sprintf("%s and %d more", first.Title, len(titles)-1)
-	case strings.HasPrefix(first.Title, "import of "):
-		return Count(len(titles), "import")
+	case r.isOneSort() && !strings.Contains(noun, " of ") && !strings.Contains(noun, " in "):
+		return Count(len(titles), noun)
 	case r.isOneSort():
 		at := strings.LastIndexByte(noun, ' ') + 1
 		return noun[:at] + Count(len(titles), noun[at:])
+	case r.form == repeats:
+		return fmt.Sprintf("%s and %d more", first.Title, len(titles)-1)
+	case r.allTitled("import of "):
+		return Count(len(titles), "import")
+	case r.allTitled("variable "):
+		return Count(len(titles), "variable")
 	}
 	return Count(len(titles), "setting")
 }
@@ -196,7 +218,19 @@ func (r *row) title() string {
 // isOneSort reports whether the titles differ only in a quoted name, such as a skill's.
 func (r *row) isOneSort() bool {
 	noun, _, named := strings.Cut(r.items[0].Title, ` "`)
-	return named && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !strings.HasPrefix(item.Title, noun+` "`) })
+	return named && r.allTitled(noun+` "`)
+}
+
+func (r *row) allTitled(prefix string) bool {
+	return !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !strings.HasPrefix(item.Title, prefix) })
+}
+
+// nameOf is the part of an item's title that tells it from the others in its row.
+func (r *row) nameOf(item trust.Item, oneSort bool) string {
+	if _, quoted, _ := strings.Cut(item.Title, ` "`); oneSort {
+		return strings.TrimSuffix(quoted, `"`)
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(item.Title, "import of "), "variable ")
 }
 
 // proseTitle reads like "AGENTS.md (84 lines), 12 skills and 3 rules".
@@ -205,7 +239,9 @@ func (r *row) proseTitle() string {
 	counts := map[string]int{}
 	for _, item := range r.items {
 		noun, _, named := strings.Cut(item.Title, ` "`)
-		if !named && (path.Dir(item.Path) == "." || path.IsAbs(item.Path) || len(r.items) <= 3) {
+		if !isProse(item) {
+			noun, named = "import", true
+		} else if len(r.items) <= 2 || !named && (path.Dir(item.Path) == "." || path.IsAbs(item.Path) || len(r.items) <= 4) {
 			files = append(files, fmt.Sprintf("%s (%s)", item.Path, item.Summary))
 			continue
 		}

@@ -79,10 +79,10 @@ type line struct {
 func (s Screen) print(indent int, l line) (cut bool) {
 	pieces := wrap(safetext.Line(l.text), s.Width-indent)
 	if cut = !s.Full && l.wraps > 0 && len(pieces) > l.wraps; cut {
-		const markWidth = len(" ...(+00000 more)")
+		const markWidth = len(" ...(+0000 characters)")
 		last := wrap(pieces[l.wraps-1], s.Width-indent-markWidth)
 		hidden := width(strings.Join(pieces[l.wraps:], "")) + width(strings.Join(last[1:], ""))
-		pieces = append(pieces[:l.wraps-1], last[0]+s.paint(yellow, fmt.Sprintf(" ...(+%d more)", hidden)))
+		pieces = append(pieces[:l.wraps-1], last[0]+s.paint(yellow, fmt.Sprintf(" ...(+%d characters)", hidden)))
 	}
 	for _, piece := range pieces {
 		s.println(strings.Repeat(" ", indent), s.paint(l.how, piece))

@@ -21,7 +21,7 @@ const sharedWords = `name description title version author authors tags category
 var skillHeader = &agent.Table{Name: skillHeaderName, Keys: func() []agent.Key {
 	return []agent.Key{
 		agent.Words(sharedWords + " context agent shell tools"),
-		agent.Custom("allowed-tools", nil, ToolList("lets the model use, without a prompt: ")),
+		agent.Custom("allowed-tools", nil, ToolList("allows ")),
 		agent.Custom("disallowed-tools", nil, ToolList("forbids ")),
 		agent.Custom("hooks.*", nil, (*agent.Scan).Hooks),
 	}
@@ -59,7 +59,7 @@ func ToolList(says string) func(*agent.Scan, agent.Entry) {
 	return func(s *agent.Scan, entry agent.Entry) {
 		tools := splitTools(entry.Value)
 		item := entry.Merged(agent.Permission)
-		item.Value, item.Summary = parse.NewList(slices.Sorted(slices.Values(tools))...), says+agent.Brief(strings.Join(tools, ", "))
+		item.Value, item.Summary = parse.NewList(slices.Sorted(slices.Values(tools))...), says+listRules(tools)
 		s.Add(entry.File, item)
 	}
 }

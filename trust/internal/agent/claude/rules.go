@@ -14,13 +14,37 @@ import (
 func addRules(s *agent.Scan, entry agent.Entry) {
 	item := entry.Merged(agent.Permission)
 	rules := entry.Value.Strings()
-	item.Title, item.Summary = entry.Name()+" rules", agent.Brief(strings.Join(rules, ", "))
+	item.Title, item.Summary = entry.Name()+" rules", listRules(rules)
 	item.SavedAnswers = entry.Name() == "allow" && strings.EqualFold(filepath.Base(entry.Path), "settings.local.json")
 	// Order matters only around a ! pattern.
 	if !slices.ContainsFunc(rules, isNegation) {
 		item.Value = parse.NewList(slices.Sorted(slices.Values(rules))...)
 	}
 	s.Add(entry.File, item)
+}
+
+// listRules names every rule, each tool once. The list is not shortened, as the worst rule may be the last.
+func listRules(rules []string) string {
+	var tools []string
+	specifiers := map[string][]string{}
+	for _, rule := range rules {
+		tool, specifier, _ := strings.Cut(strings.TrimSuffix(rule, ")"), "(")
+		if specifier == "" {
+			tool = rule
+		} else {
+			tool += ":"
+		}
+		if _, seen := specifiers[tool]; !seen {
+			tools = append(tools, tool)
+		}
+		specifiers[tool] = append(specifiers[tool], specifier)
+	}
+	// A tool with no specifier is the widest rule, so those come first.
+	slices.SortStableFunc(tools, func(a, b string) int { return strings.Count(a, ":") - strings.Count(b, ":") })
+	for i, tool := range tools {
+		tools[i] = strings.TrimSpace(tool + " " + strings.Join(specifiers[tool], ", "))
+	}
+	return strings.Join(tools, "; ")
 }
 
 func isNegation(rule string) bool { return strings.Contains(rule, "(!") }
