@@ -35,7 +35,9 @@ func TOML(data []byte) (*Document, error) {
 		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 			failure.Line, _ = decodeErr.Position()
 		}
-		failure.Limit = strings.Contains(failure.Cause, "nested more than")
+		if strings.Contains(failure.Cause, "nested more than") {
+			return nil, tooDeep(failure.Line)
+		}
 		return nil, failure
 	}
 	document.Root = reader.convert(root, "", 1)
