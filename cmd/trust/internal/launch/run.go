@@ -74,7 +74,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 	r.terminal = process.OpenTerminal()
 	defer func() { r.seal.Close() }()
 
-	// Stale allowlists are synced here, before the first decision.
+	r.syncStaleLists(ctx)
 	for i, dir := range r.folders {
 		w := &workspace{dir: dir, options: trust.Options{Agents: r.judgedAgents(), UserConfig: r.userConfig}}
 		if i == 0 {
