@@ -14,12 +14,17 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
 
-const forever time.Duration = -1
+const (
+	forever time.Duration = -1
+	// maxChanged is the number of changed paths past which a whole search is simpler.
+	maxChanged = 200
+)
 
 // files turns file events into one question: could the last decision have changed?
 type files struct {
@@ -30,12 +35,15 @@ type files struct {
 	wanted map[string]bool
 	// aliases gives the report's names for folders that it reached through a link.
 	aliases map[string][]string
+	// search tells the next decision which parts of the tree it has to search again.
+	search since.Search
 
 	notify  *fsnotify.Watcher
 	add     func(*fsnotify.Watcher, string) error
 	watched map[string]bool
 	// descriptors counts the entries of watched folders, each of which costs kqueue an open file.
 	descriptors int
+	sizes       map[string]int
 	// pollReason is set once events have been given up for good.
 	pollReason string
 }
@@ -49,7 +57,7 @@ func newFiles(tree string) *files {
 // open starts afresh.
 func (f *files) open() {
 	f.close()
-	f.watched, f.descriptors = map[string]bool{}, 0
+	f.watched, f.sizes, f.descriptors = map[string]bool{}, map[string]int{}, 0
 	var err error
 	if f.notify, err = fsnotify.NewWatcher(); err != nil {
 		f.giveUp(f.tree, err)
@@ -59,6 +67,7 @@ func (f *files) open() {
 }
 
 func (f *files) close() {
+	f.search = since.Search{}
 	if f.notify != nil {
 		_ = f.notify.Close()
 		f.notify = nil
@@ -104,7 +113,8 @@ func (f *files) watchTree(dir string) (matters bool) {
 		return f.notify == nil
 	}
 	entries, err := os.ReadDir(dir)
-	if f.descriptors += len(entries); maxDescriptors > 0 && f.descriptors > maxDescriptors {
+	f.descriptors, f.sizes[dir] = f.descriptors+len(entries)-f.sizes[dir], len(entries)
+	if maxDescriptors > 0 && f.descriptors > maxDescriptors {
 		f.giveUp(f.tree, fmt.Errorf("it has more than %d entries, and this system opens each one", maxDescriptors))
 	} else if err != nil && !isClosedOrGone(dir, err) {
 		f.giveUp(dir, err)
@@ -120,15 +130,18 @@ func (f *files) watchTree(dir string) (matters bool) {
 }
 
 func (f *files) matters(path string) bool {
-	return f.wanted[path] || f.report.Affects(path) || slices.ContainsFunc(f.aliases[filepath.Dir(path)], func(alias string) bool {
-		return f.report.Affects(filepath.Join(alias, filepath.Base(path)))
-	})
+	// A .git entry decides whether a nested worktree is part of the workspace.
+	return f.wanted[path] || filepath.Base(path) == ".git" && userdir.Within(f.tree, path) || f.report.Affects(path) ||
+		slices.ContainsFunc(f.aliases[filepath.Dir(path)], func(alias string) bool {
+			return f.report.Affects(filepath.Join(alias, filepath.Base(path)))
+		})
 }
 
 // follow watches what a new report rests on, and reports whether any of that is new.
 func (f *files) follow(report *trust.Report, also ...string) (added bool) {
 	f.report, f.wanted, f.aliases = report, map[string]bool{}, map[string][]string{}
 	if f.notify == nil {
+		f.search = since.Search{}
 		return false
 	}
 	for _, path := range slices.Concat(report.Folders(), also, []string{f.tree}) {
@@ -136,7 +149,7 @@ func (f *files) follow(report *trust.Report, also ...string) (added bool) {
 	}
 	if !f.watched[f.tree] {
 		f.watchTree(f.tree)
-		added = f.watched[f.tree]
+		added, f.search = f.watched[f.tree], since.Search{}
 	}
 	for dir := range f.wanted {
 		added = !f.watched[dir] && f.watch(dir) || added
@@ -204,17 +217,25 @@ func (f *files) changed(ctx context.Context, limit time.Duration) bool {
 func (f *files) handle(event fsnotify.Event) (matters bool) {
 	path := filepath.Clean(event.Name)
 	matters = f.matters(path)
-	if event.Op == fsnotify.Write || event.Op == fsnotify.Chmod && f.watched[path] {
+	if event.Op == fsnotify.Write {
 		return matters
 	}
+	defer func() {
+		if matters && len(f.search.Changed) < maxChanged {
+			f.search.Changed = append(f.search.Changed, path)
+		} else if matters {
+			f.search = since.Search{}
+		}
+	}()
 	// Events can be late, so what is at the path now counts, and not what the event says happened.
-	if f.watched[path] {
+	if f.watched[path] && event.Op != fsnotify.Chmod {
 		f.forget(path, !event.Has(fsnotify.Remove))
 	}
 	rest := strings.TrimPrefix(path, f.tree)
 	if !userdir.Within(f.tree, path) || strings.Contains(filepath.ToSlash(rest)+"/", "/.git/") {
 		return matters
 	}
+	// A folder whose mode changed is searched like a new one, since it may have been closed until now.
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir() && f.watchTree(path) || matters
 }
@@ -223,7 +244,9 @@ func (f *files) handle(event fsnotify.Event) (matters bool) {
 func (f *files) forget(path string, withContents bool) {
 	drop := func(path string) {
 		_ = f.notify.Remove(path)
+		f.descriptors -= f.sizes[path]
 		delete(f.watched, path)
+		delete(f.sizes, path)
 	}
 	drop(path)
 	if !withContents {

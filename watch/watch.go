@@ -146,7 +146,7 @@ func (w *watcher) wait(ctx context.Context, holding bool) bool {
 // decide checks the workspace, and reports whether that read from places which were not being watched.
 func (w *watcher) decide(ctx context.Context) (stale bool) {
 	began := time.Now()
-	report, err := trust.Check(ctx, w.dir, w.options)
+	report, err := trust.Check(since.WithSearch(ctx, &w.files.search), w.dir, w.options)
 	w.rest = min(max(pollFactor*time.Since(began), shortestPoll), longestPoll)
 	w.latest = Event{Err: err}
 	if err == nil {

@@ -5,6 +5,7 @@ package watch
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -276,6 +277,51 @@ func TestARestrictionFromTheStartCannotBeDropped(t *testing.T) {
 	w.await(trust.Review)
 }
 
+// The watcher searches only the parts of the tree that changed, so it has to agree with a whole search.
+func TestAgreesWithCheckAfterRandomChanges(t *testing.T) {
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			w, random := newWorkspace(t), rand.New(rand.NewPCG(seed, 0))
+			somewhere := func() string {
+				path := w.dir + "/src"
+				for range 1 + random.IntN(3) {
+					path += []string{"/a", "/b", "/c", "/.claude/rules"}[random.IntN(4)]
+				}
+				return path
+			}
+			seen := w.start().Report
+			for round := range 40 {
+				// A step that cannot be taken, such as moving what is not there, is simply not taken.
+				for step := range 1 + random.IntN(5) {
+					switch path := somewhere(); random.IntN(8) {
+					case 0:
+						_ = os.RemoveAll(path)
+					case 1, 2:
+						_ = os.Rename(path, somewhere())
+					case 3:
+						_ = os.Symlink("../deep", path)
+					case 4:
+						_ = os.Remove(path + "/CLAUDE.md")
+					case 5:
+						_ = os.MkdirAll(path, 0o755)
+					default:
+						_ = os.MkdirAll(path, 0o755)
+						_ = os.WriteFile(path+"/CLAUDE.md", fmt.Appendln(nil, "Step", round, step), 0o644)
+					}
+				}
+				want, err := trust.Check(w.ctx, w.dir, trust.Options{})
+				if err != nil {
+					t.Fatal(err)
+				}
+				for seen == nil || seen.Digest != want.Digest {
+					seen = w.next().Report
+				}
+			}
+		})
+	}
+}
+
 func TestPollsAndSaysSoWithNoWatchesLeft(t *testing.T) {
 	for _, left := range []int{0, 3, 100} {
 		t.Run(fmt.Sprint(left), func(t *testing.T) {
@@ -322,8 +368,11 @@ func TestRescansAfterTheQueueOverflows(t *testing.T) {
 	defer f.close()
 	f.follow(report)
 	// Nobody reads the events meanwhile, so the new folder's is lost. fsnotify buffers up to 4096 itself.
+	w.sh(`touch src/0 src/1`)
 	for i := range limit + 5000 {
-		w.write(fmt.Sprint("src/", i%2), "x")
+		if err := os.Chmod(fmt.Sprint(w.dir, "/src/", i%2), 0o644); err != nil {
+			t.Fatal(err)
+		}
 	}
 	w.sh(`mkdir -p lost/deep`)
 	for !f.watched[w.dir+"/lost/deep"] {

@@ -59,7 +59,16 @@ func benchmarkWatch(b *testing.B, files, folders int) {
 	var delays, checks []time.Duration
 	for i := 0; b.Loop(); i++ {
 		began := time.Now()
-		write(".mcp.json", fmt.Sprintf(`{"mcpServers":{"m":{"command":"echo","args":["%d"]}}}`, i))
+		// An edit, a new deep folder, and an editor's save by renaming.
+		switch i % 3 {
+		case 0:
+			write(".mcp.json", fmt.Sprintf(`{"mcpServers":{"m":{"command":"echo","args":["%d"]}}}`, i))
+		case 1:
+			write(fmt.Sprintf("src/0/new/%d/deep/CLAUDE.md", i), "Be brief.\n")
+		case 2:
+			write("saved", fmt.Sprintln("Rule", i))
+			_ = os.Rename(filepath.Join(repo, "saved"), filepath.Join(repo, "CLAUDE.md"))
+		}
 		expect("review")
 		delays = append(delays, time.Since(began))
 		time.Sleep(300 * time.Millisecond)
@@ -78,8 +87,12 @@ func benchmarkWatch(b *testing.B, files, folders int) {
 	for i := range 10_000 {
 		write(fmt.Sprintf("build/%d/%d.o", i/100, i), "x")
 	}
-	_ = os.Remove(filepath.Join(repo, ".mcp.json"))
-	expect("allow")
+	if err := os.Rename(filepath.Join(repo, ".mcp.json"), filepath.Join(repo, "unused")); err != nil {
+		b.Fatal(err)
+	}
+	if expect("review"); strings.Contains(lines.Text(), ".mcp.json") {
+		b.Fatalf("the build caused the line %q", lines.Text())
+	}
 
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", watcher.Process.Pid))
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -66,10 +67,15 @@ func startWalk(ctx context.Context, place Place, nested []string) *walk {
 			w.shapes[name[0]] |= 1 << (len(name) % 64)
 		}
 	}
+	var earlier since.Search
+	if search := since.SearchFrom(ctx); search != nil {
+		earlier, *search = *search, since.Search{Last: w}
+	}
 	if len(nested) > 0 {
 		w.queue = []queued{{place.Start, 0}}
 		w.done.Go(func() {
 			w.worktrees = place.linkedWorktrees()
+			w.resume(ctx, earlier)
 			w.work(ctx, min(runtime.GOMAXPROCS(0), 8)-1)
 		})
 	}
