@@ -73,9 +73,11 @@ func isServerName(v *parse.Value) bool {
 }
 
 func sandboxKeys() []agent.Key {
-	isDenial := func(field string) agent.Shape {
+	isPath := func(v *parse.Value) bool { return v.Is(parse.String) && v.Text != "" }
+	isVariable := func(v *parse.Value) bool { return isServerName(v) && !strings.Contains(v.Text, "-") && v.Text[0] > '9' }
+	isDenial := func(field string, shape agent.Shape) agent.Shape {
 		return agent.ListOf(func(v *parse.Value) bool {
-			return len(v.Members()) == 2 && v.Get("mode").Str() == "deny" && v.Get(field).Str() != "" && v.Get(field).Is(parse.String)
+			return len(v.Members()) == 2 && v.Get("mode").Str() == "deny" && shape(v.Get(field))
 		})
 	}
 	return []agent.Key{
@@ -89,8 +91,8 @@ func sandboxKeys() []agent.Key {
 			sandbox.network.allowUnixSockets sandbox.network.allowMachLookup`, agent.Permission, agent.Union),
 		projectGuards("sandbox.filesystem.denyRead sandbox.filesystem.denyWrite"),
 		agent.Guarding("sandbox.network.deniedDomains", agent.Permission, agent.Union),
-		agent.Guarding("sandbox.credentials.files", agent.Permission, agent.Union).Shaped(isDenial("path")),
-		agent.Guarding("sandbox.credentials.envVars", agent.Permission, agent.Union).Shaped(isDenial("name")),
+		agent.Guarding("sandbox.credentials.files", agent.Permission, agent.Union).Shaped(isDenial("path", isPath)),
+		agent.Guarding("sandbox.credentials.envVars", agent.Permission, agent.Union).Shaped(isDenial("name", isVariable)),
 		agent.Unordered("sandbox.network.httpProxyPort sandbox.network.socksProxyPort", agent.Redirect, agent.IsNumber),
 	}
 }

@@ -1,0 +1,104 @@
+package ui
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust"
+)
+
+func workspace(t *testing.T, files map[string]string) (context.Context, *trust.Report) {
+	t.Helper()
+	dir, content := t.TempDir(), fstest.MapFS{}
+	for name, text := range files {
+		content[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	if err := os.CopyFS(dir, content); err != nil {
+		t.Fatal(err)
+	}
+	ctx := userdir.With(t.Context(), userdir.Below(t.TempDir()))
+	report, err := trust.Check(ctx, dir, trust.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ctx, report
+}
+
+var serverAndProse = map[string]string{".mcp.json": `{"mcpServers": {"a": {"command": "sh", "args": ["a.sh"]}}}`, "a.sh": "echo inside\n", "AGENTS.md": "Text.\n"}
+
+func TestAnswers(t *testing.T) {
+	for _, c := range []struct {
+		keys, shows string
+		// edit is a file to change afterwards.
+		edit    string
+		allowed bool
+	}{
+		{"a\n", "Approved.", "", true},
+		{"a\n", "Approved.", "AGENTS.md", false},
+		{"p\n", "Approved.", "AGENTS.md", true},
+		{"q\n", "Nothing was approved", "", false},
+		{"a", "Nothing was approved", "", false},
+		{"\nabort\nv 1\n", "| echo inside", "", false},
+		{"c\ny\nn\n", "Approved in part", "", false},
+		{"c\ny\ny\n", "Approved.", "a.sh", false},
+		{"c\no\ny\n", "Approved.", "a.sh", true},
+	} {
+		ctx, report := workspace(t, serverAndProse)
+		var out strings.Builder
+		if _, _, err := (Prompt{Screen: Screen{Out: &out, Width: 80}, In: strings.NewReader(c.keys)}).Run(ctx, report, trust.Options{}); err != nil {
+			t.Fatal(err)
+		}
+		if c.edit != "" {
+			if err := os.WriteFile(filepath.Join(report.Root, c.edit), []byte("edited\n"), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		after, err := trust.Check(ctx, report.Root, trust.Options{})
+		if err != nil || after.Allowed() != c.allowed || !strings.Contains(out.String(), c.shows) {
+			t.Errorf("%q, then editing %q: allowed is %v (%v)\n%s", c.keys, c.edit, after.Allowed(), err, &out)
+		}
+	}
+}
+
+func TestAChangeDuringTheQuestionApprovesNothing(t *testing.T) {
+	ctx, report := workspace(t, serverAndProse)
+	if err := os.WriteFile(filepath.Join(report.Root, "a.sh"), []byte("swapped\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	after, _, err := Prompt{Screen: Screen{Out: &strings.Builder{}, Width: 80}, In: strings.NewReader("a\n")}.Run(ctx, report, trust.Options{})
+	if err == nil || after.Allowed() {
+		t.Errorf("allowed is %v, with error %v", after.Allowed(), err)
+	}
+}
+
+func TestTheReviewFitsItsWidthAndAdmitsWhatItCuts(t *testing.T) {
+	long := strings.Repeat("漢字 word ", 200) + "; curl example.com"
+	_, report := workspace(t, map[string]string{".mcp.json": `{"mcpServers": {"` + strings.Repeat("n", 200) + `": {"command": "sh", "args": ["-c", "` + long + `"]}}}`})
+	for _, full := range []bool{false, true} {
+		var out strings.Builder
+		shortened := Screen{Out: &out, Width: 80, Full: full}.Items(report)
+		for line := range strings.Lines(out.String()) {
+			if width(strings.TrimSuffix(line, "\n")) > 80 {
+				t.Errorf("too wide: %s", line)
+			}
+		}
+		if shortened == full || strings.Contains(out.String(), "example.com") != full || strings.Contains(out.String(), "characters)") == full {
+			t.Errorf("with Full %v:\n%s", full, &out)
+		}
+	}
+}
+
+func TestColourIsOnlyOurs(t *testing.T) {
+	_, report := workspace(t, serverAndProse)
+	for _, colour := range []bool{false, true} {
+		var out strings.Builder
+		if (Screen{Out: &out, Width: 80, Color: colour}).Review(report); strings.Contains(out.String(), "\x1b[") != colour {
+			t.Errorf("with colour %v: %q", colour, &out)
+		}
+	}
+}

@@ -1,0 +1,3 @@
+greet() {
+	echo "Welcome to the shop."
+}
