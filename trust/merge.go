@@ -106,6 +106,8 @@ func (m *merger) assign(d difference, narrow bool) {
 			if i := slices.IndexFunc(m.alone(f), func(alone difference) bool { return alone.name == d.name && alone.Effect == policy.Looser }); i >= 0 {
 				found = true
 				f.blame(m.trials[f][i])
+			} else if !f.pending() && slices.ContainsFunc(m.trials[f], func(alone difference) bool { return alone.Effect == policy.Tighter }) {
+				f.effect = Tighter
 			}
 		}
 		if found {
