@@ -16,14 +16,15 @@ import (
 // fullScreenAgent takes the screen, the mouse and raw keys, and keeps a file growing in the background.
 const fullScreenAgent = `#!/bin/bash
 cooked=$(stty -g)
-enter() { stty raw -echo; printf '\033[?1049h\033[?1000h\033[?25l'; draw; }
+enter() { stty raw -echo min 0 time 2; printf '\033[?1049h\033[?1000h\033[?25l'; draw; }
 leave() { printf '\033[?1000l\033[?1049l\033[?25h'; stty "$cooked"; }
 draw() { printf '\033[H\033[2Jagent ready [%s] keys=%s.' "$args" "$keys"; }
 args=$*
+echo $PPID > gate
 set -m; (while [ -d "$PWD" ] && [ ! -e stop ]; do echo >> ticks; sleep 0.05; done) </dev/null >/dev/null 2>&1 & set +m
 trap draw WINCH
 enter
-while :; do
+while [ -t 0 ]; do
 	case $(dd bs=1 count=1 2>/dev/null) in
 	x) keys+=x; draw ;;
 	a) keys+=a; draw ;;
@@ -103,6 +104,34 @@ func TestRunPausesForReview(t *testing.T) {
 	r.Await(runQuestion)
 	r.Press("C-c")
 	r.RequireUsable("1")
+	r.requireStill()
+}
+
+func TestRunAsksAboutAllThatAnApprovalWouldStore(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write(".claude/settings.json", `{"permissions": {"deny": ["WebFetch"]}}`)
+	r.Enter("trust run -- claude")
+	r.Await(`agent ready`)
+
+	r.write("CLAUDE.md", "Use tabs.\n")
+	r.write(".claude/settings.json", `{"permissions": {}}`)
+	r.Await(`(?s)paused claude.*settings\.json.*Go on with this change`)
+	r.Answer("a")
+	r.Await(`(?s)CLAUDE\.md.*\[c\]hoose`)
+	r.Answer("a")
+	r.Await(`agent ready`)
+
+	// A signal to end does so during a question too.
+	r.write(".mcp.json", someServer)
+	r.Await(runQuestion)
+	gate, err := os.ReadFile(filepath.Join(r.repo, "gate"))
+	if err == nil {
+		err = exec.Command("sh", "-c", "kill "+string(gate)).Run()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.RequireUsable("143")
 	r.requireStill()
 }
 

@@ -22,7 +22,13 @@ import (
 // admit returns nil only when the agent may start: every workspace allows, or is restricted to a view
 // that allows, or the user has chosen to run once.
 func (r *run) admit(ctx context.Context) error {
-	for _, w := range r.workspaces {
+	for i, w := range r.workspaces {
+		// An approval just given may cover this one too.
+		if i > 0 && !w.report.Allowed() {
+			if err := r.decide(ctx, w); err != nil {
+				return err
+			}
+		}
 		if err := r.admitWorkspace(ctx, w); err != nil {
 			return err
 		}
@@ -194,8 +200,9 @@ func (r *run) admitArguments() error {
 func (r *run) isUnjudged(path string) bool {
 	real := userdir.Canonical(path)
 	roots := hidden.Set(r.foreignRoots())
+	// A folder of plugins may have the workspace as one of them.
+	controlled := roots.Has(real) || slices.ContainsFunc(roots, func(root string) bool { return filepath.Dir(root) == real })
 	// Any link on the way that lies in a workspace is the repository's to point.
-	controlled := roots.Has(real)
 	for step := path; step != filepath.Dir(step); step = filepath.Dir(step) {
 		if _, err := os.Readlink(step); err == nil && roots.Has(userdir.Canonical(filepath.Dir(step))) {
 			controlled = true
@@ -211,7 +218,11 @@ func (r *run) isUnjudged(path string) bool {
 
 // refuse prints and logs a decision that stops the agent.
 func (r *run) refuse(report *trust.Report, outcome string) error {
-	printDecision(report)
+	if r.JSON {
+		_ = cli.PrintJSON(os.Stdout, report)
+	} else {
+		printDecision(report)
+	}
 	if report.Decision == trust.Review && !r.Restricted && strings.HasPrefix(outcome, "did not") {
 		fmt.Fprintf(os.Stderr, "trust: %s; `trust run --restricted -- %s` starts it without these\n", outcome, safetext.Line(safetext.Command(r.Argv[0])))
 	} else {

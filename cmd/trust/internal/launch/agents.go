@@ -39,6 +39,7 @@ const (
 	roleConfig                 // names a file or folder of config
 	roleConfigs                // names several
 	roleUserConfig             // names the file that replaces the user's own config
+	roleProfile                // names a layer of the user's own config
 	roleCheckout               // makes it check out files, and load those
 	roleServer                 // lets clients choose the folder
 	roleElsewhere              // hands the work to a process that we did not start
@@ -83,10 +84,11 @@ func Agents() []Agent {
 			movesIn: []string{"", "exec", "e"},
 			options: []option{
 				{roleFolder, "-C --cd"},
+				{roleProfile, "-p --profile"},
 				{roleCheckout, "--worktree"},
 				{roleServer, "app-server mcp-server exec-server remote-control"},
 				{roleElsewhere, "--remote agents queue"},
-				{roleValue, `-c --config --enable --disable -m --model -p --profile -s --sandbox -a --ask-for-approval
+				{roleValue, `-c --config --enable --disable -m --model -s --sandbox -a --ask-for-approval
 					--add-dir --color -o --output-last-message --output-schema --local-provider`},
 				{roleSwitch, `--json --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules --search --oss
 					--trust --no-daemon --no-alt-screen --strict-config --approve-for-me --full-auto

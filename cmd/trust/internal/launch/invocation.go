@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,8 @@ type invocation struct {
 	configs []namedPath
 	// userConfig replaces the user's own config file.
 	userConfig string
+	// profiles are files that lie between the user's config and the project's, which can undo them too.
+	profiles []string
 	// These hold the argument that has the role, if there is one.
 	checkout, server, elsewhere string
 }
@@ -138,7 +141,22 @@ func parseInvocation(argv []string, cwd string) (invocation, error) {
 	for _, named := range scanned.values[roleUserConfig] {
 		inv.userConfig = readings(cwd, named.path)[0]
 	}
+	for _, named := range scanned.values[roleProfile] {
+		if file := codexProfile(named.path); file != "" {
+			inv.profiles = append(inv.profiles, file)
+		}
+	}
 	return inv, nil
+}
+
+// codexProfile returns the file of a profile, if it has one.
+func codexProfile(name string) string {
+	home, _ := os.UserHomeDir()
+	file := filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), name+".config.toml")
+	if _, err := os.Stat(file); err != nil {
+		return ""
+	}
+	return file
 }
 
 // honours reports whether the argument called by is the one that moves this subcommand.

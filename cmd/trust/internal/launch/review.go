@@ -63,7 +63,7 @@ func review(ctx context.Context, w *workspace, terminal io.ReadWriter, extra ...
 // answers that the watcher let through. A dropped restriction that needed no receipt is not in it, and gets
 // a question of its own.
 func reviewChange(ctx context.Context, w *workspace, seen *trust.Report, terminal io.ReadWriter) (choice, error) {
-	plain := &workspace{dir: w.dir, options: w.options}
+	plain := &workspace{options: w.options}
 	plain.options.Expect = ""
 	var err error
 	if plain.report, err = trust.Check(ctx, w.dir, plain.options); err != nil {
@@ -91,7 +91,7 @@ func reviewChange(ctx context.Context, w *workspace, seen *trust.Report, termina
 			return result, err
 		}
 	}
-	*w = *plain
+	w.options, w.report = plain.options, plain.report
 	return choseApproved, nil
 }
 

@@ -26,6 +26,8 @@ type Options struct {
 	Agents           []string
 	Expect           string
 	Restricted, Seal bool
+	// JSON prints a refusal on standard output, as `trust check --json` does.
+	JSON bool
 }
 
 // run is one start of an agent. All that it says goes to standard error or the terminal.
@@ -47,8 +49,9 @@ type run struct {
 
 // workspace is one folder that the agent loads from.
 type workspace struct {
-	dir     string
-	options trust.Options
+	// dir is the start folder, and root that of its workspace.
+	dir, root string
+	options   trust.Options
 	// report is the decision that the agent runs on.
 	report *trust.Report
 }
@@ -75,15 +78,8 @@ func Run(ctx context.Context, options Options) (int, error) {
 	defer func() { r.seal.Close() }()
 
 	r.syncStaleLists(ctx)
-	for i, dir := range r.folders {
-		w := &workspace{dir: dir, options: trust.Options{Agents: r.judgedAgents(), UserConfig: r.userConfig}}
-		if i == 0 {
-			w.options.Expect = r.Expect
-		}
-		if err := r.decide(ctx, w); err != nil {
-			return 0, err
-		}
-		r.workspaces = append(r.workspaces, w)
+	if err := r.decideAll(ctx); err != nil {
+		return 0, err
 	}
 	// Nobody should sit through a review for an agent that cannot start.
 	program, err := LookPath(r.Argv[0], r.foreignRoots()...)
@@ -102,7 +98,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 // passThrough answers --version and --help with no decision. Some agents read config even for those, so
 // it runs where there is none.
 func passThrough(argv []string, cwd string) (int, error) {
-	program, err := LookPath(argv[0], likelyRoots(cwd)...)
+	program, err := LookPath(argv[0], repositoryOf(cwd)...)
 	if err != nil {
 		return 0, err
 	}
@@ -113,24 +109,29 @@ func passThrough(argv []string, cwd string) (int, error) {
 	return process.Replace(program, argv, withVariables(os.Environ(), "PWD="+nowhere))
 }
 
-// likelyRoots returns the workspace of dir, unless the user's own programs live in it.
-func likelyRoots(dir string) []string {
-	root := userdir.Canonical(dir)
-	for above := root; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
-			root = above
-			break
+// repositoryOf returns the git root at or above dir, if there is one and it does not hold the home folder.
+func repositoryOf(dir string) []string {
+	home, _ := os.UserHomeDir()
+	for dir = userdir.Canonical(dir); dir != filepath.Dir(dir) && !userdir.Within(dir, userdir.Canonical(home)); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return []string{dir}
 		}
 	}
-	if home, err := os.UserHomeDir(); err != nil || userdir.Within(root, userdir.Canonical(home)) {
-		return nil
+	return nil
+}
+
+// likelyRoots returns the workspace of dir before there is a decision, unless it holds the home folder.
+func likelyRoots(dir string) []string {
+	home, _ := os.UserHomeDir()
+	if roots := repositoryOf(dir); roots != nil || userdir.Within(userdir.Canonical(dir), userdir.Canonical(home)) {
+		return roots
 	}
-	return []string{root}
+	return []string{userdir.Canonical(dir)}
 }
 
 // foreignRoots returns the workspaces whose files are not simply the user's own.
 func (r *run) foreignRoots() []string {
-	roots := likelyRoots(r.cwd)
+	roots := repositoryOf(r.cwd)
 	for _, w := range r.workspaces {
 		if !r.dirs.OwnsWorkspace(w.report.Root) {
 			roots = append(roots, w.report.Root)
@@ -150,6 +151,23 @@ func (r *run) judgedAgents() []string {
 	return append(slices.Clone(r.Agents), r.agent.Name)
 }
 
+// decideAll checks each folder, against each config of the user's that the arguments bring into play.
+func (r *run) decideAll(ctx context.Context) error {
+	for i, dir := range r.folders {
+		for _, userConfig := range append([]string{r.userConfig}, r.profiles...) {
+			w := &workspace{dir: dir, options: trust.Options{Agents: r.judgedAgents(), UserConfig: userConfig}}
+			if i == 0 {
+				w.options.Expect = r.Expect
+			}
+			if err := r.decide(ctx, w); err != nil {
+				return err
+			}
+			w.root, r.workspaces = w.report.Root, append(r.workspaces, w)
+		}
+	}
+	return nil
+}
+
 // decide checks a workspace afresh.
 func (r *run) decide(ctx context.Context, w *workspace) error {
 	report, err := trust.Check(ctx, w.dir, w.options)
@@ -167,7 +185,7 @@ func (r *run) decide(ctx context.Context, w *workspace) error {
 	}
 	// A digest depends on the agents, and a plain `trust check` prints the one for all of them.
 	wider := w.options
-	wider.Agents = nil
+	wider.Agents, wider.UserConfig = nil, ""
 	if all, err := trust.Check(ctx, w.dir, wider); err == nil && all.Digest == wider.Expect && slices.Contains(all.Agents, r.agent.Name) {
 		w.options, w.report = wider, all
 	}

@@ -107,6 +107,7 @@ func (r *run) sealPlan(program string) (seal.Plan, error) {
 		}
 		plan.ReadOnly = slices.Concat(plan.ReadOnly, reserve, others)
 	}
+	plan.ReadOnly = append(plan.ReadOnly, r.profiles...)
 	for _, named := range r.configs {
 		if strings.HasPrefix(named.by, "-") {
 			plan.ReadOnly = append(plan.ReadOnly, named.path)

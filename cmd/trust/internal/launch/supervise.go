@@ -15,6 +15,7 @@ import (
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/process"
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/seal"
 	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/watch"
@@ -94,17 +95,26 @@ func (s *supervisor) watch(ctx context.Context) (first []change) {
 	s.changes = changes
 	for _, w := range s.workspaces {
 		events := watch.Start(ctx, w.dir, w.sinceStart())
-		first = append(first, change{w, <-events})
+		first = append(first, w.changeOf(<-events))
 		go func() {
 			for event := range events {
 				select {
-				case changes <- change{w, event}:
+				case changes <- w.changeOf(event):
 				case <-ctx.Done():
 				}
 			}
 		}()
 	}
 	return first
+}
+
+// changeOf refuses a decision about another root, against which the state at the start says nothing.
+func (w *workspace) changeOf(event watch.Event) change {
+	if event.Report != nil && event.Report.Root != w.root {
+		event.Report, event.Err = nil, fault.New(fault.Workspace, "a .git was added or removed, which moves the workspace from %s to %s; undo that, or start again",
+			w.root, event.Report.Root)
+	}
+	return change{w, event}
 }
 
 // sinceStart makes the accepted state a reference, so that the agent cannot drop a restriction that

@@ -117,8 +117,8 @@ func (j *Job) Handle(received os.Signal) State {
 			_ = unix.Kill(-j.pid, unix.SIGCONT)
 			return Running
 		}
-	case j.terminal == nil:
-		// With no job control, whoever stopped the program will continue it.
+	case j.terminal == nil || !j.wantsTerminal && stop != unix.SIGTSTP:
+		// This was no Ctrl-Z, so whoever stopped the program will continue it.
 		return Running
 	}
 	return Suspended

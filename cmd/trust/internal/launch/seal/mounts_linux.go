@@ -222,8 +222,12 @@ func (l *layout) protect() error {
 		// A dotfile manager fills a config folder with links to files kept elsewhere.
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
-			if entry.Type()&fs.ModeSymlink != 0 && !l.inWorkspace(path) {
-				targets = append(targets, userdir.Canonical(filepath.Join(path, entry.Name())))
+			if entry.Type()&fs.ModeSymlink == 0 || l.inWorkspace(path) {
+				continue
+			}
+			// If that is the workspace, the user has come to work on it.
+			if target := userdir.Canonical(filepath.Join(path, entry.Name())); !slices.ContainsFunc(l.Roots, hidden.Set{target}.Has) {
+				targets = append(targets, target)
 			}
 		}
 	}
