@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [e2e, oracle, stress]
 linters:
   enable: [errorlint, misspell, nilerr, unconvert, usestdlibvars, wastedassign]
   settings:
