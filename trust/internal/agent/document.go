@@ -74,6 +74,16 @@ func (s *Scan) Parse(file File, dialect Dialect) (Doc, bool) {
 	return doc, true
 }
 
+// LoadFrom is Load for an editor's files, whose commands start in the folder dir.
+func (s *Scan) LoadFrom(dir string, files []File, dialect Dialect, table *Table) {
+	for _, file := range files {
+		if doc, ok := s.Parse(file, dialect); ok {
+			doc.Vars = map[string]string{FolderVariable: dir}
+			s.Apply(doc.Top(table))
+		}
+	}
+}
+
 // Decode parses a file and adds nothing.
 func (s *Scan) Decode(file File, format Format) (*parse.Document, error) {
 	key := documentKey{file.File, format}

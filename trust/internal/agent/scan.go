@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -119,6 +120,14 @@ func (s *Scan) With(dirs []string, names ...string) []string {
 	return append(slices.Clip(dirs), slices.DeleteFunc(s.Nested(names...), func(dir string) bool { return slices.Contains(dirs, dir) })...)
 }
 
+// Authored leaves out the folders within dependencies that the user installed.
+func (s *Scan) Authored(dirs []string) []string {
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		before, _, found := strings.Cut("/"+s.Name(dir)+"/", "/node_modules/")
+		return found && userdir.Within(s.Start, s.Root+filepath.FromSlash(before)) && s.Untracked(filepath.Join(s.Root, before, "node_modules"))
+	})
+}
+
 // ViewOf returns the view through which a file's references are read.
 func (s *Scan) ViewOf(file File) snapshot.View {
 	switch {
@@ -148,6 +157,16 @@ func (s *Scan) Folders(dir string, patterns ...string) []File {
 	return slices.DeleteFunc(s.find(s.origin(dir), dir, patterns), func(folder File) bool {
 		return folder.State == snapshot.Regular || !s.Usable(folder)
 	})
+}
+
+// Projects returns the start folder and then the root, if that is another. Which of them an editor or its
+// command line takes as the project depends on how it is started, so the root's files are in doubt.
+func (s *Scan) Projects() []File {
+	folders := []File{{File: s.Workspace.Workspace().Stat(s.Start)}}
+	if s.Root != s.Start {
+		folders = append(folders, File{File: s.Workspace.Workspace().Stat(s.Root), Doubt: Sometimes})
+	}
+	return folders
 }
 
 // Below is Files within a folder that Folders returned, whose doubts the files inherit.
@@ -283,6 +302,9 @@ func (s *Scan) put(item Item) {
 	}
 }
 
+// FolderVariable is the path variable for the folder that an editor has open. Where it is set, code starts there.
+const FolderVariable = "workspaceFolder"
+
 // Follow returns a follower for code that a file names, starting in the start folder.
 // Vars are path variables of the agent's own, such as CLAUDE_PLUGIN_ROOT.
 func (s *Scan) Follow(file File, vars map[string]string) *reach.Follower {
@@ -290,7 +312,11 @@ func (s *Scan) Follow(file File, vars map[string]string) *reach.Follower {
 		// The user's code is their own affair.
 		return nil
 	}
-	return reach.New(s.ViewOf(file), &s.work, s.Start, vars)
+	follower := reach.New(s.ViewOf(file), &s.work, s.Start, vars)
+	if dir := vars[FolderVariable]; dir != "" {
+		follower.Chdir(dir)
+	}
+	return follower
 }
 
 // Whole is the cover of an item's own file, as bytes.
@@ -309,6 +335,19 @@ func (s *Scan) CodeFile(file File, title string, role Role) {
 func (s *Scan) CodeFolder(folder File, title string, role Role) {
 	follower := s.Follow(folder, nil)
 	follower.Tree(folder.Path)
+	if item := (Item{Kind: Code, Role: role, Title: title, Summary: "is loaded as code"}).Reaches(follower); len(item.Covers) > 0 {
+		s.Add(folder, item)
+	}
+}
+
+// ScriptFolder is CodeFolder that also takes in what the scripts there load from elsewhere.
+func (s *Scan) ScriptFolder(folder File, title string, role Role) {
+	follower := s.Follow(folder, nil)
+	for _, match := range s.ViewOf(folder).Glob(folder.Path, "**") {
+		if !reach.IsByproduct(match.File) && !s.isInstalled(folder, File{File: match.File}) {
+			follower.Script(match.File)
+		}
+	}
 	if item := (Item{Kind: Code, Role: role, Title: title, Summary: "is loaded as code"}).Reaches(follower); len(item.Covers) > 0 {
 		s.Add(folder, item)
 	}

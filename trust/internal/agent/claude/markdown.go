@@ -50,7 +50,7 @@ var agentHeader = &agent.Table{Name: agentHeaderName, Keys: func() []agent.Key {
 			s.Add(entry.File, item)
 		}),
 		agent.Custom("hooks.*", nil, (*agent.Scan).Hooks),
-		agent.Custom("mcpServers", nil, agentServers),
+		agent.Custom("mcpServers", nil, FrontMatterServers),
 	}
 }}
 
@@ -97,8 +97,8 @@ func describeTools(value *parse.Value) string {
 	return tools
 }
 
-// agentServers adds the servers that an agent defines. A bare name only refers to one defined elsewhere.
-func agentServers(s *agent.Scan, entry agent.Entry) {
+// FrontMatterServers adds the servers that an agent defines. A bare name only refers to one defined elsewhere.
+func FrontMatterServers(s *agent.Scan, entry agent.Entry) {
 	for _, definitions := range append([]*parse.Value{entry.Value}, entry.Value.List...) {
 		for _, field := range definitions.Members() {
 			item := s.ServerItem(entry.Child(field))

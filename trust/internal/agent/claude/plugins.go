@@ -39,6 +39,9 @@ func Marketplace(s *agent.Scan, entry agent.Entry) {
 	switch kind := source.Get("source").Str(); kind {
 	case "directory":
 		catalogue(s, entry.File, follower, filepath.Join(path, ".claude-plugin", "marketplace.json"), path)
+		for _, other := range otherCatalogues(s, entry.File, path) {
+			catalogue(s, entry.File, follower, other.Path, path)
+		}
 	case "file":
 		catalogue(s, entry.File, follower, path, filepath.Dir(filepath.Dir(path)))
 	case "settings":
@@ -101,6 +104,10 @@ func download(follower *reach.Follower, source *parse.Value) {
 const pluginParts = `.claude-plugin/** hooks/** bin/** skills/** commands/** agents/** workflows/** output-styles/** monitors/**
 	.mcp.json .lsp.json settings.json package.json package-lock.json .codex-plugin/** .cursor-plugin/** .app.json hooks.json`
 
+// pluginManifests are the files that define a plugin's hooks and servers, to Claude Code or to another agent.
+const pluginManifests = `.claude-plugin/plugin.json hooks/hooks.json .mcp.json .lsp.json monitors/monitors.json
+	plugin.json hooks.json mcp.json .plugin/plugin.json .github/plugin/plugin.json .cursor-plugin/plugin.json .codex-plugin/plugin.json`
+
 // Plugin adds a plugin that lies in the repository: its files as one item, and its hooks and servers as their own.
 // Manifests are further definitions of it, from a catalogue.
 func Plugin(s *agent.Scan, folder agent.File, manifests ...*parse.Value) {
@@ -114,8 +121,7 @@ func Plugin(s *agent.Scan, folder agent.File, manifests ...*parse.Value) {
 	} else {
 		follower.Tree(folder.Path)
 	}
-	for _, file := range s.Below(folder, ".claude-plugin/plugin.json", ".codex-plugin/plugin.json", ".cursor-plugin/plugin.json",
-		"hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json") {
+	for _, file := range s.Below(folder, strings.Fields(pluginManifests)...) {
 		document, err := s.Decode(file, agent.JSON)
 		if err != nil {
 			s.Unparsed(file, err)
