@@ -220,6 +220,11 @@ func (s *Scan) UserFile(path string) []File {
 	return s.Files(filepath.Dir(path), filepath.Base(path))
 }
 
+// ProjectHas reports, while the user's config is read, whether the project has an item of a table.
+func (s *Scan) ProjectHas(table string) bool {
+	return slices.ContainsFunc(s.Project, func(item Item) bool { return item.Table == table })
+}
+
 // Usable reports whether a file or folder is there. If it is unreadable or leads outside, it adds that as an item.
 func (s *Scan) Usable(file File) bool {
 	switch file.State {

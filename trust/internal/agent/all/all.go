@@ -6,7 +6,11 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/agent/claude"
 	"github.com/trustgate/trustgate/trust/internal/agent/codewhale"
 	"github.com/trustgate/trustgate/trust/internal/agent/codex"
+	"github.com/trustgate/trustgate/trust/internal/agent/copilot"
+	"github.com/trustgate/trustgate/trust/internal/agent/cursor"
+	"github.com/trustgate/trustgate/trust/internal/agent/git"
 	"github.com/trustgate/trustgate/trust/internal/agent/opencode"
+	"github.com/trustgate/trustgate/trust/internal/agent/other"
 )
 
 // Adapters are in the order in which agents are named to the user.
@@ -27,12 +31,12 @@ var Adapters = []*agent.Adapter{
 
 	// gemini
 
-	// cursor
+	cursor.Adapter,
 
-	// copilot
+	copilot.Adapter,
 
-	// other
+	other.Adapter,
 }
 
 // Common finds what every agent sets off, whichever config it reads. Only its Nested and Project are used.
-var Common = &agent.Adapter{Project: func(*agent.Scan) {}}
+var Common = git.Adapter

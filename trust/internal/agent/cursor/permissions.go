@@ -1,0 +1,176 @@
+package cursor
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/policy"
+)
+
+var sandbox = &agent.Table{Name: "cursor sandbox", DropsOnBadValue: true, Keys: func() []agent.Key {
+	const permission = agent.Permission
+	return []agent.Key{
+		agent.Ranked("type", permission, "workspace_readwrite", "workspace_readonly < workspace_readwrite < insecure_none").As("sandbox type"),
+		agent.Ranked("readBoundary", permission, "system", "workspace < system"),
+		agent.Granting("additionalReadwritePaths additionalReadonlyPaths networkPolicy.allow", permission, agent.Union),
+		agent.Granting("additionalReadPaths", permission, agent.Replace),
+		agent.Ranked("networkPolicy.default", permission, "deny", "deny < allow"),
+		agent.Guarding("networkPolicy.deny", permission, agent.Union),
+		agent.Switch("disableTmpWrite networkPolicyStrict", permission, false, true),
+		agent.Switch("enableSharedBuildCache", permission, false, false),
+		agent.Cosmetic("networkPolicy.version", agent.Whole(1, 1)),
+	}
+}}
+
+var permissions = &agent.Table{Name: "cursor permissions", Keys: func() []agent.Key {
+	return []agent.Key{
+		agent.Custom("terminalAllowlist mcpAllowlist", agent.IsList, addRules),
+		// A model reads these to decide on approval, so words that claim to block can as well allow.
+		agent.Custom("autoRun.allow_instructions autoRun.block_instructions", nil, func(s *agent.Scan, entry agent.Entry) {
+			item := entry.Item(agent.Permission)
+			item.Guard, item.Summary = entry.Name() == "block_instructions", "tells the model that approves commands: "+entry.Shown()
+			if !entry.Value.IsEmpty() {
+				s.Add(entry.File, item)
+			}
+		}),
+	}
+}}
+
+var commandLine = &agent.Table{Name: "cursor cli", DropsOnBadValue: true, Keys: func() []agent.Key {
+	return []agent.Key{agent.Custom("permissions.allow permissions.deny", agent.IsStrings, addRules)}
+}}
+
+// addRules keeps a list's strings, whose order has no meaning. Cursor drops any other element.
+func addRules(s *agent.Scan, entry agent.Entry) {
+	var rules []string
+	for _, element := range entry.Value.List {
+		if element.Is(parse.String) {
+			rules = append(rules, element.Text)
+		}
+	}
+	item := entry.Merged(agent.Permission)
+	if len(entry.Key) > 1 {
+		item.Title = entry.Name() + " rules"
+	}
+	if len(rules) > 0 {
+		item.Summary = agent.Brief(strings.Join(rules, ", "))
+	}
+	item.Value = parse.NewList(slices.Sorted(slices.Values(rules))...)
+	s.Add(entry.File, item)
+}
+
+// ruleSet holds the rules whose patterns we model exactly, and the rest as written.
+type ruleSet struct {
+	exact   []policy.Rule
+	written []string
+}
+
+func translate(texts []string, level policy.Level, model func(string) (policy.Rule, bool)) ruleSet {
+	var set ruleSet
+	for _, text := range texts {
+		if rule, ok := model(text); ok {
+			rule.Level = level
+			set.exact = append(set.exact, rule)
+		} else {
+			set.written = append(set.written, text)
+		}
+	}
+	return set
+}
+
+func (set ruleSet) rules(byDefault policy.Level) policy.Rules {
+	return policy.Rules{List: set.exact, Default: byDefault, Samples: []policy.Call{{Tool: "Shell", Subject: "curl example.com"},
+		{Tool: "Write", Subject: "./src/main.go"}, {Tool: "Read", Subject: "./.env"}, {Tool: "WebFetch", Subject: "example.com"}}}
+}
+
+func joined(items ...[]agent.Item) []string {
+	var texts []string
+	for _, item := range slices.Concat(items...) {
+		texts = append(texts, item.Value.Strings()...)
+	}
+	return texts
+}
+
+// mergeAllowlists joins the lists of permissions.json.
+func mergeAllowlists(merged agent.Settings, user, project []agent.Item) {
+	for key, model := range map[string]func(string) (policy.Rule, bool){"terminalAllowlist": shellRule, "mcpAllowlist": serverRule} {
+		own, added := agent.Select(user, permissions.Name, key), agent.Select(project, permissions.Name, key)
+		set := translate(joined(own, added), policy.Allow, model)
+		merged.Set(key, set.rules(policy.Ask), added...)
+		merged.Set(key+" as written", policy.Grants{Members: set.written}, added...)
+		// We cannot read the list that the user keeps in the editor. It applies again once no file has this key.
+		var replaced []string
+		if len(own)+len(added) > 0 {
+			replaced = []string{"what replaces the allowlist in your editor"}
+		}
+		merged.Set(key+" in the editor", policy.Guards{Members: replaced}, added...)
+	}
+}
+
+// mergeCommandLine takes a project's lists to replace the user's. Cursor does not say whether it joins them
+// instead, and whatever is no looser when replaced is no looser when joined. No deny is counted on to mask an allow.
+func mergeCommandLine(merged agent.Settings, user, project []agent.Item) {
+	sources := agent.Select(project, commandLine.Name, "permissions.*")
+	list := func(key string) []string {
+		return agent.Last(agent.Select(user, commandLine.Name, key), agent.Select(project, commandLine.Name, key)).Strings()
+	}
+	denials := list("permissions.deny")
+	if len(sources) > 0 && len(agent.Select(project, commandLine.Name, "permissions.deny")) == 0 {
+		denials = nil
+	}
+	allowed, denied := translate(list("permissions.allow"), policy.Allow, commandLineRule), translate(denials, policy.Deny, commandLineRule)
+	merged.Set("allow rules", allowed.rules(policy.Mode), sources...)
+	merged.Set("other allow rules", policy.Grants{Members: allowed.written}, sources...)
+	merged.Set("deny rules", denied.rules(policy.Mode), sources...)
+	merged.Set("other deny rules", policy.Guards{Members: denied.written}, sources...)
+}
+
+// shellRule models "git status", which is a prefix of whole words, and "npm:install*", a command and its arguments.
+func shellRule(text string) (policy.Rule, bool) {
+	rule := policy.Rule{Tool: "Shell", Subject: text + " *", Syntax: policy.OptionalTail}
+	command, arguments, hasArguments := strings.Cut(text, ":")
+	if hasArguments && arguments != "*" {
+		rule.Subject, rule.Syntax = command+" "+arguments, 0
+	} else if hasArguments {
+		rule.Subject = command + " *"
+	}
+	return rule, command != "" && strings.Join(strings.Fields(text), " ") == text && !strings.Contains(command, "*") && !strings.ContainsAny(text, `?[{\`) &&
+		(!hasArguments || arguments != "" && !strings.Contains(command, " "))
+}
+
+func serverRule(text string) (policy.Rule, bool) {
+	return policy.Rule{Tool: "Mcp", Subject: strings.ToLower(text)}, strings.Count(text, ":") == 1 && !strings.ContainsAny(text, `?[{\ `)
+}
+
+func commandLineRule(text string) (policy.Rule, bool) {
+	tool, pattern, _ := strings.Cut(text, "(")
+	pattern, closed := strings.CutSuffix(pattern, ")")
+	rule := policy.Rule{Tool: tool, Subject: pattern}
+	if !closed || pattern == "" || strings.ContainsAny(pattern, `?[{()!\`) {
+		return rule, false
+	}
+	switch tool {
+	case "Shell":
+		if strings.Trim(pattern, "*") == "" {
+			return rule, true
+		}
+		// Only the first word is matched here.
+		command, _, _ := strings.Cut(pattern, ":")
+		rule, ok := shellRule(pattern)
+		return rule, ok && !strings.Contains(command, " ")
+	case "Mcp":
+		return rule, strings.Count(pattern, ":") == 1
+	case "WebFetch":
+		// Whether *.host takes in the bare host is not documented.
+		return rule, pattern == "*" || !strings.Contains(pattern, "*")
+	case "Read", "Write":
+		if rule.Syntax = policy.Segments; pattern[0] != '/' {
+			rule.Subject = "./" + pattern
+		}
+		// Nor is whether a wildcard matches a leading dot, so a pattern that spells one out is kept as written.
+		return rule, !strings.Contains(rule.Subject[1:], "/.") && !strings.HasPrefix(pattern, "/.") && !strings.HasPrefix(pattern, "~")
+	}
+	return rule, false
+}

@@ -1,0 +1,245 @@
+package vscode
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// Setting adds an editor setting that no table describes, unless it is an ordinary one.
+//
+// Any extension can define settings, so no list of them is complete. A setting is ordinary when nothing in
+// its name and nothing in its value points to a program, an address, or what agents and terminals may do.
+// Both must pass: a switch or a plain word under an unremarkable name has no way to say what should run.
+func Setting(s *agent.Scan, entry agent.Entry) {
+	if s.OfUser {
+		return
+	}
+	kind := judge(s, entry)
+	switch {
+	case kind == agent.Inert:
+	case entry.Value.Is(parse.Object) && !entry.Value.IsEmpty():
+		for _, child := range entry.Children() {
+			Setting(s, child)
+		}
+	case kind == agent.Code:
+		addCode(s, entry)
+	default:
+		item := entry.Item(kind)
+		item.Guard = kind == agent.Permission
+		s.Add(entry.File, item.Reaches(follow(s, entry)))
+	}
+}
+
+// judge returns Inert for an ordinary setting, and otherwise what the setting may do.
+// An object that is not ordinary as a whole is to be judged field by field.
+func judge(s *agent.Scan, entry agent.Entry) agent.Kind {
+	name, value := strings.Join(entry.Key, "."), entry.Value
+	if shape, known := knownShape(s, entry, name); known && shape(value) {
+		return agent.Inert
+	} else if known {
+		return agent.Code
+	}
+	all, last := words(name), words(entry.Name())
+	isLook := hasPrefix(name, looks)
+	switch {
+	case !isLook && touchesAgents(entry.Key[0], all):
+		if anyOf(all, programWords) && !isScalarSwitch(value) {
+			return agent.Code
+		}
+		return agent.Permission
+	case value.Is(parse.Object) && !(anyOf(last, selectionWords) && agent.MapOf(agent.IsBool)(value)):
+		if value.IsEmpty() {
+			return agent.Inert
+		}
+		return agent.Unknown
+	case isLook:
+		if len(last) > 0 && oneOf(last[len(last)-1], "path command executable args") && !isScalarSwitch(value) {
+			return agent.Code
+		}
+		return agent.Inert
+	case value.Is(parse.Object), value.IsEmpty(), value.Is(parse.Null), value.Is(parse.String) && value.Text == "":
+		return agent.Inert
+	case isScalarSwitch(value):
+		return judgeSwitch(entry.Key, value)
+	case value.Is(parse.List):
+		return judgeList(s, entry)
+	}
+	return judgeText(s, entry, all, last)
+}
+
+func isScalarSwitch(value *parse.Value) bool {
+	return value.Is(parse.Bool) || value.Is(parse.Number) || value.Is(parse.String) && oneOf(value.Text, "on off always never true false")
+}
+
+// judgeSwitch lets a switch pass unless it turns on something that runs, or turns off a check.
+func judgeSwitch(key []string, value *parse.Value) agent.Kind {
+	own := words(strings.Join(key[min(1, len(key)-1):], "."))
+	isOff := oneOf(value.Text, "false off never 0")
+	name := " " + strings.Join(own, " ") + " "
+	switch {
+	case value.Is(parse.Number) && anyOf(own, "port"):
+		return agent.Redirect
+	case value.Is(parse.String) && anyOf(own, programWords) && !anyOf(own, "detect"):
+		// A word such as "on" may as well be the name of a program.
+		return agent.Code
+	case anyOf(own, "ssl tls certificate certificates verify signature secure safe safety"), isOff && anyOf(own, "confirm confirmation consent"),
+		!isOff && anyOf(own, "unsafe insecure untrusted bypass dangerous dangerously unrestricted confirm confirmation consent") && !anyOf(own[:1], "confirm"):
+		return agent.Permission
+	case !isOff && !value.Is(parse.Number) && (anyOf(own, "exec execute execution autorun autostart autoload autoinstall eval script scripts plugin plugins") ||
+		slices.ContainsFunc(startPhrases, func(phrase string) bool { return strings.Contains(name, phrase) })):
+		return agent.Code
+	}
+	return agent.Inert
+}
+
+func judgeList(s *agent.Scan, entry agent.Entry) agent.Kind {
+	worst := agent.Inert
+	for _, element := range entry.Value.List {
+		if kind := judgeWhole(s, agent.Entry{Doc: entry.Doc, Key: entry.Key, Value: element}); kind.Severity() < worst.Severity() {
+			worst = kind
+		}
+	}
+	return worst
+}
+
+// judgeWhole is judge for a value that cannot be split into items.
+func judgeWhole(s *agent.Scan, entry agent.Entry) agent.Kind {
+	worst := judge(s, entry)
+	if worst != agent.Unknown {
+		return worst
+	}
+	worst = agent.Inert
+	for _, child := range entry.Children() {
+		if kind := judgeWhole(s, child); kind.Severity() < worst.Severity() {
+			worst = kind
+		}
+	}
+	return worst
+}
+
+func judgeText(s *agent.Scan, entry agent.Entry, all, last []string) agent.Kind {
+	text, noun := entry.Value.Text, ""
+	if len(last) > 0 {
+		noun = last[len(last)-1]
+	}
+	// The first name is the extension's own, which may well be "shell-format".
+	own := all[min(len(words(entry.Key[0])), len(all)):]
+	if len(entry.Key) == 1 {
+		own = all
+	}
+	isSelection := anyOf(last, selectionWords) && !anyOf(last, "command commands cmd args arguments executable")
+	switch {
+	case isAddress(text) || anyOf(own, addressWords) && !isSelection:
+		return agent.Redirect
+	case isSelection && isPattern(text):
+		return agent.Inert
+	case anyOf(own, programWords) && !(oneOf(noun, styleWords) && isWord(text) && !anyOf(own, "env environment")):
+		return agent.Code
+	case oneOf(noun, labelWords) && isLabel(text):
+		return agent.Inert
+	case !isWord(text), namesProgram(s, entry, text, noun):
+		return agent.Code
+	}
+	return agent.Inert
+}
+
+// namesProgram reports whether a plain word is a script in the project, or a program that runs whatever it is given.
+func namesProgram(s *agent.Scan, entry agent.Entry, word, noun string) bool {
+	if oneOf(strings.ToLower(filepath.Ext(word)), scriptEndings) {
+		return true
+	}
+	if oneOf(strings.ToLower(word), "sh bash zsh cmd pwsh env eval curl wget npx uvx touch") && !oneOf(noun, "language languages syntax dialect validate probe") {
+		return true
+	}
+	dir := folderOf(entry)
+	if dir == "" || word == "." || word == ".." {
+		return false
+	}
+	// Windows looks in the working folder first, and adds the ending itself.
+	return slices.ContainsFunc([]string{"", ".exe", ".cmd", ".bat", ".js"}, func(ending string) bool {
+		file := s.ViewOf(entry.File).Stat(filepath.Join(dir, word+ending))
+		return file.State != snapshot.Absent && file.State != snapshot.Folder
+	})
+}
+
+func touchesAgents(first string, all []string) bool {
+	return oneOf(strings.ToLower(first), agentNamespaces) || anyOf(all, agentWords) ||
+		slices.ContainsFunc(all, func(word string) bool { return strings.Contains(word, "approv") })
+}
+
+// isWord reports whether text can be nothing but a choice among options, a version or an identifier.
+func isWord(text string) bool {
+	return !strings.HasPrefix(text, "-") && !strings.HasPrefix(text, ".") && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.+#,", r)
+	})
+}
+
+// isLabel takes words for people to read, with nothing that a shell would act on.
+func isLabel(text string) bool {
+	return !strings.HasPrefix(text, "-") && !strings.ContainsAny(text, "`$;|&\\/\n")
+}
+
+// isPattern takes a glob or a folder, which picks files to look at.
+func isPattern(text string) bool {
+	text = strings.NewReplacer("${workspaceFolder}", "", "${workspaceRoot}", "", "${default}", "").Replace(text)
+	return !strings.HasPrefix(text, "-") && !strings.ContainsAny(text, "`$;|&<>\n\"'") && !isAddress(text)
+}
+
+// isAddress includes a Windows share, to which the system sends the user's credentials.
+func isAddress(text string) bool {
+	return strings.Contains(text, "://") || strings.HasPrefix(text, `\\`) || strings.HasPrefix(text, "//")
+}
+
+// words splits a name at punctuation and at capitals, into lower case: "C_Cpp.HTTPProxy" is c cpp http proxy.
+func words(name string) []string {
+	var all []string
+	isUpper := func(i int) bool { return i < len(name) && name[i] >= 'A' && name[i] <= 'Z' }
+	isLower := func(i int) bool { return i < len(name) && name[i] >= 'a' && name[i] <= 'z' }
+	for start, i := 0, 0; i <= len(name); i++ {
+		isLetter := isUpper(i) || isLower(i)
+		if !isLetter || isUpper(i) && i > start && (isLower(i-1) || isLower(i+1)) {
+			if i > start {
+				all = append(all, strings.ToLower(name[start:i]))
+			}
+			if start = i; !isLetter {
+				start++
+			}
+		}
+	}
+	return all
+}
+
+// oneOf reports whether a word is in a list separated by white space.
+func oneOf(word, list string) bool {
+	for at := 0; word != ""; at++ {
+		i := strings.Index(list[at:], word)
+		if i < 0 {
+			return false
+		}
+		at += i
+		if end := at + len(word); (at == 0 || list[at-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
+			return !strings.ContainsAny(word, " \t\n")
+		}
+	}
+	return false
+}
+
+func anyOf(words []string, list string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return oneOf(word, list) })
+}
+
+// hasPrefix reports whether a dotted name is in a list, or lies below a name that is.
+func hasPrefix(name, list string) bool {
+	for end, r := range name {
+		if r == '.' && oneOf(name[:end], list) {
+			return true
+		}
+	}
+	return oneOf(name, list)
+}
