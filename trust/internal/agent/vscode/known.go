@@ -19,12 +19,17 @@ const (
 		github-enterprise settingssync update telemetry`
 	agentWords = `chat copilot agent agents agentic mcp ai llm claude cline roo kilo kilocode codex gemini geminicodeassist aider opencode qwen
 		task tasks terminal terminals trust trusted security sandbox permission permissions yolo hook hooks allowlist whitelist denylist`
-	programWords = `path paths filepath binpath pythonpath classpath gopath goroot exe exec executable executables bin binary binaries
-		command commands commandline cmd cmds script scripts shell program interpreter runtime runner wrapper launcher tool tools toolchain
-		compiler linker debugger server sdk tsdk jdk jre home root dir dirs directory directories folder folders cwd location locations
-		file files config configs configuration configfile rc module modules plugin plugins require requires loader preload import imports
-		library libraries lib libs jar jars arg args argv argument arguments vmargs flag flags opts params parameters switches
-		env envs environment environments venv variables vars image container browser package packages gemfile manager`
+	programWords = `exec executable executables executor binary binaries
+		commands commandline cmds script scripts shell program interpreter runtime runner wrapper launcher tool tools toolchain
+		compiler linker debugger server sdk tsdk jdk jre home dirs directory directories folder folders cwd location locations
+		files config configs configuration configfile rc module modules plugin plugins require requires loader preload import imports
+		library libraries lib libs jar jars arg argv argument arguments flag opts params parameters switches
+		envs environment environments variables vars image container browser package packages manager custom addons extends`
+	// roleWords name the job of a tool. Usually the extension knows a few by name, and may run any other.
+	roleWords = `formatter formatters linter linters parser provider driver engine backend checker fixer analyzer builder generator
+		processor transpiler bundler resolver handler helper viewer opener`
+	usualTools = `none default auto prettier eslint biome stylelint js-beautify-html vscode-typescript black autopep8 yapf ruff rubocop standard
+		rufo rustfmt clangFormat vcFormat Default disabled Disabled zls stylua ormolu fourmolu latexindent tab babel typescript json yaml`
 	addressWords = `url urls uri uris endpoint endpoints host hosts hostname address proxy registry mirror domain domains webhook dsn
 		connection connections token apikey password secret credentials`
 	// selectionWords name lists of what to look at or leave alone.
@@ -92,6 +97,17 @@ func knownShape(s *agent.Scan, entry agent.Entry, name string) (agent.Shape, boo
 		eslint.lintTask.enable npm.enableScriptExplorer typescript.enablePromptUseWorkspaceTsdk js/ts.tsdk.promptToUseWorkspaceVersion
 		git.confirmSync`):
 		return agent.IsBool, true
+	case oneOf(name, "github.copilot.enable"):
+		return agent.MapOf((*parse.Value).IsFalse), true
+	case oneOf(name, "ruff.nativeServer"):
+		return agent.Either(agent.IsBool, agent.OneOf("on off auto")), true
+	case oneOf(name, "gopls.formatting.local gopls.local"):
+		return each(isInside), true
+	case oneOf(name, "python.envFile prettier.configPath"):
+		// The extensions read these files without being told.
+		return each(func(text string) bool {
+			return oneOf(strings.TrimPrefix(strings.TrimPrefix(text, "${workspaceFolder}/"), "./"), ".env .prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml")
+		}), true
 	case oneOf(name, "liveServer.settings.port"):
 		return agent.IsNumber, true
 	case oneOf(name, "npm.packageManager eslint.packageManager prettier.packageManager stylelint.packageManager"):

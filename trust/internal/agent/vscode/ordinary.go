@@ -36,28 +36,30 @@ func Setting(s *agent.Scan, entry agent.Entry) {
 	}
 }
 
+// byField is the verdict on an object whose fields must be judged one by one.
+const byField = agent.Unknown
+
 // judge returns Inert for an ordinary setting, and otherwise what the setting may do.
-// An object that is not ordinary as a whole is to be judged field by field.
 func judge(s *agent.Scan, entry agent.Entry) agent.Kind {
 	name, value := strings.Join(entry.Key, "."), entry.Value
-	if shape, known := knownShape(s, entry, name); known && shape(value) {
+	shape, known := knownShape(s, entry, name)
+	if known && shape(value) {
 		return agent.Inert
-	} else if known {
-		return agent.Code
 	}
 	all, last := words(name), words(entry.Name())
 	isLook := hasPrefix(name, looks)
 	switch {
+	case value.Is(parse.String) && isAddress(value.Text) && !isLook && !pointsToProgram(last), known && value.ContainsText(isAddress):
+		return agent.Redirect
 	case !isLook && touchesAgents(entry.Key[0], all):
-		if anyOf(all, programWords) && !isScalarSwitch(value) {
+		if pointsToProgram(all) && !isScalarSwitch(value) {
 			return agent.Code
 		}
 		return agent.Permission
-	case value.Is(parse.Object) && !(anyOf(last, selectionWords) && agent.MapOf(agent.IsBool)(value)):
-		if value.IsEmpty() {
-			return agent.Inert
-		}
-		return agent.Unknown
+	case known:
+		return agent.Code
+	case value.Is(parse.Object) && !value.IsEmpty() && (!anyOf(last, selectionWords) || !agent.MapOf(agent.IsBool)(value)):
+		return byField
 	case isLook:
 		if len(last) > 0 && oneOf(last[len(last)-1], "path command executable args") && !isScalarSwitch(value) {
 			return agent.Code
@@ -85,7 +87,7 @@ func judgeSwitch(key []string, value *parse.Value) agent.Kind {
 	switch {
 	case value.Is(parse.Number) && anyOf(own, "port"):
 		return agent.Redirect
-	case value.Is(parse.String) && anyOf(own, programWords) && !anyOf(own, "detect"):
+	case value.Is(parse.String) && pointsToProgram(own) && !anyOf(own, "detect"):
 		// A word such as "on" may as well be the name of a program.
 		return agent.Code
 	case anyOf(own, "ssl tls certificate certificates verify signature secure safe safety"), isOff && anyOf(own, "confirm confirmation consent"),
@@ -111,7 +113,7 @@ func judgeList(s *agent.Scan, entry agent.Entry) agent.Kind {
 // judgeWhole is judge for a value that cannot be split into items.
 func judgeWhole(s *agent.Scan, entry agent.Entry) agent.Kind {
 	worst := judge(s, entry)
-	if worst != agent.Unknown {
+	if worst != byField {
 		return worst
 	}
 	worst = agent.Inert
@@ -133,13 +135,14 @@ func judgeText(s *agent.Scan, entry agent.Entry, all, last []string) agent.Kind 
 	if len(entry.Key) == 1 {
 		own = all
 	}
+	isStyle := oneOf(noun, styleWords) && isWord(text)
 	isSelection := anyOf(last, selectionWords) && !anyOf(last, "command commands cmd args arguments executable")
 	switch {
-	case isAddress(text) || anyOf(own, addressWords) && !isSelection:
+	case anyOf(own, addressWords) && !isSelection:
 		return agent.Redirect
 	case isSelection && isPattern(text):
 		return agent.Inert
-	case anyOf(own, programWords) && !(oneOf(noun, styleWords) && isWord(text) && !anyOf(own, "env environment")):
+	case pointsToProgram(own) && (!isStyle || anyOf(own, "env envs environment")), anyOf(own, roleWords) && !isStyle && !oneOf(text, usualTools):
 		return agent.Code
 	case oneOf(noun, labelWords) && isLabel(text):
 		return agent.Inert
@@ -147,6 +150,14 @@ func judgeText(s *agent.Scan, entry agent.Entry, all, last []string) agent.Kind 
 		return agent.Code
 	}
 	return agent.Inert
+}
+
+// pointsToProgram also looks at the end of each word, for names written without capitals such as sysroot.
+func pointsToProgram(name []string) bool {
+	return slices.ContainsFunc(name, func(word string) bool {
+		return oneOf(word, programWords) || slices.ContainsFunc([]string{"path", "paths", "root", "dir", "file", "cmd", "command", "args", "flags", "env", "exe", "bin"},
+			func(ending string) bool { return strings.HasSuffix(word, ending) && word != "profile" })
+	})
 }
 
 // namesProgram reports whether a plain word is a script in the project, or a program that runs whatever it is given.
