@@ -28,7 +28,8 @@ func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err 
 		if err != nil {
 			return "", err
 		}
-		if report.Decision != trust.Deny && len(c.agents) == 1 && lease.Covers(dirs, c.lease, report.Root, c.agents[0]) {
+		// That run judges what the agent really loads, which may leave out what is pending or denied here.
+		if len(c.agents) == 1 && lease.Covers(dirs, c.lease, report.Root, c.agents[0]) {
 			return "", nil
 		}
 		if !report.Allowed() {
