@@ -42,8 +42,10 @@ type Snapshot struct {
 	asked        map[string]map[string]bool
 	hashed, kept int64
 	walk         *walk
-	index        *gitIndex
-	hidden       hidden.Set
+	// searches are the further walks that Search has made.
+	searches []*walk
+	index    *gitIndex
+	hidden   hidden.Set
 }
 
 // Open begins a snapshot, and starts the search of the start folder's tree for the nested names.
@@ -232,7 +234,7 @@ func (s *Snapshot) Affects(path string) bool {
 			return true
 		}
 	}
-	return s.walk.affects(path)
+	return s.walk.affects(path) || slices.ContainsFunc(s.searches, func(w *walk) bool { return w.affects(path) })
 }
 
 // Folders returns the folders in which names were looked up.

@@ -64,7 +64,7 @@ func startWalk(ctx context.Context, place Place, nested []string) *walk {
 			w.endings = append(w.endings, ending)
 		} else {
 			w.names[name] = true
-			w.shapes[name[0]] |= 1 << (len(name) % 64)
+			w.shapes[name[0]&0x7f] |= 1 << (len(name) % 64)
 		}
 	}
 	var earlier since.Search
@@ -224,6 +224,29 @@ func (s *Snapshot) Nested(names ...string) []string {
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
+}
+
+// Search is Nested for a name that only config can tell. Unless it is among those given to Open, it costs another walk.
+func (s *Snapshot) Search(name string) []string {
+	const maxSearches = 16
+	name = fold(name)
+	for _, w := range append([]*walk{s.walk}, s.searches...) {
+		if w.done.Wait(); w.names[name] {
+			return slices.Compact(slices.Sorted(slices.Values(w.found[name])))
+		}
+	}
+	switch {
+	case name == "":
+		return nil
+	case len(s.searches) >= maxSearches || name[0] == '*':
+		cause := fmt.Errorf("is to be searched for a name that begins with *, or for more than the limit of %d names", maxSearches)
+		s.walk.failures = append(s.walk.failures, &File{Path: s.Start, State: Unreadable, Err: cause})
+		return nil
+	}
+	w := startWalk(context.Background(), s.Place, []string{name})
+	w.done.Wait()
+	s.searches, s.walk.failures = append(s.searches, w), append(s.walk.failures, w.failures...)
+	return s.Search(name)
 }
 
 // Unsearched returns the folders in which nested names may have been missed.

@@ -8,7 +8,9 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/agent/codex"
 	"github.com/trustgate/trustgate/trust/internal/agent/copilot"
 	"github.com/trustgate/trustgate/trust/internal/agent/cursor"
+	"github.com/trustgate/trustgate/trust/internal/agent/gemini"
 	"github.com/trustgate/trustgate/trust/internal/agent/git"
+	"github.com/trustgate/trustgate/trust/internal/agent/kilin"
 	"github.com/trustgate/trustgate/trust/internal/agent/opencode"
 	"github.com/trustgate/trustgate/trust/internal/agent/other"
 )
@@ -23,13 +25,13 @@ var Adapters = []*agent.Adapter{
 
 	// kortix
 
-	// kilin
+	kilin.Adapter,
 
 	claude.Adapter,
 
 	codex.Adapter,
 
-	// gemini
+	gemini.Adapter,
 
 	cursor.Adapter,
 
