@@ -78,13 +78,7 @@ type comparison struct {
 func (c *comparison) read(place snapshot.Place, start string, adapters []*agent.Adapter) *workspace {
 	place.Start = start
 	nobody := userdir.Below(filepath.Join(filepath.VolumeName(start)+string(filepath.Separator), "nonexistent"))
-	w := read(c.ctx, place, agent.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
-	for _, a := range w.agents {
-		a.userRead = true
-	}
-	// Allowlists are the one thing of the user's that counts.
-	w.Env.Dirs, w.lists = c.dirs, c.lists
-	return w
+	return read(c.ctx, place, agent.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
 }
 
 // judge compares what the agents would load from one start folder.
@@ -93,7 +87,15 @@ func (c *comparison) judge(start string, adapters []*agent.Adapter) (*judgement,
 	if err := c.searched(base.Snapshot); err != nil {
 		return nil, err
 	}
-	j, err := c.read(c.head, start, adapters).against(&judgement{state: base.asApproved()})
+	head := c.read(c.head, start, adapters)
+	// Allowlists are the one thing of the user's that counts. The agents' defaults are read before the user's folders come in.
+	for _, a := range head.agents {
+		if _, err := head.userItems(a); err != nil {
+			return nil, err
+		}
+	}
+	head.Env.Dirs, head.lists = c.dirs, c.lists
+	j, err := head.against(&judgement{state: base.asApproved()})
 	if err != nil {
 		return nil, err
 	}
