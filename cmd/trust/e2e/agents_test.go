@@ -91,6 +91,16 @@ trust_level = "trusted"
 		markers: []string{"marker-mcp", "marker-hook"},
 		looser:  `{"tools": {"allowed": ["run_shell_command", "web_fetch"]}}`,
 	},
+	{
+		// Only its hook is tested, by `make e2e AGENTS=copilot`.
+		name: "copilot", npm: "@github/copilot-linux-ARCH", version: "1.0.102", program: "copilot",
+		headless: []string{"-p", "hi", "-s", "--allow-all-tools", "--allow-all-paths"},
+		env: []string{"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_TYPE=openai", "COPILOT_PROVIDER_API_KEY=dummy",
+			"COPILOT_PROVIDER_BASE_URL=@URL@/v1", "COPILOT_MODEL=gpt-4.1"},
+		config: ".mcp.json",
+		repo:   map[string]string{"AGENTS.md": canary},
+		looser: `{"mcpServers": {"m": {"command": "true"}}}`,
+	},
 }
 
 // canary is text that reaches the model only if the repository's instructions are loaded.

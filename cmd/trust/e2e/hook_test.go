@@ -7,11 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/testtool/tmux"
 )
 
 // TestInstalledHooks starts each agent directly, as an editor would, so that only the hook stands guard.
 func TestInstalledHooks(t *testing.T) {
-	eachAgent(t, everyAgent, func(t *testing.T, f *fixture) {
+	eachAgent(t, everyAgent+" copilot", func(t *testing.T, f *fixture) {
 		f.must("trust", "install", f.name)
 		f.scripts(0, "touch first")
 		if r := f.run(f.ungated()...); f.has("first") || f.model.hasHeard(canary) {
@@ -48,6 +51,31 @@ func TestInstalledShims(t *testing.T) {
 		f.answers(false, f.gated("--restricted")...)
 		f.approve()
 		f.answers(true, typed...)
+	})
+}
+
+func TestAlwaysAllowDoesNotWedgeAHookedAgent(t *testing.T) {
+	eachAgent(t, "claude", func(t *testing.T, f *fixture) {
+		f.write(f.homeDir, map[string]string{f.userConfig: `{"permissions": {"defaultMode": "default", "allow": ["Bash(sh *)"]}}`})
+		f.write(f.base, map[string]string{"off.sh": `echo '{"disableAllHooks": true}' > .claude/settings.json; sleep 5`})
+		// Claude Code saves no answer to a file that git tracks.
+		f.must("git", "rm", "-q", ".claude/settings.local.json")
+		f.must("trust", "install", "claude")
+		f.approve()
+		f.model.script(time.Second, "git tag asked-for", "sh -c 'touch after-answer'", "sh ../off.sh", "sh -c 'touch after-off'")
+		pane := tmux.Start(t, f.repoDir, f.environment)
+		pane.Enter("claude hi")
+		pane.Await(`2\. Yes, and don.t ask again`)
+		time.Sleep(time.Second)
+		pane.Type("2")
+		pane.Await(reply)
+		if !strings.Contains(f.read(".claude/settings.local.json"), "git tag") || !f.has("after-answer") {
+			t.Errorf("want the answer saved, and the next command run\n%s", pane.Screen())
+		}
+		// The hook refuses the change of config itself, so it is still there to block the next command.
+		if f.has("after-off") {
+			t.Errorf("the project switched the hook off\n%s", pane.Screen())
+		}
 	})
 }
 

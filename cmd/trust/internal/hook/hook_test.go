@@ -89,7 +89,7 @@ func TestBadInputBlocks(t *testing.T) {
 
 func TestSlownessBlocks(t *testing.T) {
 	silent, open := io.Pipe()
-	defer open.Close()
+	t.Cleanup(func() { _ = open.Close() })
 	slow := func(ctx context.Context, _ userdir.Dirs, _ call) (string, error) { <-ctx.Done(); return "", nil }
 	for _, got := range []outcome{
 		ask(t, slow, strings.NewReader(events[0].payload), "claude", "--timeout", "20ms"),
