@@ -201,3 +201,53 @@ func TestPreapprovedSetting(t *testing.T) {
 	f.write(files{".claude/settings.json": `{"permissions": {"allow": ["Bash(make test)", "Bash(curl:*)"]}}`})
 	f.expect(trust.Review)
 }
+
+func TestListsCoverEveryAgent(t *testing.T) {
+	const launch = `{"command": "npx", "args": ["-y", "PACKAGE@1.0.0"]}`
+	for path, text := range (files{
+		".mcp.json":             `{"mcpServers": {"docs": ` + launch + `}}`,
+		".cursor/mcp.json":      `{"mcpServers": {"docs": ` + launch + `}}`,
+		".vscode/mcp.json":      `{"servers": {"docs": ` + launch + `}}`,
+		".gemini/settings.json": `{"mcpServers": {"docs": ` + launch + `}}`,
+		".roo/mcp.json":         `{"mcpServers": {"docs": ` + launch + `}}`,
+		".codex/config.toml":    "[mcp_servers.docs]\ncommand = 'npx'\nargs = ['-y', 'PACKAGE@1.0.0']\n",
+		"opencode.json":         `{"mcp": {"docs": {"type": "local", "command": ["npx", "-y", "PACKAGE@1.0.0"], "enabled": true}}}`,
+		"kilo.json":             `{"plugin": ["PACKAGE@1.0.0"]}`,
+	}) {
+		f := newFixture(t, nil)
+		f.subscribe("mode = 'enforce'\nallow = [{package = 'pkg:npm/listed'}, {package = 'pkg:npm/blessed', preapprove = true}]")
+		for name, want := range map[string]trust.Decision{"listed": trust.Review, "blessed": trust.Allow, "other": trust.Deny} {
+			f.write(files{path: strings.Replace(text, "PACKAGE", name, 1)})
+			if report := f.check(); report.Decision != want {
+				t.Errorf("%s in %s: got %s, want %s: %q", name, path, report.Decision, want, report.Items[0].Notes)
+			}
+		}
+	}
+	const sandbox = "sandbox_mode = 'danger-full-access'\n"
+	for text, want := range map[string]trust.Decision{sandbox: trust.Deny, "[profiles.'a.b']\n" + sandbox: trust.Deny, "sandbox_mode = 'workspace-write'": trust.Review} {
+		f := newFixture(t, files{".codex/config.toml": text})
+		f.subscribe("mode = 'advise'\ndeny = [{setting = 'codex:sandbox_mode', value = 'danger-full-access'}]")
+		if got := f.check().Decision; (got == trust.Deny) != (want == trust.Deny) {
+			t.Errorf("%q: got %s", text, got)
+		}
+	}
+}
+
+func TestDiffAppliesLists(t *testing.T) {
+	repo := serverNamed("docs", docsEntry)
+	f, base := newFixture(t, repo), t.TempDir()
+	diff := func(want trust.Decision) {
+		t.Helper()
+		report, err := trust.Diff(f.ctx, f.root, trust.DiffOptions{Base: base})
+		if f.must(err); report.Decision != want {
+			t.Errorf("got %s, want %s\n%s", report.Decision, want, describe(report))
+		}
+	}
+	diff(trust.Review)
+	f.subscribe(preapproveDocs)
+	diff(trust.Allow)
+	f.subscribe("mode = 'enforce'")
+	diff(trust.Deny)
+	f.writeIn(base, repo)
+	diff(trust.Deny)
+}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -222,6 +223,9 @@ func SHA256(data []byte) string {
 
 // Lock must be held to write to the scope. It fails for a user who may not.
 func (s Scope) Lock() (unlock func(), err error) {
+	if sealed.Refuse() != nil {
+		return nil, errors.New("subscriptions cannot be changed from inside `trust run --seal`; use another terminal")
+	}
 	if s.System() {
 		for _, dir := range []string{filepath.Dir(s.records), s.records} {
 			// Everyone must be able to read these, whatever the administrator's umask.
