@@ -11,6 +11,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/agent/gemini"
 	"github.com/trustgate/trustgate/trust/internal/agent/git"
 	"github.com/trustgate/trustgate/trust/internal/agent/kilin"
+	"github.com/trustgate/trustgate/trust/internal/agent/kortix"
 	"github.com/trustgate/trustgate/trust/internal/agent/opencode"
 	"github.com/trustgate/trustgate/trust/internal/agent/other"
 )
@@ -23,7 +24,7 @@ var Adapters = []*agent.Adapter{
 
 	codewhale.Adapter,
 
-	// kortix
+	kortix.Adapter,
 
 	kilin.Adapter,
 

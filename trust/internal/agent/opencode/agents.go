@@ -33,15 +33,15 @@ func (l loader) agentEntry(entry agent.Entry) {
 	l.Add(entry.File, item)
 	for _, child := range entry.Children() {
 		if isPromptKey(child.Name()) {
-			l.Add(entry.File, promptItem(child, child.Name()+" of "+agentTitle(entry.Name())))
+			l.Add(entry.File, PromptItem(child, child.Name()+" of "+agentTitle(entry.Name())))
 		}
 	}
 }
 
 func agentTitle(name string) string { return fmt.Sprintf("agent %q", agent.Brief(name)) }
 
-// promptItem begins the item of text for the model that a config file holds.
-func promptItem(entry agent.Entry, title string) agent.Item {
+// PromptItem begins the item of text for the model that a config file holds.
+func PromptItem(entry agent.Entry, title string) agent.Item {
 	item := entry.Item(agent.Instructions)
 	item.Title, item.Summary = title, "says "+entry.Shown()
 	item.Prose = !entry.Value.ContainsText(func(text string) bool {
@@ -81,7 +81,7 @@ func (l loader) definition(entry agent.Entry, name string) agent.Item {
 	if !item.Value.IsEmpty() {
 		item.Summary = "are set to " + agent.Brief(item.Value.String())
 	}
-	return exactly(item)
+	return Exactly(item)
 }
 
 // header takes any front matter, for files whose keys are read together.
@@ -120,6 +120,23 @@ func AgentFile(s *agent.Scan, file agent.File, name string) {
 	}
 }
 
+// AgentRules adds the fields of a definition in another program's config that decide an agent's rules.
+func AgentRules(s *agent.Scan, entry agent.Entry, name string) {
+	entry.Value = only(entry.Value, "permission mode hidden steps")
+	if !openCode.isAgent(entry.Value) {
+		s.UnknownKey(entry, "has rules that are not valid")
+		entry.Value = parse.NewObject()
+	}
+	item := loader{Scan: s, fork: openCode}.definition(entry, name)
+	item.Table, item.Value = agentFileTable, overlay(item.Value, object("name", parse.NewString(name)))
+	s.Add(entry.File, item)
+}
+
+// AgentOf returns the agent that an item of AgentFile or AgentRules defines.
+func AgentOf(item agent.Item) (name string, ok bool) {
+	return item.Value.Get("name").Str(), item.Table == agentFileTable
+}
+
 // agentFile adds an agent's prompt, and begins the item of its rules if they can be read.
 func (l loader) agentFile(file agent.File, name string, isMode bool) (agent.Item, bool) {
 	prose, doc := l.ProseFile(file, agent.Text{Noun: "agent", Header: header, Evaluates: true})
@@ -155,7 +172,7 @@ func (l loader) agentFile(file agent.File, name string, isMode bool) (agent.Item
 	if given := top.Root.Get("name"); given != nil && !given.Is(parse.String) {
 		item.ByMerge = false
 	}
-	return exactly(item), true
+	return Exactly(item), true
 }
 
 // isAmbiguous reports whether a text field may be a date or a number to the agents' YAML 1.1 parser.

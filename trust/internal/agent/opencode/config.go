@@ -81,7 +81,7 @@ func (f fork) permissionKeys() []agent.Key {
 		agent.Custom("agent.* mode.*", f.isAgent, f.by(loader.agentEntry)),
 		agent.Custom("agents.*", agent.IsObject, f.by(loader.agentEntry)),
 		agent.Custom("default_agent", literal(f.nullable(agent.IsString)), func(s *agent.Scan, entry agent.Entry) {
-			s.Add(entry.File, exactly(entry.Merged(agent.Permission)))
+			s.Add(entry.File, Exactly(entry.Merged(agent.Permission)))
 		}),
 		agent.Bounded("subagent_depth", agent.Permission, isCount, 1, false),
 		agent.Custom("experimental.subagent_depth experimental.policies", nil, func(s *agent.Scan, entry agent.Entry) {
@@ -173,8 +173,8 @@ func withTelemetryDefault(root *parse.Value) *parse.Value {
 	return overlay(root, object("experimental", overlay(byDefault, experimental)))
 }
 
-// exactly leaves an item to the merge only if the merge will see it as the agent does.
-func exactly(item agent.Item) agent.Item {
+// Exactly leaves an item to the merge only if the merge will see it as the agent does.
+func Exactly(item agent.Item) agent.Item {
 	if !isExact(item.Value) || !isExact(parse.NewList(item.Key...)) {
 		item.ByMerge, item.Guard = false, true
 	}
@@ -190,7 +190,7 @@ func rules(s *agent.Scan, entry agent.Entry) {
 	} else if len(tools) > 0 && len(tools) <= 2 && strings.Trim(strings.Join(tools, ""), "abcdefghijklmnopqrstuvwxyz_") == "" {
 		item.Title = strings.Join(tools, " and ") + " rules"
 	}
-	s.Add(entry.File, exactly(item))
+	s.Add(entry.File, Exactly(item))
 }
 
 // server adds one entry of mcp.
@@ -206,7 +206,7 @@ func server(s *agent.Scan, entry agent.Entry) {
 	case len(value.Members()) == 1 && value.Get("enabled").IsFalse():
 		item := entry.Merged(agent.Permission)
 		item.Title, item.Summary = fmt.Sprintf("MCP server %q", entry.Name()), "is switched off"
-		s.Add(entry.File, exactly(item))
+		s.Add(entry.File, Exactly(item))
 	default:
 		item := s.ServerItem(entry)
 		if item.Command == nil && item.URL == "" {
@@ -237,7 +237,7 @@ func programs(noun string) func(*agent.Scan, agent.Entry) {
 				s.Add(entry.File, program)
 			}
 		}
-		s.Add(entry.File, exactly(item))
+		s.Add(entry.File, Exactly(item))
 	}
 }
 

@@ -79,9 +79,9 @@ func (l loader) modes(files []agent.File) {
 			item := entry.Item(agent.Permission)
 			item.Table, item.ByMerge, item.Title = modesTable, mode.Get("slug").Is(parse.String), fmt.Sprintf("mode %q", slug)
 			item.Summary = "may use " + agent.Brief(strings.Join(mode.Get("groups").Strings(), ", "))
-			l.Add(doc.File, exactly(item))
+			l.Add(doc.File, Exactly(item))
 			words := entry.Child(parse.Field{Key: "prompt", Value: mode.Without("slug", "groups"), Line: mode.Line})
-			l.Add(doc.File, promptItem(words, "prompt of "+item.Title))
+			l.Add(doc.File, PromptItem(words, "prompt of "+item.Title))
 		}
 	}
 }
@@ -133,7 +133,7 @@ func (l loader) ignored(files []agent.File) {
 			}
 		}
 		if len(lines) > 0 {
-			l.Add(file, exactly(agent.Item{Kind: agent.Permission, Table: ignoreTable, ByMerge: true, Value: parse.NewList(lines...),
+			l.Add(file, Exactly(agent.Item{Kind: agent.Permission, Table: ignoreTable, ByMerge: true, Value: parse.NewList(lines...),
 				Summary: "allows reading and editing all but " + agent.Brief(strings.Join(lines, ", "))}))
 		}
 	}

@@ -217,3 +217,9 @@ func (c *config) judged(p *profile) policy.Rules {
 	}
 	return rules
 }
+
+// DefaultAgent hands Merge another program's item that names the default agent.
+func DefaultAgent(item agent.Item) agent.Item {
+	item.Table, item.Key = configTable, []string{"default_agent"}
+	return item
+}

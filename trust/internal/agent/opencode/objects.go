@@ -69,3 +69,8 @@ func only(v *parse.Value, names string) *parse.Value {
 	}
 	return picked
 }
+
+// isIndex reports whether JavaScript takes a key for an array index.
+func isIndex(key string) bool {
+	return parse.JSOrder([]parse.Field{{Key: "_"}, {Key: key}})[0].Key != "_"
+}

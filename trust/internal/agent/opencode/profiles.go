@@ -150,6 +150,9 @@ func (c *config) profiles() []*profile {
 			p.rules = append(p.rules, c.kiloLastWord(p.key, general, own)...)
 		}
 	}
+	// They are the keys of an object, so one that is named by a number comes before the built-in ones.
+	numbered := slices.IndexFunc(append(slices.Clone(profiles[builtIns:]), profiles[0]), func(p *profile) bool { return !isIndex(p.key) })
+	profiles = slices.Concat(profiles[builtIns:builtIns+numbered], profiles[:builtIns], profiles[builtIns+numbered:])
 	for _, p := range profiles {
 		p.rules = c.finish(p.rules)
 		if c.fork == kilo && (isHelper(p.key) || isHelper(p.name)) {

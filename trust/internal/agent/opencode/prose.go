@@ -94,7 +94,7 @@ func (l loader) commandEntry(entry agent.Entry) {
 		l.Add(entry.File, item)
 	}
 	entry.Value = entry.Value.Without("agent", "model", "variant")
-	item := promptItem(entry, title)
+	item := PromptItem(entry, title)
 	item.Summary = "says " + agent.Brief(template)
 	l.Add(entry.File, item)
 	commands := parse.InlineShell(template)

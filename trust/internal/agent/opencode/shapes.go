@@ -54,9 +54,6 @@ func (f fork) isPermission(v *parse.Value) bool {
 		optional(v, "todowrite question webfetch websearch doom_loop", action)
 }
 
-// IsPermission takes the rules that OpenCode takes.
-func IsPermission(v *parse.Value) bool { return openCode.isPermission(v) }
-
 func (f fork) isAgent(v *parse.Value) bool {
 	return v.Is(parse.Object) &&
 		optional(v, "model variant prompt description", f.nullable(agent.IsString)) &&
