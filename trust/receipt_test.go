@@ -219,13 +219,13 @@ func TestAFileAboveTheRootIsApprovedOnceForItsFolder(t *testing.T) {
 func TestTheUsersOwnConfigIsNeverAnItem(t *testing.T) {
 	f := newFixture(t, files{})
 	f.writeIn(f.home, files{claudeSettings: "{" + hook("true") + "}", ".claude/CLAUDE.md": "mine", ".claude/skills/s/SKILL.md": "mine",
-		".config/opencode/AGENTS.md": "mine", ".codex/config.toml": `sandbox_mode = "danger-full-access"`, "src/app/.git/HEAD": ""})
-	for _, f.root = range []string{f.home, filepath.Join(f.home, "src/app")} {
+		".config/opencode/AGENTS.md": "mine", ".codex/config.toml": `sandbox_mode = "danger-full-access"`, "src/app/.git/HEAD": "", ".claude/kept/.git/HEAD": ""})
+	for _, f.root = range []string{f.home, filepath.Join(f.home, "src/app"), filepath.Join(f.home, ".claude/kept")} {
 		if report := f.expect(trust.Allow); len(report.Items) > 0 {
 			t.Errorf("in %s:\n%s", f.root, describe(report))
 		}
 	}
-	f.writeIn(f.home, files{".mcp.json": server("a", "one")})
+	f.write(files{".mcp.json": server("a", "one")})
 	f.expect(trust.Review)
 }
 

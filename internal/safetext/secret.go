@@ -14,6 +14,18 @@ func Fingerprint(secret string) string {
 	return fingerprintPrefix + hex.EncodeToString(sum[:6]) + ">"
 }
 
+// ReplaceFingerprints puts replacement in place of each fingerprint in text.
+func ReplaceFingerprints(text, replacement string) string {
+	if !strings.Contains(text, fingerprintPrefix) {
+		return text
+	}
+	parts := strings.Split(text, fingerprintPrefix)
+	for i := 1; i < len(parts); i++ {
+		_, parts[i], _ = strings.Cut(parts[i], ">")
+	}
+	return strings.Join(parts, replacement)
+}
+
 // SecretName reports whether a variable, header, flag or key of this name holds a credential.
 func SecretName(name string) bool {
 	name = strings.ToLower(name)

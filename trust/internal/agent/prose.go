@@ -24,6 +24,8 @@ type Text struct {
 	Evaluates bool
 	// Shell is true when the agent runs the inline shell in it.
 	Shell bool
+	// SpacedShell is Shell for an agent that wants white space before the !.
+	SpacedShell bool
 	// Imports is how many hops of @path the agent follows.
 	Imports int
 	// MoreImports, if set, finds the imports that this agent takes and Markdown's rules would hide.
@@ -64,6 +66,8 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 		s.hiddenCharacters(file, prose.hidden, item.Covers)
 		if text.Shell {
 			s.InlineShell(doc, nil, title, parse.InlineShell(prose.Text))
+		} else if text.SpacedShell {
+			s.InlineShell(doc, nil, title, parse.SpacedInlineShell(prose.Text))
 		}
 		if text.Imports > 0 {
 			s.imports(file, text)

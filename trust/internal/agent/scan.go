@@ -45,8 +45,6 @@ func NewWorkspace(snap *snapshot.Snapshot, env Env, adapters []*Adapter) *Worksp
 			w.own[i] = home + path[len(env.Home):]
 		}
 	}
-	// A path that holds the workspace, such as a checkout kept in ~/.codex/worktrees, exempts nothing in it.
-	w.own = slices.DeleteFunc(w.own, func(path string) bool { return path != snap.Root && userdir.Within(path, snap.Root) })
 	return w
 }
 
@@ -204,7 +202,11 @@ func (s *Scan) find(from File, dir string, patterns []string) []File {
 }
 
 func (s *Scan) isOwn(path string) bool {
-	return slices.ContainsFunc(s.own, func(own string) bool { return userdir.Within(own, path) })
+	inWorkspace := userdir.Within(s.Root, path)
+	return slices.ContainsFunc(s.own, func(own string) bool {
+		// A folder that holds the workspace, as ~/.codex/worktrees may, exempts nothing in it.
+		return userdir.Within(own, path) && (!inWorkspace || userdir.Within(s.Root, own))
+	})
 }
 
 // Read reads a path that a file refers to. The result may be in any state.

@@ -84,7 +84,17 @@ func importsInLine(line string, number int) []Span {
 
 // InlineShell returns each command that is written as ! and a backquoted span, or in a fence opened with ```!.
 // Agents find these by pattern, so they count inside code blocks too.
-func InlineShell(text string) []Span {
+func InlineShell(text string) []Span { return inlineShell(text, false) }
+
+// SpacedInlineShell is InlineShell for an agent that wants white space before the !. It passes over the end of
+// a code span such as `println!`, and no more: a substitution could leave white space anywhere else.
+func SpacedInlineShell(text string) []Span { return inlineShell(text, true) }
+
+func endsCodeSpan(before string) bool {
+	return strings.HasSuffix(strings.TrimRightFunc(before, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_:.#", r) }), "`")
+}
+
+func inlineShell(text string, spaced bool) []Span {
 	var commands []Span
 	for _, form := range [][2]string{{"```!", "```"}, {"!`", "`"}} {
 		line, counted := 1, 0
@@ -99,7 +109,7 @@ func InlineShell(text string) []Span {
 			if !closed {
 				break
 			}
-			if strings.TrimSpace(command) != "" {
+			if strings.TrimSpace(command) != "" && (!spaced || form[1] != "`" || !endsCodeSpan(text[:start])) {
 				line, counted = line+strings.Count(text[counted:start], "\n"), start
 				commands = append(commands, Span{strings.TrimSpace(command), line})
 			}

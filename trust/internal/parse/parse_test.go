@@ -140,6 +140,9 @@ func TestMarkdownPowers(t *testing.T) {
 	if got := texts(InlineShell(text)); !slices.Equal(got, []string{"7:ls", "6:date"}) {
 		t.Errorf("commands are %q", got)
 	}
+	if got := texts(SpacedInlineShell("`println!` or `!` but $1!`id`")); !slices.Equal(got, []string{"1:id"}) {
+		t.Errorf("spaced commands are %q", got)
+	}
 	if got := texts(Tokens(text, "{file:")); !slices.Equal(got, []string{"10:x"}) {
 		t.Errorf("tokens are %q", got)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/trustgate/trustgate/internal/safetext"
 )
 
 // Level is what happens to a call.
@@ -91,8 +93,11 @@ func search(lists []Rules, bad func([]Level) bool, budget *Budget) Verdict {
 	p := &proof{bad: bad, budget: budget, samples: lists[1].Samples, toolSyntax: lists[1].ToolSyntax}
 	var conditions []string
 	for _, list := range lists {
-		p.lists = append(p.lists, append([]Rule{{Tool: "*", Subject: "*", Level: list.Default}}, list.List...))
-		for _, rule := range list.List {
+		rules := append([]Rule{{Tool: "*", Subject: "*", Level: list.Default}}, list.List...)
+		p.lists = append(p.lists, rules)
+		for i := range rules {
+			rules[i] = rules[i].widened()
+			rule := rules[i]
 			if rule.When != "" && len(conditions) <= maxConditions && !slices.Contains(conditions, rule.When) {
 				conditions = append(conditions, rule.When)
 			}
@@ -115,7 +120,7 @@ func search(lists []Rules, bad func([]Level) bool, budget *Budget) Verdict {
 		}
 		witness, found := p.find()
 		switch {
-		case found && len(conditions) == 0 && witness != nil:
+		case found && witness != nil && !dependsOnCondition(all, witness.Call, p.toolSyntax):
 			return Verdict{Witness: witness}
 		case found && witness != nil:
 			return Verdict{Reason: fmt.Sprintf("%s can go from %s to %s, depending on conditions in the rules", witness.Tool, witness.Before, witness.After)}
@@ -126,6 +131,21 @@ func search(lists []Rules, bad func([]Level) bool, budget *Budget) Verdict {
 		}
 	}
 	return Verdict{Effect: Same}
+}
+
+// widened makes a rule safe to reason about when part of it was replaced by a secret's fingerprint. That part
+// may have been any text, so the rule becomes a wider one that may or may not apply.
+func (r Rule) widened() Rule {
+	if tool, subject := safetext.ReplaceFingerprints(r.Tool, "**"), safetext.ReplaceFingerprints(r.Subject, "**"); tool != r.Tool || subject != r.Subject {
+		r.Tool, r.Subject, r.When = tool, subject, r.When+"\x00"+r.Tool+"\x00"+r.Subject
+	}
+	return r
+}
+
+func dependsOnCondition(lists [][]Rule, call Call, toolSyntax Syntax) bool {
+	return slices.ContainsFunc(slices.Concat(lists...), func(rule Rule) bool {
+		return rule.When != "" && Matches(rule.Tool, toolSyntax, call.Tool) && Matches(rule.Subject, rule.Syntax, call.Subject)
+	})
 }
 
 // suspects returns the rules of which one must match any call that after treats more loosely than before.

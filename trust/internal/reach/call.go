@@ -29,7 +29,9 @@ func (f *Follower) call(argv []string, at scope) {
 		}
 	case program == "eval" || program == "trap":
 		f.shell(strings.Join(args, " "), at)
-	case at.feeds && isDataTool(program) || program == "cat" && at.script == "":
+	case program == "run-parts" && len(args) > 0:
+		f.searchedFolder(args[len(args)-1], at)
+	case at.feeds && isDataTool(program) || program == "cat" && at.script == "" || readsProgram(program, args):
 		// A hook's output steers the agent, so what it prints from a file counts as well.
 		f.inputs(args, at)
 	case isDataTool(program):
@@ -44,6 +46,11 @@ func (f *Follower) call(argv []string, at scope) {
 	}
 }
 
+// readsProgram reports whether a text tool is given a file of its own language.
+func readsProgram(program string, args []string) bool {
+	return oneOf(program, "jq awk gawk sed") && (slices.Contains(args, "-f") || slices.Contains(args, "--from-file"))
+}
+
 func programName(word string) string {
 	name := strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:])
 	for _, ending := range []string{".exe", ".cmd"} {
@@ -54,14 +61,20 @@ func programName(word string) string {
 
 // run covers a file that is certainly meant as code.
 func (f *Follower) run(word string, lang language, at scope) {
+	// A name that is worked out within a known folder may be any file there.
+	if folder, _, found := strings.Cut(word, unknown); found && strings.Contains(folder, "/") && f.absolute(filepath.Dir(folder+"x")) != f.view.Root && folder[0] != '~' {
+		word = strings.ReplaceAll(word, unknown, "*")
+	}
 	if strings.Contains(word, "*") {
-		f.argument(word, at)
+		for _, file := range f.existing(word, at) {
+			f.script(f.view.Read(file.Path), lang)
+		}
 		return
 	}
 	paths := f.candidates(word, at)
 	if strings.Contains(word, unknown) {
 		paths = slices.DeleteFunc(paths, func(path string) bool { return f.view.Stat(path).State == snapshot.Absent })
-		if len(paths) == 0 && strings.Contains(word, "/") && !strings.HasPrefix(word, homeMark) {
+		if len(paths) == 0 && (lang != "" || strings.Contains(word, "/")) && !strings.HasPrefix(word, homeMark) {
 			f.Note("%s works out a path to code as it runs, which is not covered", f.describe(at))
 		}
 	}

@@ -104,7 +104,7 @@ func isWrapper(program string) bool {
 // isDataTool reports whether a program only reads, writes or tests the files that it is given.
 func isDataTool(program string) bool {
 	return oneOf(program, `echo printf test [ true false : exit return cat head tail grep egrep rg wc ls stat touch rm mkdir
-		rmdir tee cp mv ln chmod basename dirname realpath readlink cut tr sort uniq diff cmp date sleep which type read set
+		rmdir tee chmod basename dirname realpath readlink cut tr sort uniq diff cmp date sleep which type read set
 		unset shift git gh jq base64 sha256sum shasum gofmt shellcheck`)
 }
 

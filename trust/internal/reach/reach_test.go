@@ -54,6 +54,8 @@ func TestWhatACommandCovers(t *testing.T) {
 		{`sh -c 'bash -lc "./a.sh"'`, files{"a.sh": ""}, "a.sh", ""},
 		{`cat a.txt | sh; sh < b.txt; eval "$(cat c.txt)"`, files{"a.txt": "./d.sh", "b.txt": "", "c.txt": "", "d.sh": ""}, "a.txt b.txt c.txt d.sh", ""},
 		{`for f in hooks/*.sh; do . "$f"; done`, files{"hooks/a.sh": "", "hooks/b.md": ""}, "hooks/a.sh", ""},
+		{`sh "hooks/$EVENT"; run-parts more; jq -f guard.jq`, files{"hooks/start": "", "more/a": "", "guard.jq": ""}, "guard.jq hooks/start more/a", ""},
+		{`sh "$(pick)"`, files{}, "", "works out a path"},
 		{"python3 - <<EOF\nimport helper\nEOF", files{"helper.py": ""}, "helper.py", ""},
 		{`echo hi >> log.txt; git add a.js; test -f b.sh; server --db dev.db .`, files{"log.txt": "", "a.js": "", "b.sh": "", "dev.db": ""}, "", ""},
 		{`server --config=c.json`, files{"c.json": ""}, "c.json", ""},

@@ -61,7 +61,9 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 			for _, item := range node.Items {
 				f.argument(f.expand(item, here), here)
 			}
-			f.vars[node.Name.Value] = unknown
+			if f.vars[node.Name.Value] = unknown; len(node.Items) == 1 {
+				f.vars[node.Name.Value] = f.expand(node.Items[0], here)
+			}
 		case *syntax.BinaryCmd:
 			isPipe := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
 			here.feeds = here.feeds || isPipe && f.runsInput(node.Y, here)

@@ -64,7 +64,7 @@ func (p Place) GitStamp() string {
 
 // GitState changes only when HEAD or what is staged does. It is "" if they cannot be read.
 func (s *Snapshot) GitState() string {
-	if !s.InGit {
+	if s.GitDir == "" {
 		return "no git"
 	}
 	head, err := statefile.Read(filepath.Join(s.GitDir, "HEAD"), 8<<10)

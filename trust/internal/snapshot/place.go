@@ -16,7 +16,8 @@ import (
 type Place struct {
 	// Root is the nearest git root at or above Start, or else Start.
 	Root, Start string
-	// InGit is true when Root has a .git entry. GitDir is the folder that this is or names, if there is one.
+	// InGit is true when git would stop at Root too. Past a .git that is no repository, git and the agents that
+	// ask it look further up. GitDir is the folder that Root's .git is or names, if there is one.
 	InGit  bool
 	GitDir string
 	// CommonDir holds what worktrees share, and Main is the checkout that owns it. Unless that checkout
@@ -42,8 +43,9 @@ func Locate(dir string) (Place, error) {
 	for root := start; ; root = filepath.Dir(root) {
 		info, err := os.Stat(filepath.Join(root, ".git"))
 		if err == nil {
-			place.Root, place.Main, place.InGit = root, root, true
+			place.Root, place.Main = root, root
 			place.findGitDir(info)
+			place.InGit = place.isRepository()
 			return place, nil
 		}
 		if errors.Is(err, fs.ErrPermission) {
@@ -73,6 +75,19 @@ func (p *Place) findGitDir(dotGit fs.FileInfo) {
 	if filepath.Base(common) == ".git" {
 		p.Main = filepath.Dir(common)
 	}
+}
+
+func (p Place) isRepository() bool {
+	if p.GitDir == "" {
+		return false
+	}
+	head, _ := statefile.Read(filepath.Join(p.GitDir, "HEAD"), 8<<10)
+	isFolder := func(name string) bool {
+		info, err := os.Stat(filepath.Join(p.CommonDir, name))
+		return err == nil && info.IsDir()
+	}
+	isCommit := len(head) >= 40 && strings.Trim(string(head[:40]), "0123456789abcdef") == ""
+	return (isCommit || strings.HasPrefix(string(head), "ref: refs/")) && isFolder("objects") && isFolder("refs")
 }
 
 // readPointer returns the canonical path that one of git's one-line files names, or "".

@@ -74,14 +74,14 @@ func project(s *agent.Scan) {
 }
 
 func skills(s *agent.Scan, folder agent.File) {
-	s.Skills(s.Below(folder, "skills/**/SKILL.md"), agent.Text{Header: skillHeader, Shell: true, Imports: 1})
+	s.Skills(s.Below(folder, "skills/**/SKILL.md"), agent.Text{Header: skillHeader, SpacedShell: true, Imports: 1})
 	for _, manifest := range s.Below(folder, "skills/*/.claude-plugin/plugin.json") {
 		Plugin(s, s.Read(manifest, filepath.Dir(filepath.Dir(manifest.Path))))
 	}
 }
 
 func extensions(s *agent.Scan, folder agent.File) {
-	s.Prose(s.Below(folder, "commands/**/*.md"), agent.Text{Noun: "command", Header: skillHeader, Shell: true, Imports: 1})
+	s.Prose(s.Below(folder, "commands/**/*.md"), agent.Text{Noun: "command", Header: skillHeader, SpacedShell: true, Imports: 1})
 	s.Prose(s.Below(folder, "agents/**/*.md"), agent.Text{Noun: "agent", Header: agentHeader})
 	s.Prose(s.Below(folder, "output-styles/**/*.md"), agent.Text{Noun: "output style"})
 	s.Prose(s.Below(folder, "agent-memory/**", "agent-memory-local/**"), agent.Text{Noun: "memory file"})

@@ -58,12 +58,12 @@ func Servers(s *agent.Scan, files []agent.File) { s.Load(files, serversDialect, 
 
 // SharedSkills adds skills for another agent, wherever they are kept.
 func SharedSkills(s *agent.Scan, files []agent.File) {
-	s.Skills(files, agent.Text{Header: sharedSkillHeader, Shell: true})
+	s.Skills(files, agent.Text{Header: sharedSkillHeader, SpacedShell: true})
 }
 
 // SharedProse adds files for another agent that may carry the front matter and inline shell of a command.
 func SharedProse(s *agent.Scan, files []agent.File, noun string) {
-	s.Prose(files, agent.Text{Noun: noun, Header: sharedSkillHeader, Shell: true})
+	s.Prose(files, agent.Text{Noun: noun, Header: sharedSkillHeader, SpacedShell: true})
 }
 
 // SharedAgents adds custom agents in Claude Code's form for another agent.
