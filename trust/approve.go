@@ -240,11 +240,11 @@ func describe(approval Approval, summary receipt.Summary) string {
 
 // approveFolders approves the chosen items from above the root for the folders that they live in.
 func (j *judgement) approveFolders(approval Approval) error {
-	folders := map[string]*receipt.Folder{}
+	folders, approved := map[string]*receipt.Folder{}, map[string][]string{}
 	for i, a := range j.agents {
 		for _, f := range j.findings[i] {
 			dir := f.item.Above
-			if dir == "" || !f.pending() || !approval.chooses(f) || f.change == StatusRemoved || f.item.Unverifiable {
+			if dir == "" || f.status != StatusApproved && (!f.pending() || !approval.chooses(f)) || f.change == StatusRemoved || f.item.Unverifiable {
 				continue
 			}
 			if folders[dir] == nil {
@@ -254,7 +254,10 @@ func (j *judgement) approveFolders(approval Approval) error {
 				}
 				folder.Approved, folders[dir] = time.Now().UTC(), folder
 			}
-			folders[dir].Items[a.Name+" "+f.item.ID] = folderApproval(a, f.item)
+			if value := folderApproval(a, f.item); !slices.Contains(approved[f.item.ID], value) {
+				approved[f.item.ID] = append(approved[f.item.ID], value)
+			}
+			folders[dir].Items[f.item.ID] = approved[f.item.ID]
 		}
 	}
 	for _, folder := range folders {

@@ -191,7 +191,7 @@ func (w *workspace) excuse(a *loaded, findings []*finding, ref reference, covere
 				}
 				folders[dir] = folder
 			}
-			if folders[dir].Items[a.Name+" "+f.item.ID] == folderApproval(a, f.item) {
+			if slices.Contains(folders[dir].Items[f.item.ID], folderApproval(a, f.item)) {
 				f.status = StatusApproved
 			}
 		}
@@ -210,7 +210,7 @@ func (f *finding) declinedDigest() string {
 // merge judges is approved only over the user's config as it was.
 func folderApproval(a *loaded, item agent.Item) string {
 	if item.ByMerge {
-		return item.Digest + " over " + digestOf([]*loaded{{items: a.user}})
+		return item.Digest + " for " + a.Name + " over " + digestOf([]*loaded{{items: a.user}})
 	}
 	return item.Digest
 }

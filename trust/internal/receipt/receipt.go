@@ -170,6 +170,6 @@ type Folder struct {
 	Format   int       `json:"format"`
 	Dir      string    `json:"dir"`
 	Approved time.Time `json:"approved"`
-	// Items maps an agent's name and an item's ID, joined by a space, to what was approved.
-	Items map[string]string `json:"items"`
+	// Items holds what was approved under each ID. Agents that read a file differently each add an entry.
+	Items map[string][]string `json:"items"`
 }
