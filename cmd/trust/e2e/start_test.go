@@ -29,6 +29,7 @@ func TestStart(t *testing.T) {
 		if r := f.answers(true, f.gated()...); strings.Contains(r.stderr, "trust:") {
 			t.Errorf("the second run was not quiet:\n%s", r.stderr)
 		}
+		f.answers(true, f.gated("--seal")...)
 	})
 }
 
@@ -87,6 +88,26 @@ func TestRestrictedByFlags(t *testing.T) {
 			}
 			// These names switch AGENTS.md off, so they need a round of their own.
 			prose = []string{"CLAUDE.local.md", "sub/CLAUDE.md", "sub/CLAUDE.local.md", ".claude/CLAUDE.md"}
+		}
+	})
+}
+
+// The agents install into a config folder although nothing in it needed approval.
+func TestRepositoryThatOnlyTightensIsNeverAskedAbout(t *testing.T) {
+	eachAgent(t, "opencode kilo", func(t *testing.T, f *fixture) {
+		f.must("git", "rm", "-rq", ".")
+		f.write(f.repoDir, map[string]string{"." + f.name + "/" + f.name + ".json": `{"permission": {"websearch": "deny"}}`})
+		f.commit()
+		f.markers = nil
+		// A shell command gives an install in the background the time to finish.
+		f.model.script(0, "sleep 5")
+		for range 2 {
+			if r := f.must(f.gated()...); strings.Contains(r.stderr, "trust:") {
+				t.Errorf("the run was not quiet:\n%s", r.stderr)
+			}
+		}
+		if f.name == "opencode" && !f.has(".opencode/node_modules") {
+			t.Error("the agent installed nothing")
 		}
 	})
 }

@@ -95,7 +95,7 @@ func (r *run) admitRestricted(ctx context.Context) error {
 		w.report = way.views[i]
 	}
 	if !way.allowed() {
-		r.notify(os.Stderr, "what is left needs review too, since a hidden file takes its rules and hooks with it")
+		r.notify(os.Stderr, "what is left needs review too: a hidden file takes its rules and hooks with it, and a removal cannot be hidden")
 		return r.runOnce(ctx, "restricted, although that needs review")
 	}
 	return nil

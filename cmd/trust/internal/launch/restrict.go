@@ -189,5 +189,13 @@ func absolute(report *trust.Report, name string) string {
 	if name = filepath.FromSlash(name); filepath.IsAbs(name) {
 		return name
 	}
+	// A linked worktree's git config has this name too, but lies in the main checkout.
+	if rest, ok := strings.CutPrefix(name, ".git"+string(filepath.Separator)); ok {
+		for _, folder := range gitFolders(report.Root) {
+			if _, err := os.Lstat(filepath.Join(folder, rest)); err == nil {
+				return filepath.Join(folder, rest)
+			}
+		}
+	}
 	return filepath.Join(report.Root, name)
 }

@@ -120,10 +120,12 @@ func (r *run) sealPlan(program string) (seal.Plan, error) {
 		view.Folders = append(view.Folders, sealedFolder{w.dir, report.Agents, w.options.UserConfig, report.Digest})
 		var paths []string
 		for _, file := range report.Files {
-			// Git's own files change all day. Only one that asks for something is config.
-			asks := func(item trust.Item) bool { return item.Path == file.Path }
-			if !strings.HasPrefix(file.Path, ".git/") || slices.ContainsFunc(report.Items, asks) {
-				paths = append(paths, absolute(report, file.Path))
+			paths = append(paths, absolute(report, file.Path))
+		}
+		// Git's config changes all day, so it is among the files only when it asks for something.
+		for _, item := range report.Items {
+			if info, err := os.Stat(absolute(report, item.Path)); err == nil && info.Mode().IsRegular() && strings.Contains("/"+item.Path, "/.git/") {
+				paths = append(paths, absolute(report, item.Path))
 			}
 		}
 		plan.Files = append(plan.Files, paths...)
