@@ -209,6 +209,11 @@ func (s *Scan) isOwn(path string) bool {
 	})
 }
 
+// WithoutByproducts leaves out what tools drop into any folder.
+func WithoutByproducts(files []File) []File {
+	return slices.DeleteFunc(files, func(file File) bool { return reach.IsByproduct(file.File) })
+}
+
 // Read reads a path that a file refers to. The result may be in any state.
 func (s *Scan) Read(from File, path string) File {
 	return File{s.ViewOf(from).Read(path), from.Doubt, from.Above}

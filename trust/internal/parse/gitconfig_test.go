@@ -36,10 +36,10 @@ func TestGitConfigAgreesWithGit(t *testing.T) {
 	}
 	// Versions of git differ in whether white space between words is kept or becomes spaces.
 	spaces := strings.NewReplacer("\t", " ", "\r", " ")
-	accepted := 0
+	accepted, dir := 0, t.TempDir()
 	for _, input := range inputs {
 		command := exec.CommandContext(t.Context(), git, "config", "--file", "-", "--null", "--list")
-		command.Dir, command.Stdin = t.TempDir(), strings.NewReader(input)
+		command.Dir, command.Stdin = dir, strings.NewReader(input)
 		want, gitErr := command.Output()
 		if _, refused := errors.AsType[*exec.ExitError](gitErr); gitErr != nil && !refused {
 			t.Fatal(gitErr)

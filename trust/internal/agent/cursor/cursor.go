@@ -95,9 +95,9 @@ func config(s *agent.Scan, dir string, folder agent.File) {
 
 func prose(s *agent.Scan, folder agent.File) {
 	// A rule's front matter is seldom valid YAML, and only says when the rule applies.
-	s.Prose(s.Below(folder, "rules/**"), agent.Text{Noun: "rule"})
+	s.Prose(agent.WithoutByproducts(s.Below(folder, "rules/**")), agent.Text{Noun: "rule"})
 	s.Prose(s.Below(folder, "BUGBOT.md"), agent.Text{})
-	claude.SharedProse(s, s.Below(folder, "commands/**"), "command")
+	claude.SharedProse(s, agent.WithoutByproducts(s.Below(folder, "commands/**")), "command")
 	claude.SharedSkills(s, s.Below(folder, "skills/**/SKILL.md"))
 	s.LimitedProse(s.Below(folder, "agents/**/*.md"), agent.Text{Noun: "agent", Header: agentHeader})
 }

@@ -211,7 +211,9 @@ func mergePolicies(merged agent.Settings, user, project []agent.Item) {
 	prompts := agent.Select(project, settingsName, "tools.confirmationRequired")
 	var softened []string
 	for _, tool := range agent.Last(agent.Select(user, settingsName, "tools.confirmationRequired"), prompts).Strings() {
-		if slices.ContainsFunc(denied, func(name string) bool { return canonicalTool(name) == canonicalTool(tool) || strings.Contains(name+tool, "*") }) {
+		if slices.ContainsFunc(denied, func(name string) bool {
+			return canonicalTool(name) == canonicalTool(tool) || strings.Contains(name+tool, "*")
+		}) {
 			softened = append(softened, "a prompt for "+tool+", which outranks a deny in your policies")
 		}
 	}

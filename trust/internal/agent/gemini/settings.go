@@ -134,7 +134,9 @@ func steeringKeys() []agent.Key {
 
 func cosmeticKeys() []agent.Key {
 	var isNumbers agent.Shape
-	isNumbers = func(v *parse.Value) bool { return agent.Either(agent.IsNumber, agent.IsBool, agent.MapOf(isNumbers))(v) }
+	isNumbers = func(v *parse.Value) bool {
+		return agent.Either(agent.IsNumber, agent.IsBool, agent.MapOf(isNumbers))(v)
+	}
 	return []agent.Key{
 		agent.Cosmetic(`ui.* ui.footer.* ui.accessibility.* general.vimMode general.openEditorInNewWindow general.enableAutoUpdate
 			general.enableAutoUpdateNotification general.disableAutoUpdate general.disableUpdateNag general.enableNotifications

@@ -24,6 +24,9 @@ const maxDepth = 10
 
 type search struct {
 	*agent.Scan
+	// view reads git folders as the user's files are, wherever they lie: a worktree's and a submodule's are
+	// outside their checkout, and none is for an agent to load.
+	view snapshot.View
 	seen map[string]bool
 }
 
@@ -39,9 +42,14 @@ type repository struct {
 }
 
 func project(scan *agent.Scan) {
-	s := &search{scan, map[string]bool{}}
+	s := &search{scan, scan.User(), map[string]bool{}}
+	upwards := s.Ancestors()
+	// A revision that stands in for the disk has nothing outside it.
+	if s.Source != nil {
+		s.view, upwards = s.Workspace.Workspace(), s.Chain()
+	}
 	// Git passes over a .git that is no repository, and goes on upwards.
-	for _, dir := range slices.Backward(s.Ancestors()) {
+	for _, dir := range slices.Backward(upwards) {
 		found := s.checkout(dir)
 		if found = s.bare(dir) || found; found && userdir.Within(dir, s.Root) {
 			break
@@ -59,20 +67,18 @@ func project(scan *agent.Scan) {
 	}
 }
 
-// find looks for a name in any letter case. Git folders are read as the user's files are, wherever they
-// lie: a worktree's and a submodule's are outside their checkout, and none is for an agent to load.
+// find looks for a name, within the workspace in any letter case.
 func (s *search) find(dir, name string) []*snapshot.File {
-	view := s.User()
 	if userdir.Within(s.Root, dir) {
 		var files []*snapshot.File
 		for _, match := range s.Workspace.Workspace().Find(dir, name) {
-			if file := view.Stat(filepath.Join(dir, filepath.Base(match.Path))); match.Path != dir && file.State != snapshot.Absent {
+			if file := s.view.Stat(filepath.Join(dir, filepath.Base(match.Path))); match.Path != dir && file.State != snapshot.Absent {
 				files = append(files, file)
 			}
 		}
 		return files
 	}
-	if file := view.Stat(filepath.Join(dir, name)); file.State != snapshot.Absent {
+	if file := s.view.Stat(filepath.Join(dir, name)); file.State != snapshot.Absent {
 		return []*snapshot.File{file}
 	}
 	return nil
@@ -82,7 +88,7 @@ func (s *search) has(dir, name string) bool { return len(s.find(dir, name)) > 0 
 
 // pointer returns the folder that one of git's one-line files names, or "".
 func (s *search) pointer(file *snapshot.File, prefix string) string {
-	data, err := s.User().Read(file.Path).Bytes()
+	data, err := s.view.Read(file.Path).Bytes()
 	if err != nil {
 		s.Unparsed(agent.File{File: file}, &parse.Error{Cause: err.Error(), Limit: true})
 		return ""
@@ -92,7 +98,7 @@ func (s *search) pointer(file *snapshot.File, prefix string) string {
 	if !ok {
 		return ""
 	}
-	if folder := s.User().Stat(resolve(filepath.Dir(file.Path), target)); folder.State == snapshot.Folder {
+	if folder := s.view.Stat(resolve(filepath.Dir(file.Path), target)); folder.State == snapshot.Folder {
 		return folder.Real
 	}
 	return ""
@@ -141,7 +147,7 @@ func (s *search) bare(dir string) bool {
 }
 
 func (s *search) modules(dir string, depth int) {
-	for _, match := range s.User().Find(dir, "*") {
+	for _, match := range s.view.Find(dir, "*") {
 		switch {
 		case match.State != snapshot.Folder || depth > maxDepth || s.seen["search "+match.Real]:
 		case s.has(match.Real, "HEAD"):
@@ -171,7 +177,7 @@ func (r *repository) isRepository() bool {
 }
 
 func (r *repository) hasValidHead() bool {
-	head := strings.TrimSpace(string(r.User().Read(filepath.Join(r.dir, "HEAD")).Data))
+	head := strings.TrimSpace(string(r.view.Read(filepath.Join(r.dir, "HEAD")).Data))
 	return strings.HasPrefix(head, "ref: refs/") || len(head) >= 40 && strings.Trim(head, "0123456789abcdef") == ""
 }
 
@@ -190,7 +196,7 @@ func (r *repository) read() {
 		variables = append(variables, r.config(file.Path, 0, map[string]bool{})...)
 	}
 	for _, v := range variables {
-		if tree := r.User().Stat(resolve(r.dir, v.Value)); v.Name == "core.worktree" && tree.State == snapshot.Folder {
+		if tree := r.view.Stat(resolve(r.dir, v.Value)); v.Name == "core.worktree" && tree.State == snapshot.Folder {
 			r.tree = tree.Real
 		}
 	}
@@ -209,12 +215,12 @@ type variable struct {
 // config returns a file's variables with those of its includes. Every includeIf counts, since its
 // condition, such as the branch, can change at any time.
 func (r *repository) config(path string, depth int, included map[string]bool) []variable {
-	read := r.User().Read(path)
+	read := r.view.Read(path)
 	if read.State == snapshot.Absent || read.State == snapshot.Folder || depth > maxDepth {
 		return nil
 	}
 	// A file that is reached again may be so at a lesser depth, or through a link that moves its own includes.
-	visit := fmt.Sprint(read.Real, r.User().Stat(filepath.Dir(path)).Real, depth)
+	visit := fmt.Sprint(read.Real, r.view.Stat(filepath.Dir(path)).Real, depth)
 	if included[visit] {
 		return nil
 	}
@@ -235,7 +241,7 @@ func (r *repository) config(path string, depth int, included map[string]bool) []
 		v := variable{assignment, file}
 		if section, _, name := split(v.Name); name != "path" || section != "include" && section != "includeif" {
 			variables = append(variables, v)
-		} else if target := resolve(r.User().Stat(filepath.Dir(path)).Real, v.Value); r.holds(v.Value, target) {
+		} else if target := resolve(r.view.Stat(filepath.Dir(path)).Real, v.Value); r.holds(v.Value, target) {
 			variables = append(variables, r.config(target, depth+1, included)...)
 		} else {
 			item := v.item()
@@ -251,8 +257,9 @@ func (r *repository) holds(written, target string) bool {
 	if strings.HasPrefix(written, "~") || strings.HasPrefix(written, "%(prefix)") {
 		return false
 	}
-	real := r.User().Stat(target).Real
-	return real == "" || slices.ContainsFunc([]string{r.Root, r.Main, r.dir, r.common}, func(dir string) bool { return userdir.Within(dir, real) })
+	file := r.view.Stat(target)
+	return file.State == snapshot.Unreadable || file.State != snapshot.Outside &&
+		slices.ContainsFunc([]string{r.Root, r.Main, r.dir, r.common}, func(dir string) bool { return userdir.Within(dir, file.Real) })
 }
 
 // named returns a file under the name that it has in an ordinary checkout, so that a linked worktree has
@@ -268,7 +275,7 @@ func (r *repository) named(file *snapshot.File) agent.File {
 		return true
 	}
 	if isOwn := r.dir == r.GitDir; isOwn {
-		_ = moved(r.dir, ".git") || moved(r.common, ".git") || moved(r.Root) || moved(r.Main)
+		_ = moved(r.Root) || moved(r.dir, ".git") || moved(r.common, ".git") || moved(r.Main)
 	} else if r.GitDir != "" && !userdir.Within(r.Root, file.Path) {
 		moved(r.GitDir, ".git")
 	}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func (r *repository) hooks() {
 		if r.shipped {
 			r.addHooks(folder.Path, hookNames)
 		} else {
-			r.addHooks(folder.Path, statusHook)
+			r.addHooks(cmp.Or(folder.Real, folder.Path), statusHook)
 		}
 	}
 }
@@ -38,7 +39,7 @@ func (r *repository) addHooks(dir, names string) {
 		if inside := r.Workspace.Workspace().Read(hook.Path); inside.State != snapshot.Outside {
 			follower.Script(inside)
 		} else {
-			item.Value = parse.NewString(reach.Sum(r.User().Read(hook.Path)))
+			item.Value = parse.NewString(reach.Sum(r.view.Read(hook.Path)))
 		}
 		r.Add(file, item.Reaches(follower))
 	}
@@ -53,7 +54,7 @@ func (r *repository) hooksIn(dir, names string) []*snapshot.File {
 		return slices.Concat(r.find(dir, names), r.find(dir, names+".exe"))
 	}
 	var hooks []*snapshot.File
-	for _, match := range r.User().Find(dir, "*") {
+	for _, match := range r.view.Find(dir, "*") {
 		if oneOf(strings.TrimSuffix(strings.ToLower(filepath.Base(match.Path)), ".exe"), names) {
 			hooks = append(hooks, match.File)
 		}

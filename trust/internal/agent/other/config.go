@@ -130,10 +130,8 @@ func newReferences(s *agent.Scan, dir string, file agent.File) *references {
 }
 
 func (r *references) run(line string) {
-	if !slices.Contains(r.lines, line) {
-		r.lines = append(r.lines, line)
-		r.follower.Shell(line)
-	}
+	r.lines = append(r.lines, line)
+	r.follower.Shell(line)
 }
 
 func (r *references) visit(key string, value *parse.Value) {
@@ -204,7 +202,7 @@ func (r *references) item(settings *parse.Value, file string) agent.Item {
 	item := agent.Item{Kind: agent.Code, Value: settings, Line: settings.Line, Guard: true,
 		Summary: "holds " + agent.Brief(settings.Redacted("").String())}
 	if len(r.lines) > 0 {
-		script := strings.Join(r.lines, "\n")
+		script := strings.Join(r.lines, "; ")
 		item.Command, item.Summary = []string{"sh", "-c", script}, "runs "+agent.Brief(script)
 		if settings.Is(parse.Object) && len(settings.Fields) > 1 {
 			item.Notes = []string{"sets " + agent.Brief(strings.Join(settings.Keys(), ", "))}

@@ -77,7 +77,7 @@ func topFolder(s *agent.Scan, dir string) {
 		follower.Argv([]string{"bash", file.Path})
 		s.Add(file, agent.Item{Kind: agent.Code, Guard: true, Summary: "is run by Bash when Crush starts"}.Reaches(follower))
 	}
-	s.Prose(s.Files(dir, ".cursor/rules/**"), agent.Text{Noun: "rule"})
+	s.Prose(agent.WithoutByproducts(s.Files(dir, ".cursor/rules/**")), agent.Text{Noun: "rule"})
 	claude.SharedSkills(s, s.Files(dir, ".claude/skills/**/SKILL.md", ".cursor/skills/**/SKILL.md"))
 }
 

@@ -64,7 +64,7 @@ const data = `launch files.associations files.exclude files.watcherExclude files
 	cSpell.words cSpell.userWords cSpell.ignoreWords cSpell.flagWords cSpell.ignorePaths cSpell.ignoreRegExpList cSpell.language
 	cSpell.dictionaries cSpell.enableFiletypes cSpell.enabledFileTypes cSpell.enabledLanguageIds
 	tailwindCSS.experimental.classRegex tailwindCSS.classAttributes tailwindCSS.classFunctions tailwindCSS.includeLanguages
-	eslint.validate eslint.probe eslint.rules.customizations stylelint.validate markdownlint.config yaml.customTags
+	eslint.validate eslint.probe eslint.rules.customizations stylelint.validate yaml.customTags
 	python.analysis.diagnosticSeverityOverrides python.analysis.autoImportCompletions C_Cpp.clang_format_fallbackStyle C_Cpp.clang_format_style
 	git.branchProtection git.branchPrefix githubPullRequests.queries githubIssues.queries githubPullRequests.assignCreated
 	i18n-ally.pathMatcher i18n-ally.keysInUse i18n-ally.enabledFrameworks conventionalCommits.scopes
@@ -134,7 +134,7 @@ func knownShape(s *agent.Scan, entry agent.Entry, name string) (agent.Shape, boo
 		}), true
 	case oneOf(name, `python.testing.pytestArgs python.testing.unittestArgs black-formatter.args isort.args flake8.args pylint.args autopep8.args
 		python.formatting.blackArgs python.formatting.autopep8Args python.linting.flake8Args python.linting.pylintArgs python.sortImports.args
-		mypy-type-checker.args clangd.arguments go.testFlags go.lintFlags`):
+		mypy-type-checker.args clangd.arguments rust-analyzer.check.extraArgs go.testFlags go.lintFlags`):
 		return func(v *parse.Value) bool { return agent.IsStrings(v) && arePlainOptions(v.Strings()) }, true
 	case oneOf(name, "typescript.tsdk js/ts.tsdk.path"):
 		// The editor uses this copy only once the user has picked it.
@@ -166,7 +166,8 @@ func isOtherAddress(text string) bool {
 func arePlainOptions(args []string) bool {
 	const options = `-v -vv -q -s -x -l -race -short -count -timeout -cover --fast --verbose --quiet --no-cov --line-length --max-line-length
 		--profile --ignore --extend-ignore --select --disable --enable --strict --preview --skip-string-normalization
-		--ignore-missing-imports --header-insertion --background-index --clang-tidy --completion-style`
+		--ignore-missing-imports --header-insertion --background-index --clang-tidy --completion-style --all-features
+		--all-targets --tests --workspace --no-deps`
 	for i, arg := range args {
 		name, value, _ := strings.Cut(arg, "=")
 		switch {
@@ -228,6 +229,11 @@ func follow(s *agent.Scan, entry agent.Entry) *reach.Follower {
 
 func followText(s *agent.Scan, entry agent.Entry, follower *reach.Follower, name, text string) {
 	follower.Mentions(text)
+	if isWord(text) {
+		for _, program := range programsNamed(s, entry, text) {
+			follower.Code(program)
+		}
+	}
 	if reach.RunsCode(name) && name == strings.ToUpper(name) {
 		follower.Variable(name, text)
 	}

@@ -8,8 +8,12 @@ import (
 
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
+
+// maxName is the length past which no setting is ordinary. It bounds the work spent on each.
+const maxName = 512
 
 // Setting adds an editor setting that no table describes, unless it is an ordinary one.
 //
@@ -23,7 +27,7 @@ func Setting(s *agent.Scan, entry agent.Entry) {
 	kind := judge(s, entry)
 	switch {
 	case kind == agent.Inert:
-	case entry.Value.Is(parse.Object) && !entry.Value.IsEmpty():
+	case entry.Value.Is(parse.Object) && !entry.Value.IsEmpty() && len(strings.Join(entry.Key, ".")) <= maxName:
 		for _, child := range entry.Children() {
 			Setting(s, child)
 		}
@@ -42,6 +46,9 @@ const byField = agent.Unknown
 // judge returns Inert for an ordinary setting, and otherwise what the setting may do.
 func judge(s *agent.Scan, entry agent.Entry) agent.Kind {
 	name, value := strings.Join(entry.Key, "."), entry.Value
+	if len(name) > maxName {
+		return agent.Code
+	}
 	shape, known := knownShape(s, entry, name)
 	if known && shape(value) {
 		return agent.Inert
@@ -136,7 +143,7 @@ func judgeText(s *agent.Scan, entry agent.Entry, all, last []string) agent.Kind 
 		own = all
 	}
 	isStyle := oneOf(noun, styleWords) && isWord(text)
-	isSelection := anyOf(last, selectionWords) && !anyOf(last, "command commands cmd args arguments executable")
+	isSelection := anyOf(last, selectionWords) && !anyOf(last, "command commands cmd args arguments executable binary program plugin plugins script scripts require loader")
 	switch {
 	case anyOf(own, addressWords) && !isSelection:
 		return agent.Redirect
@@ -168,15 +175,24 @@ func namesProgram(s *agent.Scan, entry agent.Entry, word, noun string) bool {
 	if oneOf(strings.ToLower(word), "sh bash zsh cmd pwsh env eval curl wget npx uvx touch") && !oneOf(noun, "language languages syntax dialect validate probe") {
 		return true
 	}
-	dir := folderOf(entry)
-	if dir == "" || word == "." || word == ".." {
-		return false
+	return len(programsNamed(s, entry, word)) > 0
+}
+
+// programsNamed returns the files in the project's folder that a plain word may start. Windows looks there
+// first, and adds the ending itself, as Node does.
+func programsNamed(s *agent.Scan, entry agent.Entry, word string) []string {
+	var paths []string
+	for _, match := range s.ViewOf(entry.File).Find(folderOf(entry), word+"*") {
+		name := filepath.Base(match.Path)
+		ending := strings.TrimPrefix(strings.ToLower(name), strings.ToLower(word))
+		if match.State == snapshot.Folder {
+			continue
+		}
+		if oneOf(ending, ".exe .com .cmd .bat .js") || ending == "" && (match.State != snapshot.Regular || reach.IsCode(s.ViewOf(entry.File).Read(match.Path))) {
+			paths = append(paths, match.Path)
+		}
 	}
-	// Windows looks in the working folder first, and adds the ending itself.
-	return slices.ContainsFunc([]string{"", ".exe", ".cmd", ".bat", ".js"}, func(ending string) bool {
-		file := s.ViewOf(entry.File).Stat(filepath.Join(dir, word+ending))
-		return file.State != snapshot.Absent && file.State != snapshot.Folder
-	})
+	return paths
 }
 
 func touchesAgents(first string, all []string) bool {

@@ -32,7 +32,7 @@ func applySettings(s *agent.Scan, doc agent.Doc, values *parse.Value) {
 		}
 		entry := agent.Entry{Doc: doc, Table: settings, Key: strings.Split(field.Key, "."), Value: field.Value, Line: field.Line}
 		// A later key for a whole branch replaces what was set below it.
-		for end, r := range field.Key {
+		for end, r := range field.Key[:min(len(field.Key), maxName)] {
 			if r == '.' && position[field.Key[:end]] > i {
 				entry.File = entry.Doubted(agent.Dropped)
 			}

@@ -12,8 +12,9 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/reach"
 )
 
-// maxTasks bounds the tasks in a project that has an automatic one, as each may depend on every other.
-const maxTasks = 2000
+// maxTaskSteps bounds the work on automatic tasks, each of which may depend on every other.
+// A step is about one byte of a task, each time that the task is looked at.
+const maxTaskSteps = 4 << 20
 
 var systems = []string{"linux", "osx", "windows"}
 
@@ -21,6 +22,7 @@ var systems = []string{"linux", "osx", "windows"}
 type task struct {
 	agent.Doc
 	value, shared, inputs *parse.Value
+	automatic             bool
 }
 
 func (e *editor) readTasks(doc agent.Doc, file *parse.Value) {
@@ -33,11 +35,12 @@ func (e *editor) readTasks(doc agent.Doc, file *parse.Value) {
 	for _, system := range systems {
 		values = slices.Concat(values, file.Get(system, "tasks").Elements())
 	}
-	if len(values) == 0 && isAutomatic(shared) {
+	allAutomatic, inputs := isAutomatic(shared), file.Get("inputs")
+	if len(values) == 0 && allAutomatic {
 		values = []*parse.Value{{Type: parse.Object, Line: file.Line}}
 	}
 	for _, value := range values {
-		e.tasks = append(e.tasks, task{doc, value, shared, file.Get("inputs")})
+		e.tasks = append(e.tasks, task{doc, value, shared, inputs, allAutomatic || isAutomatic(value)})
 	}
 }
 
@@ -97,60 +100,61 @@ func (t task) references() []*parse.Value {
 
 func (e *editor) automaticTasks() {
 	for i, t := range e.tasks {
-		switch {
-		case !isAutomatic(t.value) && !isAutomatic(t.shared):
-		case len(e.tasks) > maxTasks:
-			e.Unparsed(t.File, &parse.Error{Limit: true, Cause: fmt.Sprintf("holds more than the limit of %d tasks", maxTasks)})
-			return
-		default:
+		if t.automatic {
 			e.automatic(i)
+		}
+		if !e.spend(0) {
+			e.Unparsed(t.File, &parse.Error{Limit: true, Cause: fmt.Sprintf("has automatic tasks that take more than the limit of %d steps to follow", maxTaskSteps)})
+			return
 		}
 	}
 }
 
-// withDependencies returns a task and all that it depends on, with the references that no file defines.
-func (e *editor) withDependencies(first int) (chain []task, detected []*parse.Value) {
+func (e *editor) spend(steps int) bool {
+	e.steps += steps
+	return e.steps <= maxTaskSteps
+}
+
+// withDependencies returns a task and all that it depends on, with a stand-in for each that no file defines.
+func (e *editor) withDependencies(first int) []task {
 	chain, seen := []task{e.tasks[first]}, map[int]bool{first: true}
+	var detected []task
 	for next := 0; next < len(chain); next++ {
 		for _, reference := range chain[next].references() {
-			name := reference.String()
-			if _, known := e.meanings[name]; !known {
-				e.meanings[name] = nil
-				for i, candidate := range e.tasks {
-					if candidate.answersTo(reference) {
-						e.meanings[name] = append(e.meanings[name], i)
+			found := false
+			for i, candidate := range e.tasks {
+				if !e.spend((1 + len(candidate.value.Fields)) * (1 + len(reference.Fields))) {
+					return nil
+				}
+				if candidate.answersTo(reference) {
+					if found = true; !seen[i] {
+						seen[i], chain = true, append(chain, candidate)
 					}
 				}
 			}
-			if len(e.meanings[name]) == 0 {
-				detected = append(detected, reference)
-			}
-			for _, i := range e.meanings[name] {
-				if !seen[i] {
-					seen[i], chain = true, append(chain, e.tasks[i])
-				}
+			if !found {
+				detected = append(detected, task{Doc: chain[next].Doc, value: detectedTask(reference)})
 			}
 		}
 	}
-	return chain, detected
+	return append(chain, detected...)
 }
 
 // automatic adds a task that runs without being picked as one item, with the tasks that it depends on.
 func (e *editor) automatic(index int) {
 	first := e.tasks[index]
-	chain, detected := e.withDependencies(index)
 	item := agent.Item{Kind: agent.Code, Key: []string{"tasks", first.label()}, Line: first.value.Line,
 		Title: fmt.Sprintf("automatic task %q", first.label()), Value: &parse.Value{Type: parse.List}}
-	for _, reference := range detected {
-		chain = append(chain, task{Doc: first.Doc, value: detectedTask(reference)})
-	}
 	var lines []string
-	for _, t := range chain {
+	for _, t := range slices.Backward(e.withDependencies(index)) {
 		meaning := t.value.Without("detail", "icon", "presentation", "problemMatcher", "group", "hide")
 		if !t.shared.IsEmpty() && t.shared != nil {
 			meaning = parse.NewObject(parse.Field{Key: "task", Value: meaning}, parse.Field{Key: "for all tasks", Value: t.shared})
 		}
 		variables := e.variables(meaning, t.inputs)
+		if !e.spend(len(variables.String())) {
+			return
+		}
 		item.Value.List = append(item.Value.List, meaning)
 		if !variables.IsEmpty() {
 			item.Value.List = append(item.Value.List, variables)
@@ -163,7 +167,7 @@ func (e *editor) automatic(index int) {
 	item.Covers = slices.CompactFunc(item.Covers, func(a, b reach.Cover) bool { return a.Path == b.Path && a.Sum == b.Sum })
 	item.Summary = "runs when the folder opens"
 	if lines = slices.Compact(lines); len(lines) > 0 {
-		script := strings.Join(lines, "\n")
+		script := strings.Join(lines, "; ")
 		item.Command, item.Summary = []string{"sh", "-c", script}, "runs "+agent.Brief(script)
 		item.Notes = slices.Insert(item.Notes, 0, "starts when the folder opens")
 	}
@@ -184,12 +188,17 @@ func detectedTask(reference *parse.Value) *parse.Value {
 // variables returns the values behind each ${config:NAME} and ${input:ID} in a task, under those spellings.
 func (e *editor) variables(meaning, inputs *parse.Value) *parse.Value {
 	found := parse.NewObject()
-	for _, rest := range strings.Split(meaning.String(), "${")[1:] {
+	text := meaning.String()
+	e.spend(len(text))
+	for _, rest := range strings.Split(text, "${")[1:] {
+		if !e.spend(len(inputs.Elements()) + len(found.Fields)) {
+			break
+		}
 		variable, _, _ := strings.Cut(rest, "}")
 		values := &parse.Value{Type: parse.List}
 		if name, ok := strings.CutPrefix(variable, "config:"); ok {
 			for _, file := range e.settings {
-				values.List = append(values.List, lookUp(file, name)...)
+				values.List = append(values.List, e.lookUp(file, name)...)
 			}
 		} else if id, ok := strings.CutPrefix(variable, "input:"); ok {
 			values.List = slices.DeleteFunc(slices.Clone(inputs.Elements()), func(input *parse.Value) bool { return input.Get("id").Str() != id })
@@ -202,15 +211,16 @@ func (e *editor) variables(meaning, inputs *parse.Value) *parse.Value {
 }
 
 // lookUp returns the values that a dotted name has in an object of settings, in any of their forms.
-func lookUp(values *parse.Value, name string) []*parse.Value {
+func (e *editor) lookUp(values *parse.Value, name string) []*parse.Value {
+	e.spend(len(values.Members()))
 	var found []*parse.Value
 	for _, field := range values.Members() {
 		if field.Key == name {
 			found = append(found, field.Value)
 		} else if rest, ok := strings.CutPrefix(name, field.Key+"."); ok {
-			found = append(found, lookUp(field.Value, rest)...)
+			found = append(found, e.lookUp(field.Value, rest)...)
 		} else if strings.HasPrefix(field.Key, "[") {
-			found = append(found, lookUp(field.Value, name)...)
+			found = append(found, e.lookUp(field.Value, name)...)
 		}
 	}
 	return found

@@ -29,13 +29,12 @@ type editor struct {
 	// tasks may depend on each other across files, and on settings.
 	tasks    []task
 	settings []*parse.Value
-	// meanings holds the tasks that each entry of dependsOn may mean.
-	meanings map[string][]int
+	steps    int
 }
 
 // Project adds what the editor loads on opening the project, one of its workspace files, or its dev container.
 func Project(s *agent.Scan) {
-	e := &editor{Scan: s, meanings: map[string][]int{}}
+	e := &editor{Scan: s}
 	for _, folder := range s.Projects() {
 		e.folder(folder)
 		devContainers(s, folder)
