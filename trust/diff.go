@@ -154,6 +154,10 @@ func (j *judgement) absorb(other *judgement) {
 	weight := func(f *finding) int {
 		return slices.Index([]bool{f.status == StatusDenied, f.pending(), f.change != "", true}, true)
 	}
+	present := map[string]bool{}
+	for f := range j.all {
+		present[f.item.ID] = present[f.item.ID] || f.change != StatusRemoved
+	}
 	for i, a := range other.agents {
 		own := &j.findings[slices.Index(j.agentNames(), a.Name)]
 		position := make(map[string]int, len(*own))
@@ -162,7 +166,9 @@ func (j *judgement) absorb(other *judgement) {
 		}
 		for _, f := range other.findings[i] {
 			at, known := position[f.item.ID]
-			if known && weight((*own)[at]) <= weight(f) {
+			// What a nearer file only overshadows has not been removed.
+			overshadowed := f.change == StatusRemoved && !f.pending() && present[f.item.ID]
+			if overshadowed || known && weight((*own)[at]) <= weight(f) {
 				continue
 			}
 			if f.pending() {

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"bytes"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -37,10 +39,18 @@ func (c *comparison) otherStarts(j *judgement) ([]subfolder, error) {
 			if dir == head.Start || !canStartIn(head, dir) {
 				continue
 			}
-			if wanted[dir] == nil {
-				wanted[dir] = map[*agent.Adapter]bool{}
+			isProse := strings.HasSuffix(name, ".md")
+			if isProse && isSamePlainText(base, head, dir, name) {
+				continue
 			}
 			for _, adapter := range readers[name] {
+				// An agent that loads such a file from any subfolder has done so from the first start.
+				if isProse && slices.Contains(adapter.Nested, name) {
+					continue
+				}
+				if wanted[dir] == nil {
+					wanted[dir] = map[*agent.Adapter]bool{}
+				}
 				wanted[dir][adapter] = true
 			}
 		}
@@ -66,6 +76,14 @@ func (c *comparison) startNames() map[string][]*agent.Adapter {
 		}
 	}
 	return readers
+}
+
+// isSamePlainText reports whether an instruction file is the same on both sides, and imports nothing.
+// Large repositories have hundreds of these, and each start folder costs a whole decision.
+func isSamePlainText(base, head *snapshot.Snapshot, dir, name string) bool {
+	return slices.EqualFunc(base.Workspace().Glob(dir, name), head.Workspace().Glob(dir, name), func(then, now snapshot.Match) bool {
+		return then.Path == now.Path && reach.Sum(then.File) == reach.Sum(now.File) && now.Data != nil && !bytes.Contains(now.Data, []byte("@"))
+	})
 }
 
 // canStartIn leaves out folders that are gone, and packages that were installed on this machine.

@@ -97,8 +97,11 @@ func TestDiffAgreesWithCheck(t *testing.T) {
 				strings.Contains(string(all), `.git/`) || strings.Contains(string(all), `.git"`) {
 				continue
 			}
-			ran++
-			t.Run(c.Name, func(t *testing.T) { t.Parallel(); c.replayAsDiff(t) })
+			t.Run(c.Name, func(t *testing.T) { t.Parallel(); c.replayAsDiff(t, false) })
+			// Git is slow to start, so it gets the cases with links and a share of the rest.
+			if ran++; c.Symlinks != nil || ran%16 == 0 {
+				t.Run(c.Name+" in git", func(t *testing.T) { t.Parallel(); c.replayAsDiff(t, true) })
+			}
 		}
 	}
 	if ran < 20 {
@@ -106,23 +109,30 @@ func TestDiffAgreesWithCheck(t *testing.T) {
 	}
 }
 
-func (c testCase) replayAsDiff(t *testing.T) {
-	f := newRepository(t, nil)
-	if f.start = c.Start; c.Agent != "" {
-		f.options.Agents = []string{c.Agent}
+func (c testCase) replayAsDiff(t *testing.T, inGit bool) {
+	lay := func(f *fixture) *fixture {
+		f.write(c.RepoFiles)
+		f.link(c.Symlinks)
+		f.must(os.MkdirAll(filepath.Join(f.root, c.Start), 0o755))
+		if f.start = c.Start; c.Agent != "" {
+			f.options.Agents = []string{c.Agent}
+		}
+		return f
 	}
-	f.write(c.RepoFiles)
-	f.link(c.Symlinks)
-	f.must(os.MkdirAll(filepath.Join(f.root, f.start), 0o755))
-	f.commit()
-	same, err := f.tryDiff("HEAD")
-	f.must(err)
-	if slices.ContainsFunc(same.Items, func(item trust.Item) bool { return item.Change != "" && !item.Unverifiable }) {
-		t.Errorf("a clean checkout differs from its commit\n%s", describe(same))
+	f, base := lay(newFixture(t, nil)), t.TempDir()
+	if inGit {
+		testtool.Need(t, "git")
+		f.git("init", "-q")
+		f.commit()
+		same, err := f.tryDiff("HEAD")
+		f.must(err)
+		if slices.ContainsFunc(same.Items, func(item trust.Item) bool { return item.Change != "" && !item.Unverifiable }) {
+			t.Errorf("a clean checkout differs from its commit\n%s", describe(same))
+		}
+		return
 	}
-	base := "HEAD^"
 	if c.ThenFiles != nil || c.ThenSymlinks != nil || c.ThenRemove != nil {
-		base = "HEAD"
+		base = lay(newFixture(t, nil)).root
 		f.remove(c.ThenRemove...)
 		f.write(c.ThenFiles)
 		f.link(c.ThenSymlinks)
@@ -196,6 +206,15 @@ func TestDiffJudgesSubfolders(t *testing.T) {
 	f.diff("HEAD^", append(changes, "new node_modules/dependency/"+docsID)...)
 	f.start = "b"
 	f.diff("HEAD^", "changed b/.claude/settings.json")
+}
+
+func TestDiffJudgesNestedInstructions(t *testing.T) {
+	for _, name := range []string{"claude", "codex", "opencode"} {
+		f := newRepository(t, files{"CLAUDE.md": "Root.\n", "a/AGENTS.md": "Same.\n", "b/AGENTS.md": "Before.\n"})
+		f.options.Agents = []string{name}
+		f.write(files{"b/AGENTS.md": "After.\n", "c/AGENTS.md": "New.\n", "c/opencode.json": "{}"})
+		f.diff("HEAD", "changed b/AGENTS.md", "new c/AGENTS.md")
+	}
 }
 
 func TestDiffComparesLinksAndModes(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
-// Source is a tree that stands at a place's root instead of the disk. Nothing else then exists: no folder
-// above the root, and no user's config.
+// Source is a tree that stands at a place's root instead of the disk. Nothing else then exists but the
+// folders on the way to it: no file above the root, and no user's config.
 //
 // Names are relative to the root, with forward slashes, and lead through no link. A source is used from
 // several goroutines.
@@ -48,6 +48,9 @@ func (p Place) readFolder(dir string, buffer []byte, visit func(name []byte, mod
 }
 
 func (s *Snapshot) sourceEntry(path string) entry {
+	if userdir.Within(path, s.Root) {
+		return entry{exists: true, mode: fs.ModeDir}
+	}
 	if !userdir.Within(s.Root, path) || isImpossibleName(filepath.Base(path)) {
 		return entry{}
 	}
