@@ -19,6 +19,9 @@ const MaxFileSize = 16 << 20
 // schema is the version of the format. Readers refuse a later one.
 const schema = 1
 
+// ErrNewer marks a file in a later format.
+var ErrNewer = errors.New("upgrade trust")
+
 const header = "# Written by `trust lock`. Commit it; move a pin with `trust lock --update NAME`.\n"
 
 // Parse reads trust.lock. An empty file holds no pins. Errors name the line or the pin at fault.
@@ -44,7 +47,7 @@ func parse(data []byte) ([]Pin, error) {
 	}
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file)
 	if file.Schema > schema {
-		return nil, fmt.Errorf(": has schema %d, and this trust reads schema %d; upgrade trust", file.Schema, schema)
+		return nil, fmt.Errorf(": has schema %d, and this trust reads schema %d; %w", file.Schema, schema, ErrNewer)
 	}
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()

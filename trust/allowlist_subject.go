@@ -28,6 +28,10 @@ const (
 // subjectOf describes an item to the allowlists.
 func (j *judgement) subjectOf(a *loaded, f *finding) allowlist.Subject {
 	item := f.item
+	if f.offeredTo != nil {
+		// A pin is judged as the item that would run with it.
+		item = f.offeredTo.item
+	}
 	s := allowlist.Subject{Role: string(item.Role), Digest: item.Digest, Command: item.Command, URL: item.URL}
 	s.Settings = appendSettings(nil, a.Name, item.Key, item.Value)
 	ownFile := ""
@@ -58,9 +62,10 @@ func (j *judgement) subjectOf(a *loaded, f *finding) allowlist.Subject {
 	return s
 }
 
-func (j *judgement) withPin(_ *finding, launch lockfile.Launch) allowlist.Launch {
+func (j *judgement) withPin(f *finding, launch lockfile.Launch) allowlist.Launch {
 	listed := allowlist.Launch{Launch: launch}
-	if listed.Pin != nil {
+	// A pin that cannot be read leaves the version unresolved, which only denies more.
+	if listed.Pin, _ = j.pinOf(f, launch); listed.Pin != nil {
 		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return allowlist.VerifiedPublisher(j.Env.Dirs, *listed.Pin) })
 	}
 	return listed
@@ -132,6 +137,8 @@ func (j *judgement) obstacle(a *loaded, f *finding) (string, error) {
 	switch {
 	case f.item.Unverifiable:
 		return "it cannot be checked", nil
+	case f.derived:
+		return "no list vouches for a dependency tree or a tool definition", nil
 	case f.status == StatusDeclined:
 		return "you declined it", nil
 	case f.before != nil && (f.change == "" || f.before.Guard || f.before.ByMerge):

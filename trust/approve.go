@@ -2,6 +2,7 @@ package trust
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,6 +32,9 @@ type Approval struct {
 	AcceptProse bool
 	// AllowUnpinned approves package launches that have no pin. Without it they are an error.
 	AllowUnpinned bool
+	// Reviewed is the report that the user saw, whose pins are taken. If it is nil, they are those of the
+	// last Report.WithPins for this digest.
+	Reviewed *Report
 }
 
 // Approve stores the workspace's present state as approved, and returns the decision that now holds.
@@ -44,7 +48,7 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 	if err != nil {
 		return nil, err
 	}
-	if w.digest != approval.Digest {
+	if w.preparePins(approval); w.digest != approval.Digest {
 		return nil, fault.New(fault.Changed, "the workspace does not have the digest %s, so nothing was approved; run `%s`",
 			approval.Digest, safetext.Command((&judgement{workspace: w}).nextCommand()...))
 	}
@@ -63,7 +67,7 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 	if err == nil {
 		err = j.approve(approval)
 	}
-	if err == nil {
+	if w.pins.moves = false; err == nil {
 		j, err = w.decide()
 	}
 	if err != nil {
@@ -73,6 +77,7 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 }
 
 func (j *judgement) approve(approval Approval) error {
+	approval, j.digest = j.choosePins(approval), j.pins.configDigest
 	if err := j.validate(approval); err != nil {
 		return err
 	}
@@ -94,20 +99,25 @@ func (j *judgement) approve(approval Approval) error {
 	for i, a := range j.agents {
 		var records []receipt.Record
 		for _, f := range j.findings[i] {
-			records = append(records, f.records(approval)...)
+			records = append(records, f.records(approval, len(j.unpinned(f)) > 0)...)
 			if f.pending() && approval.chooses(f) {
 				approved = append(approved, f.item.ID)
 			}
 		}
 		builder.Set(a.Name, records, a.user)
 	}
+	pins, err := j.savePins(approval)
+	if err != nil {
+		return err
+	}
+	builder.SetPins(pins)
 	summary := j.summarise(builder.State())
 	slices.Sort(approved)
 	entry := auditlog.Entry{Event: "approve", Root: j.Root, Digest: j.digest, Items: slices.Compact(approved), Detail: describe(approval, summary)}
 	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), func() error { return auditlog.AppendLocked(j.Env.Dirs, entry) }); err != nil {
 		return err
 	}
-	return j.approveFolders(approval)
+	return errors.Join(j.approveFolders(approval, pins), j.approveTools(approval), j.store.SaveShown(j.Root, j.digest, nil))
 }
 
 func (a Approval) chooses(f *finding) bool {
@@ -127,8 +137,8 @@ func (j *judgement) validate(approval Approval) error {
 			return fault.New(fault.Denied, "%s is %s; no approval overrides that, so remove it, or approve the rest with --item", f.item.ID, f.item.Notes[0])
 		case f.item.Unverifiable && !slices.Contains(approval.CommandOnly, f.item.ID):
 			return fault.New(fault.Workspace, "%s cannot be approved: %s; repair or remove it, or approve the rest with --item", f.item.ID, f.problem())
-		case len(f.item.Launches) > 0 && !approval.AllowUnpinned:
-			unpinned = append(unpinned, f.item.Launches[0].String())
+		case !approval.AllowUnpinned:
+			unpinned = append(unpinned, j.unpinned(f)...)
 		}
 	}
 	for _, id := range slices.Concat(approval.Items, approval.CommandOnly) {
@@ -155,9 +165,11 @@ func (f *finding) problem() string {
 }
 
 // records returns what the new state holds for a finding.
-func (f *finding) records(approval Approval) []receipt.Record {
-	record := receipt.Record{Item: f.item, Standing: receipt.Approved, Unpinned: len(f.item.Launches) > 0}
+func (f *finding) records(approval Approval, unpinned bool) []receipt.Record {
+	record := receipt.Record{Item: f.item, Standing: receipt.Approved, Unpinned: unpinned}
 	switch {
+	case f.derived:
+		return nil
 	case f.preapproved && f.before != nil:
 		return []receipt.Record{*f.before}
 	case f.preapproved:
@@ -192,6 +204,7 @@ func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.R
 	if err != nil {
 		return err
 	}
+	builder.SetPins(state.Pins)
 	for _, name := range stored.States[i].Agents {
 		if !slices.Contains(names, name) {
 			builder.Set(name, state.Of(name), state.Agents[name].User)
@@ -239,7 +252,7 @@ func describe(approval Approval, summary receipt.Summary) string {
 }
 
 // approveFolders approves the chosen items from above the root for the folders that they live in.
-func (j *judgement) approveFolders(approval Approval) error {
+func (j *judgement) approveFolders(approval Approval, pins map[string]string) error {
 	folders, approved := map[string]*receipt.Folder{}, map[string][]string{}
 	for i, a := range j.agents {
 		for _, f := range j.findings[i] {
@@ -258,6 +271,11 @@ func (j *judgement) approveFolders(approval Approval) error {
 				approved[f.item.ID] = append(approved[f.item.ID], value)
 			}
 			folders[dir].Items[f.item.ID] = approved[f.item.ID]
+			for _, launch := range f.item.Launches {
+				if id := pins[launch.Key()]; id != "" {
+					folders[dir].Pins[launch.Key()] = id
+				}
+			}
 		}
 	}
 	for _, folder := range folders {

@@ -99,6 +99,9 @@ func (r *Report) Text(id string) string {
 // or === for a file. It is empty for a new item. Secrets and control characters are as in Text.
 func (r *Report) Changes(id string) string {
 	f := r.finding(id)
+	if f != nil && f.withheld != nil {
+		return toolChanges(f.withheld)
+	}
 	if f == nil || f.before == nil || f.change == "" {
 		return ""
 	}

@@ -25,6 +25,8 @@ type judgement struct {
 	// findings are in the order of agents.
 	findings [][]*finding
 	notices  []string
+	// approvedPins maps requests to the IDs of the pins in the reference.
+	approvedPins map[string]string
 
 	textsOnce sync.Once
 	texts     map[string]string
@@ -35,7 +37,7 @@ type judgement struct {
 // decide finds one state that accounts for everything, or else the one that comes closest.
 func (w *workspace) decide() (*judgement, error) {
 	if w.options.Expect == w.digest {
-		return w.against(&judgement{state: w.asApproved(), expected: true})
+		return w.against(&judgement{state: w.asExpected(), expected: true})
 	}
 	stored, err := w.loadReceipt()
 	if err != nil {
@@ -129,6 +131,7 @@ func (w *workspace) asApproved() *receipt.State {
 		}
 		builder.Set(a.Name, records, nil)
 	}
+	builder.State().Pins = w.lockedIDs()
 	return builder.State()
 }
 
@@ -155,6 +158,9 @@ func (w *workspace) against(j *judgement) (_ *judgement, err error) {
 			return nil, err
 		}
 		j.findings = append(j.findings, findings)
+	}
+	if err := j.judgePins(); err != nil {
+		return nil, err
 	}
 	if j.receipt != nil && j.receipt.AcceptProse {
 		j.acceptProse("accepted without review, as you chose")

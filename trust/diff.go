@@ -78,7 +78,9 @@ type comparison struct {
 func (c *comparison) read(place snapshot.Place, start string, adapters []*agent.Adapter) *workspace {
 	place.Start = start
 	nobody := userdir.Below(filepath.Join(filepath.VolumeName(start)+string(filepath.Separator), "nonexistent"))
-	return read(c.ctx, place, agent.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
+	w := read(c.ctx, place, agent.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
+	w.pins.lockOnly = true
+	return w
 }
 
 // judge compares what the agents would load from one start folder.

@@ -3,6 +3,7 @@ package trust
 import (
 	"slices"
 
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
@@ -31,6 +32,12 @@ type finding struct {
 	witness *Witness
 	// preapproved means that its approval is an allowlist's, and not the user's.
 	preapproved bool
+	// derived marks a finding that no adapter made: a pin that is on offer, a bad trust.lock or a withheld tool.
+	derived    bool
+	offeredPin string
+	// offeredTo is the finding whose launch the pin is offered for.
+	offeredTo *finding
+	withheld  *toolpin.Change
 }
 
 func (f *finding) pending() bool { return Item{Status: f.status}.Pending() }

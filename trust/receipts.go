@@ -11,6 +11,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -119,7 +120,7 @@ func Revoke(ctx context.Context, dir string) (string, error) {
 	}
 	defer unlock()
 	// Unlike an approval, a revocation takes effect even if it cannot be logged.
-	if err := store.Remove(root); err != nil {
+	if err := errors.Join(store.Remove(root), toolpin.For(dirs, root).Forget()); err != nil {
 		return "", err
 	}
 	return root, auditlog.AppendLocked(dirs, auditlog.Entry{Event: "revoke", Root: root})
@@ -131,9 +132,11 @@ type Pruned struct {
 	Roots []string `json:"roots"`
 	// States counts the lapsed states of the other receipts.
 	States int `json:"states"`
+	// Packages counts the store's entries that no receipt used.
+	Packages int `json:"packages"`
 }
 
-// Prune removes lapsed states, and the receipts of checkouts that are gone.
+// Prune removes lapsed states, the receipts of checkouts that are gone, and the packages that no receipt uses.
 func Prune(ctx context.Context) (Pruned, error) {
 	pruned := Pruned{Roots: []string{}}
 	dirs, store, err := openStore(ctx)
@@ -148,7 +151,7 @@ func Prune(ctx context.Context) (Pruned, error) {
 	receipts, folders, failures := store.All()
 	remove := func(root string) {
 		pruned.Roots = append(pruned.Roots, root)
-		failures = append(failures, store.Remove(root), auditlog.AppendLocked(dirs, auditlog.Entry{Event: "prune", Root: root}))
+		failures = append(failures, store.Remove(root), toolpin.For(dirs, root).Forget(), auditlog.AppendLocked(dirs, auditlog.Entry{Event: "prune", Root: root}))
 	}
 	var kept []*receipt.Receipt
 	for _, stored := range receipts {
@@ -169,5 +172,9 @@ func Prune(ctx context.Context) (Pruned, error) {
 		}
 	}
 	store.DropStaleHints(kept)
+	if errors.Join(failures...) == nil {
+		pruned.Packages, err = prunePackages(dirs, store)
+		failures = append(failures, err)
+	}
 	return pruned, errors.Join(failures...)
 }

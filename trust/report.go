@@ -113,6 +113,8 @@ type Item struct {
 	Command []string `json:"command,omitempty"`
 	// Pin is "enforced", "recorded" or "none" for an item that launches a package.
 	Pin string `json:"pin,omitempty"`
+	// For is set on an item that is itself a pin, from trust.lock or an update. It lists the items that it serves.
+	For []string `json:"for,omitempty"`
 	// Unverifiable is true when the item's content could not be taken in. It cannot be approved as it is.
 	Unverifiable bool `json:"unverifiable,omitempty"`
 	// Change is set by Diff for an item that is new, changed or removed since the base, even if it is free.

@@ -46,12 +46,13 @@ func (r *Report) runStart(w *workspace) *runStart {
 				if f.change != "" && f.item.ByMerge {
 					record.Standing = receipt.Tighter
 				}
-				if f.change != StatusRemoved {
+				if f.change != StatusRemoved && !f.derived {
 					records = append(records, record)
 				}
 			}
 			builder.Set(a.Name, records, nil)
 		}
+		builder.State().Pins = j.approvedPins
 		j.start = &runStart{Root: j.Root, At: j.at, Expected: j.expected && r.Allowed(), State: builder.State(), GitStamp: j.gitStamp}
 	})
 	return j.start

@@ -35,6 +35,7 @@ func (j *judgement) report() *Report {
 	blocked := map[string]bool{}
 	for _, g := range groups {
 		item := itemOf(g.findings, g.agents)
+		j.describePin(&item, g.findings, g.agents)
 		r.Items = append(r.Items, item)
 		if !item.Pending() {
 			continue
@@ -114,7 +115,7 @@ func worst(findings []*finding) *finding {
 
 func itemOf(findings []*finding, agents []string) Item {
 	f := worst(findings)
-	item := Item{ID: f.item.ID, Agents: slices.Compact(agents), Kind: Kind(f.item.Kind), Effect: f.effect, Status: f.status, Path: f.item.Path,
+	item := Item{ID: f.item.ID, Agents: slices.Compact(slices.Clone(agents)), Kind: Kind(f.item.Kind), Effect: f.effect, Status: f.status, Path: f.item.Path,
 		Line: f.item.Line, Files: []string{}, Title: f.item.Title, Summary: f.summary(), Command: f.item.Command}
 	var digests []string
 	for _, other := range findings {
@@ -134,9 +135,6 @@ func itemOf(findings []*finding, agents []string) Item {
 			if !slices.Contains(item.Notes, note) {
 				item.Notes = append(item.Notes, note)
 			}
-		}
-		if len(other.item.Launches) > 0 {
-			item.Pin = "none"
 		}
 		item.Unverifiable = item.Unverifiable || other.item.Unverifiable && other.pending()
 	}

@@ -33,6 +33,7 @@ type workspace struct {
 	// gitStamp is taken before any file is read, so that a checkout during the read counts as later.
 	gitStamp string
 	budget   policy.Budget
+	pins     pinSources
 	lists    allowlist.Lists
 	observer allowlist.Observer
 }
@@ -66,6 +67,9 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 	w := read(ctx, place, env, adapters, options)
 	w.observer = allowlist.ObserverOf(ctx)
 	if w.lists, err = lists(); err != nil {
+		return nil, err
+	}
+	if err := w.readPinState(); err != nil {
 		return nil, err
 	}
 	return w, ctx.Err()
@@ -107,6 +111,7 @@ func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*
 		}
 	}
 	w.digest = digestOf(w.agents)
+	w.readLock()
 	return w
 }
 

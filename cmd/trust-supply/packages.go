@@ -18,6 +18,7 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 
@@ -31,10 +32,17 @@ func resolveCommand() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			answers := make([]companion.Resolution, len(request.Launches))
+			answers := make([]companion.Resolution, len(request.Launches)+len(request.Known))
 			forged := make([]error, len(answers))
 			inParallel(len(answers), func(i int) {
-				pin, err := supplier.Resolve(ctx, request.Launches[i])
+				var pin lockfile.Pin
+				var err error
+				if known := i - len(request.Launches); known >= 0 {
+					pin = request.Known[known]
+					err = supplier.Provenance(ctx, &pin)
+				} else {
+					pin, err = supplier.Resolve(ctx, request.Launches[i])
+				}
 				if errors.Is(err, signed.ErrInvalid) {
 					forged[i] = err
 				}

@@ -34,6 +34,9 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		sealedCommand(),
 		diffCommand(),
 
+		lockCommand(),
+		verifyCommand(),
+		execCommand(),
 		allowlistCommand(),
 		watchCommand(),
 		hookCommand(),

@@ -14,7 +14,7 @@ func pruneCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:     "prune",
-		Short:   "Remove lapsed approvals, and those of workspaces that are gone",
+		Short:   "Remove lapsed approvals, those of workspaces that are gone, and unused packages",
 		Example: "  trust prune",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -33,6 +33,9 @@ func pruneCommand() *cobra.Command {
 				fmt.Fprintln(out, "removed the receipt of", ui.Path(root))
 			}
 			fmt.Fprintf(out, "Pruned %s and %s.\n", ui.Count(len(pruned.Roots), "receipt"), ui.Count(pruned.States, "lapsed state"))
+			if pruned.Packages > 0 {
+				fmt.Fprintf(out, "Removed %s from the store.\n", ui.Count(pruned.Packages, "unused package"))
+			}
 			return nil
 		},
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trustgate/trustgate/cmd/trust/internal/pinned"
 	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
@@ -14,7 +15,7 @@ import (
 
 func reviewCommand() *cobra.Command {
 	var options trust.Options
-	var asJSON, full bool
+	var asJSON, full, updatePins bool
 	command := &cobra.Command{
 		Use:   "review [DIR]",
 		Short: "See what a workspace asks for, and approve all or some of it",
@@ -29,6 +30,9 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 			if err != nil {
 				return err
 			}
+			if report, err = pinned.Resolve(command.Context(), report, updatePins, command.ErrOrStderr()); err != nil {
+				return err
+			}
 			if asJSON {
 				return printReport(command, report)
 			}
@@ -38,7 +42,7 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 				printReview(screen, report)
 				return exitFor(report)
 			}
-			if report, _, err = (ui.Prompt{Screen: screen, In: os.Stdin}).Run(command.Context(), report, options); err != nil {
+			if report, _, err = (ui.Prompt{Screen: screen, In: os.Stdin, Resolved: true}).Run(command.Context(), report, options); err != nil {
 				return err
 			}
 			return exitFor(report)
@@ -46,6 +50,7 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 	}
 	addWorkspaceFlags(command, &options)
 	command.Flags().BoolVar(&full, "full", false, "shorten nothing; with no terminal, also print each item's files")
+	command.Flags().BoolVar(&updatePins, "update-pins", false, "show how each pin would move to what is published today, and offer that")
 	addJSONFlag(command, &asJSON)
 	return command
 }

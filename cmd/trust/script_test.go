@@ -43,6 +43,8 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("PATH", binDir+string(os.PathListSeparator)+env.Getenv("PATH"))
+			// A review resolves packages, and these scripts must not reach a registry.
+			env.Vars = append(env.Vars, "npm_config_offline=true", "UV_OFFLINE=1", "GOPROXY=off")
 			env.Setenv("PROJECT", testtool.Root(t))
 			for _, role := range []string{"AUTHOR", "COMMITTER"} {
 				env.Setenv("GIT_"+role+"_NAME", "test")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/trustgate/trustgate/lockfile"
@@ -14,8 +15,18 @@ type ResolveRequest struct {
 	// Root is the workspace, whose programs and settings the package managers must not use.
 	Root     string            `json:"root"`
 	Launches []lockfile.Launch `json:"launches"`
+	// Known are pins whose provenance is to be checked. Their answers follow those of Launches.
+	Known []lockfile.Pin `json:"known,omitempty"`
 	// Timeout bounds the work on each launch. Zero means the default.
 	Timeout time.Duration `json:"timeout"`
+}
+
+// Add asks for a launch, once for each key. Its arguments stay behind, since they can hold secrets.
+func (r *ResolveRequest) Add(launch lockfile.Launch) {
+	if !slices.ContainsFunc(r.Launches, func(other lockfile.Launch) bool { return other.Key() == launch.Key() }) {
+		launch.Args, launch.Options = nil, nil
+		r.Launches = append(r.Launches, launch)
+	}
 }
 
 // Resolution is the answer for one launch: a pin, or why there is none.
@@ -34,15 +45,16 @@ type InstallRequest struct {
 
 // Resolve asks what each launch would fetch today. It runs none of that code.
 func Resolve(ctx context.Context, request ResolveRequest, progress io.Writer) ([]Resolution, error) {
-	if len(request.Launches) == 0 {
+	asked := len(request.Launches) + len(request.Known)
+	if asked == 0 {
 		return nil, nil
 	}
 	var answers []Resolution
 	if err := Call(ctx, "resolve", request, &answers, progress); err != nil {
 		return nil, err
 	}
-	if len(answers) != len(request.Launches) {
-		return nil, fmt.Errorf("trust-supply answered for %d packages of %d", len(answers), len(request.Launches))
+	if len(answers) != asked {
+		return nil, fmt.Errorf("trust-supply answered for %d packages of %d", len(answers), asked)
 	}
 	return answers, nil
 }

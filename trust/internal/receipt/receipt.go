@@ -13,6 +13,7 @@
 package receipt
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -66,6 +67,8 @@ type State struct {
 	// Records holds each distinct record once, as most are read by several agents.
 	Records []Record          `json:"records"`
 	Agents  map[string]Loaded `json:"agents"`
+	// Pins maps requests to the IDs of their pins.
+	Pins map[string]string `json:"pins,omitempty"`
 }
 
 // Loaded is one agent's part of a state.
@@ -127,7 +130,7 @@ type recordKey struct {
 // Set stores one agent's records and the user's own items.
 func (b *Builder) Set(name string, records []Record, user []agent.Item) {
 	if b.position == nil {
-		b.position, b.state = map[recordKey]int{}, State{Format: format, Agents: map[string]Loaded{}}
+		b.position, b.state.Format, b.state.Agents = map[recordKey]int{}, format, map[string]Loaded{}
 	}
 	loaded := Loaded{User: user}
 	for _, r := range records {
@@ -138,6 +141,15 @@ func (b *Builder) Set(name string, records []Record, user []agent.Item) {
 		loaded.Records = append(loaded.Records, b.position[key])
 	}
 	b.state.Agents[name] = loaded
+}
+
+// SetPins stores the IDs of pins by request. An empty ID removes a pin.
+func (b *Builder) SetPins(pins map[string]string) {
+	if b.state.Pins == nil {
+		b.state.Pins = map[string]string{}
+	}
+	maps.Copy(b.state.Pins, pins)
+	maps.DeleteFunc(b.state.Pins, func(_, id string) bool { return id == "" })
 }
 
 // State returns what has been set.
@@ -172,4 +184,5 @@ type Folder struct {
 	Approved time.Time `json:"approved"`
 	// Items holds what was approved under each ID. Agents that read a file differently each add an entry.
 	Items map[string][]string `json:"items"`
+	Pins  map[string]string   `json:"pins,omitempty"`
 }

@@ -245,7 +245,7 @@ func (s Store) DropStaleHints(receipts []*Receipt) {
 
 // Folder returns the approvals of a folder above a workspace. They may be empty.
 func (s Store) Folder(dir string) (*Folder, error) {
-	folder := &Folder{Items: map[string][]string{}}
+	folder := &Folder{Items: map[string][]string{}, Pins: map[string]string{}}
 	if _, err := read(s.folderPath(dir), folder, &folder.Format); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, damaged(s.folderPath(dir), dir, err)
 	}

@@ -34,7 +34,7 @@ func (s *Supplier) installNPM(ctx context.Context, scratch, dir string, pin lock
 	if err := errors.Join(writeJSON(filepath.Join(dir, "package.json"), lock.Packages[""]), writeJSON(filepath.Join(dir, "package-lock.json"), lock)); err != nil {
 		return err
 	}
-	if _, err := s.npm(ctx, dir, "ci", "--prefer-offline"); err != nil {
+	if _, err := s.npm(ctx, dir, "ci", "--prefer-online"); err != nil {
 		return err
 	}
 	// npm's note to itself holds the registry's address.

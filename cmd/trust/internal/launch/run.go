@@ -12,6 +12,7 @@ import (
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/process"
 	"github.com/trustgate/trustgate/cmd/trust/internal/launch/seal"
 	"github.com/trustgate/trustgate/cmd/trust/internal/lease"
+	"github.com/trustgate/trustgate/cmd/trust/internal/pinned"
 	"github.com/trustgate/trustgate/internal/hidden"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -54,6 +55,8 @@ type workspace struct {
 	options   trust.Options
 	// report is the decision that the agent runs on.
 	report *trust.Report
+	// pins holds the agent to the pins of that decision.
+	pins *pinned.Session
 }
 
 // Run starts the agent if the gate lets it, and returns the exit status for this process. When the gate

@@ -42,6 +42,11 @@ type change struct {
 func (r *run) start(ctx context.Context, program string) (int, error) {
 	argv, env, release := r.command()
 	defer release()
+	defer r.releasePins()
+	env, err := r.holdToPins(ctx, env)
+	if err != nil {
+		return 0, err
+	}
 	s := &supervisor{run: r}
 	// Watching begins first, so that no change falls between the decision and the start.
 	first := s.watch(ctx)
@@ -146,6 +151,7 @@ func (s *supervisor) supervise(ctx context.Context) (end ending) {
 			end = s.onBreach(breach)
 		case c := <-s.changes:
 			if c.Report.Allowed() {
+				s.updatePins(ctx, c)
 				s.notify(s.notices(), append(c.Report.Notices, c.Notice)...)
 			} else {
 				end = s.settle(ctx, []change{c})
@@ -174,6 +180,7 @@ func (s *supervisor) settle(ctx context.Context, changes []change) ending {
 			}
 			at := slices.IndexFunc(changes, func(c change) bool { return !c.Report.Allowed() })
 			if at < 0 {
+				s.updatePins(ctx, changes...)
 				return nil
 			}
 			c := changes[at]

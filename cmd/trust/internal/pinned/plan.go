@@ -1,8 +1,10 @@
 package pinned
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/trust"
 )
 
 const (
@@ -73,6 +76,45 @@ func (p *Plan) match(launch lockfile.Launch) (best grant, ok bool) {
 		}
 	}
 	return best, ok
+}
+
+// PlanFor returns the plan of a report's approved launches, and all of the report's packages.
+func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package, error) {
+	dirs, err := userdir.From(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	packages, err := report.Packages()
+	if err != nil {
+		return nil, nil, err
+	}
+	plan := &Plan{Format: planFormat, Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH"), Books: []toolpin.Book{toolpin.For(dirs, report.Root)}}
+	seen := map[string]bool{}
+	for _, p := range packages {
+		if !isApproved(p) || !isCommand(p.Launch) {
+			continue
+		}
+		// Several agents read one entry.
+		g := newGrant(p.Launch, *p.Pin, p.Server, p.Env)
+		if identity := fmt.Sprintf("%q %q %q", p.Item, g.Pin.Request, g.Words); !seen[identity] {
+			seen[identity], plan.Grants = true, append(plan.Grants, g)
+		}
+	}
+	return plan, packages, nil
+}
+
+// planFor is PlanFor with only the packages that are approved with a pin.
+func planFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package, error) {
+	plan, packages, err := PlanFor(ctx, report)
+	return plan, slices.DeleteFunc(packages, func(p trust.Package) bool { return !isApproved(p) }), err
+}
+
+func isApproved(p trust.Package) bool {
+	return p.Status == trust.StatusApproved && p.Pin != nil && !p.Offer
+}
+
+func isCommand(launch lockfile.Launch) bool {
+	return launch.Launcher != lockfile.PluginLauncher && launch.Launcher != lockfile.RepositoryLauncher
 }
 
 // ReadPlan opens the plan that a shim names.

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trustgate/trustgate/cmd/trust/internal/pinned"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -19,6 +20,8 @@ type Prompt struct {
 	In io.Reader
 	// Extra are further choices that the caller handles.
 	Extra []Choice
+	// Resolved means that the caller has already put pins on offer.
+	Resolved bool
 }
 
 // Choice is one more answer to offer, such as {"r", "[r]estricted"}.
@@ -30,12 +33,19 @@ var errQuit = errors.New("quit")
 // Run shows a report, asks, and stores the approval if one is given. It returns the decision that then holds,
 // and the key of the extra choice if the person took one.
 func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Options) (_ *trust.Report, extra string, err error) {
+	if !p.Resolved {
+		resolved, err := pinned.Resolve(ctx, report, false, p.Out)
+		if err != nil {
+			return report, "", err
+		}
+		report = resolved
+	}
 	p.Review(report)
 	rows := rowsOf(report)
 	if len(rows) == 0 {
 		return report, "", nil
 	}
-	approval := trust.Approval{Options: options, Digest: report.Digest}
+	approval := trust.Approval{Options: options, Digest: report.Digest, Reviewed: report}
 	if extra, err = p.ask(report, rows, &approval); errors.Is(err, errQuit) {
 		p.println("Nothing was approved.")
 		return report, "", nil
@@ -48,6 +58,10 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 		return report, "", err
 	}
 	p.Approved(after)
+	// The approval stands either way, and the first start tries again.
+	if err := pinned.Install(ctx, after, p.Out); err != nil {
+		p.print(0, line{err.Error(), yellow, 0})
+	}
 	return after, "", nil
 }
 

@@ -74,7 +74,7 @@ type row struct {
 func rowsOf(report *trust.Report) []*row {
 	var pending []*row
 	for _, item := range report.Items {
-		if item.Pending() {
+		if item.Pending() && !shownElsewhere(report, item) {
 			pending = append(pending, &row{sectionOf(item), repeats, []trust.Item{item}})
 		}
 	}
@@ -83,6 +83,14 @@ func rowsOf(report *trust.Report) []*row {
 		return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.form/prose, b.form/prose))
 	})
 	return rows
+}
+
+// shownElsewhere reports whether an item is a pin that the row of a pending launch describes in full.
+// Approving that row approves the pin too.
+func shownElsewhere(report *trust.Report, pin trust.Item) bool {
+	return len(pin.For) > 0 && pin.Status != trust.StatusDenied && slices.ContainsFunc(report.Items, func(item trust.Item) bool {
+		return item.Pending() && item.Status != trust.StatusDenied && !item.Unverifiable && slices.Contains(pin.For, item.ID)
+	})
 }
 
 // gather joins the rows that have one section, status and key. A row with no key stays alone.
@@ -152,7 +160,7 @@ func listKey(r *row) (string, form) {
 	item := r.items[0]
 	noun, _, named := strings.Cut(item.Title, ` "`)
 	switch {
-	case r.form == prose || !isNew(item) || item.Pin != "" || r.section <= hidden:
+	case r.form == prose || !isNew(item) || item.Pin != "" || item.For != nil || r.section <= hidden:
 		return "", r.form
 	case strings.HasPrefix(item.Title, "import of "):
 		return "imports", list

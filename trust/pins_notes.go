@@ -1,0 +1,72 @@
+package trust
+
+import (
+	"slices"
+
+	"github.com/trustgate/trustgate/internal/pintext"
+	"github.com/trustgate/trustgate/lockfile"
+)
+
+// maxMovesShown bounds the packages that a review lists for a pin that moves.
+const maxMovesShown = 8
+
+// describePins notes, on each pending finding, what its launches would be pinned to.
+func (j *judgement) describePins() error {
+	described := map[string][]string{}
+	for f := range j.all {
+		for _, launch := range f.item.Launches {
+			key, id := launch.Key(), j.pinID(f, launch)
+			if id == "" || !f.pending() {
+				continue
+			}
+			if described[id] == nil {
+				notes, err := j.pinNotes(key, id)
+				if err != nil {
+					return err
+				}
+				described[id] = notes
+			}
+			notes := slices.Clone(described[id])
+			if len(f.item.Launches) > 1 {
+				notes[0] = launch.Name + " " + notes[0]
+			}
+			f.item.Notes = slices.Concat(f.item.Notes, notes)
+		}
+	}
+	for _, launch := range j.launches {
+		key := launch.Key()
+		var notice string
+		if locked, ok := j.pins.locked[key]; ok && j.pins.shown[key] != "" && j.pins.shown[key] != locked.ID {
+			old, err := j.pinByID(key, locked.ID)
+			if err != nil {
+				return err
+			}
+			notice = launch.String() + " " + pintext.Move(*old, *j.pins.resolved[j.pins.shown[key]]) + " if you run `trust lock --update`"
+		} else if why := j.pins.failures[key]; why != "" && j.approvedPins[key] != "" {
+			notice = launch.String() + " keeps its pin, and could not be compared with what is published: " + why
+		}
+		if notice != "" && !slices.Contains(j.notices, notice) {
+			j.notices = append(j.notices, notice)
+		}
+	}
+	return nil
+}
+
+func (j *judgement) pinNotes(key, id string) ([]string, error) {
+	pin, err := j.pinByID(key, id)
+	if err != nil {
+		return nil, err
+	}
+	notes := []string{"pins to " + pintext.Summary(*pin)}
+	if j.pins.locked[key].ID == id {
+		notes[0] += " (from " + lockfile.FileName + ")"
+	}
+	if approved := j.approvedPins[key]; approved != "" && approved != id {
+		old, err := j.pinByID(key, approved)
+		if err != nil {
+			return nil, err
+		}
+		notes = slices.Concat(notes, []string{pintext.Move(*old, *pin)}, pintext.Changes(*old, *pin, maxMovesShown))
+	}
+	return append(notes, pintext.Warnings(*pin)...), nil
+}

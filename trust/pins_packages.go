@@ -1,0 +1,232 @@
+package trust
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/verify"
+)
+
+// The values of Item.Pin, weakest first.
+const (
+	pinNone     = "none"
+	pinRecorded = "recorded"
+	pinEnforced = "enforced"
+)
+
+// Package is one item's launch of a package, for one agent.
+type Package struct {
+	Item, Agent string
+	Status      Status
+	// Launch keeps the literal arguments, which may hold secrets.
+	Launch lockfile.Launch
+	// Pin is what the launch runs with or, while the item is pending, would be approved with. It may be nil.
+	Pin *lockfile.Pin
+	// Locked is true when trust.lock offers a pin for it.
+	Locked bool
+	// OwnCopy is true when the launch has no pin because it means one of the project's dependencies.
+	OwnCopy bool
+	// Server is true for an MCP server, and Env names the variables that the item gives the package.
+	Server bool
+	Env    []string
+	// Offer is true when the item launches nothing itself, and stands for a pin in trust.lock or one that would move.
+	Offer bool
+}
+
+// Packages returns the launches of all items with their pins. Unlike Check, it reads whole dependency trees.
+func (r *Report) Packages() ([]Package, error) {
+	if r == nil || r.judged == nil {
+		return nil, nil
+	}
+	j := r.judged
+	var packages []Package
+	for i, findings := range j.findings {
+		for _, f := range findings {
+			for _, launch := range f.item.Launches {
+				key, id := launch.Key(), j.pinID(f, launch)
+				pin, err := j.pinByID(key, id)
+				if err != nil {
+					return nil, err
+				}
+				packages = append(packages, Package{
+					Item: f.item.ID, Agent: j.agents[i].Name, Status: f.status, Launch: launch, Pin: pin, Locked: j.pins.locked[key].ID != "",
+					OwnCopy: id == "" && j.meansOwnCopy(launch), Server: f.item.Role == agent.RoleServer, Env: variablesOf(f.item), Offer: f.derived,
+				})
+			}
+		}
+	}
+	return packages, nil
+}
+
+// variablesOf returns the variables that an item sets, asks to have passed on, or assigns in its command line.
+func variablesOf(item agent.Item) []string {
+	names := slices.Concat(item.EnvNames, item.Value.Get("env_vars").Strings())
+	for _, word := range strings.FieldsFunc(strings.Join(item.Command, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|(\"'", r) }) {
+		if name, _, assigns := strings.Cut(word, "="); assigns && name != "" && name[0] != '-' {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// WithPins returns the report as a review shows it once packages have been resolved: with these pins on
+// offer, and with notes that describe them. Failures say, by Launch.Key, why others have none. The offer
+// is remembered, so that an approval of the same digest takes exactly these pins.
+func (r *Report) WithPins(pins []lockfile.Pin, failures map[string]string) (*Report, error) {
+	if r == nil || r.judged == nil {
+		return nil, errors.New("there is no report to add pins to")
+	}
+	w := *r.judged.workspace
+	w.pins.shown, w.pins.resolved, w.pins.failures, w.pins.moves = map[string]string{}, map[string]*lockfile.Pin{}, maps.Clone(failures), true
+	for _, pin := range pins {
+		if err := pin.Validate(); err != nil {
+			return nil, err
+		}
+		for _, launch := range w.launches {
+			if pin.Serves(launch) {
+				w.pins.shown[pin.Request], w.pins.resolved[pin.ID()] = pin.ID(), &pin
+				break
+			}
+		}
+	}
+	if err := w.rememberShown(); err != nil {
+		return nil, err
+	}
+	j, err := w.decide()
+	if err != nil {
+		return nil, err
+	}
+	if err := j.describePins(); err != nil {
+		return nil, err
+	}
+	return j.report(), nil
+}
+
+func (w *workspace) rememberShown() error {
+	if len(w.pins.resolved) > 0 {
+		unlock, err := w.store.Lock()
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	for _, pin := range w.pins.resolved {
+		if err := w.store.SavePin(*pin); err != nil {
+			return err
+		}
+	}
+	return w.store.SaveShown(w.Root, w.pins.configDigest, w.pins.shown)
+}
+
+// preparePins readies a workspace for an approval, which takes the pins of the review that was shown.
+func (w *workspace) preparePins(approval Approval) {
+	if w.pins.moves = true; approval.Reviewed != nil && approval.Reviewed.judged != nil {
+		w.pins.shown, w.pins.resolved = approval.Reviewed.judged.pins.shown, approval.Reviewed.judged.pins.resolved
+	}
+	if approval.Digest == w.pins.configDigest {
+		// The config is as it was reviewed. Tools that were withheld since then stay withheld.
+		w.digest, w.pins.withheld = w.pins.configDigest, nil
+	}
+	if approval.Replace {
+		if j, err := w.decide(); err == nil {
+			w.pins.earlier = j.approvedPins
+		}
+	}
+}
+
+// describePin sets an item's Pin to the weakest of its launches for any agent, and notes why it is not enforced.
+func (j *judgement) describePin(item *Item, findings []*finding, agents []string) {
+	if offer := findings[0]; offer.offeredPin != "" {
+		serves := func(launch lockfile.Launch) bool { return launch.Key() == offer.item.Launches[0].Key() }
+		for f := range j.all {
+			if !f.derived && slices.ContainsFunc(f.item.Launches, serves) && !slices.Contains(item.For, f.item.ID) {
+				item.For = append(item.For, f.item.ID)
+			}
+		}
+	}
+	// These two hand the files to another agent. If that one is judged too, it speaks for them.
+	delegates := func(name string) bool { return name == "kortix" || name == "kilin" }
+	direct := slices.ContainsFunc(agents, func(name string) bool { return !delegates(name) })
+	levels := []string{pinNone, pinRecorded, pinEnforced, ""}
+	for i, f := range findings {
+		if f.derived || direct && delegates(agents[i]) {
+			continue
+		}
+		for _, launch := range f.item.Launches {
+			level, note := pinEnforced, ""
+			if key := launch.Key(); j.pinID(f, launch) == "" {
+				if level = pinNone; j.meansOwnCopy(launch) {
+					note = "runs the project's own copy of " + launch.Name + ", or else whatever is published"
+				} else if why := cmp.Or(launch.Unpinnable, j.pins.failures[key]); why != "" {
+					note = "cannot pin " + launch.String() + ": " + why
+				}
+			} else if why := j.whyUnenforced(agents[i], f.item, launch); why != "" {
+				level, note = pinRecorded, "the pin of "+launch.String()+" is recorded, not enforced: "+why
+			}
+			if slices.Index(levels, level) < slices.Index(levels, item.Pin) {
+				item.Pin = level
+			}
+			if note = safetext.Redact(note); note != "" && !slices.Contains(item.Notes, note) {
+				item.Notes = append(item.Notes, note)
+			}
+		}
+	}
+}
+
+// whyUnenforced says why an agent under `trust run` might not run a launch from its pin.
+func (j *judgement) whyUnenforced(agentName string, item agent.Item, launch lockfile.Launch) string {
+	setsPath := func(other agent.Item) bool { return strings.EqualFold(other.Title, "variable PATH") }
+	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
+	case launch.ViaExec:
+		return ""
+	case launch.Bypass != "":
+		return launch.Bypass
+	case agentName == "kortix":
+		return "it runs in Kortix's own sandbox"
+	case runtime.GOOS == "windows":
+		return "trust run does not cover Windows"
+	case isPlugin && agentName != "kilo" && agentName != "opencode":
+		return "the agent installs it itself"
+	case isPlugin:
+		return ""
+	case slices.ContainsFunc(item.EnvNames, func(name string) bool { return strings.EqualFold(name, "PATH") }):
+		return "its entry sets PATH"
+	case slices.ContainsFunc(j.agents, func(a *loaded) bool { return a.Name == agentName && slices.ContainsFunc(a.items, setsPath) }):
+		return "the project's settings set PATH"
+	case strings.HasPrefix(item.Path, ".vscode/"):
+		return "an editor starts it"
+	case item.Role != agent.RoleServer && (agentName == "codex" || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
+		return "it may run in a login shell, which can reset PATH"
+	}
+	return ""
+}
+
+// prunePackages removes the pins and store entries that no receipt uses, and what killed processes left.
+func prunePackages(dirs userdir.Dirs, store receipt.Store) (int, error) {
+	used, err := store.PrunePins()
+	if err != nil {
+		return 0, err
+	}
+	for _, folder := range []string{"scratch", "sessions"} {
+		leftovers, _ := os.ReadDir(filepath.Join(dirs.Data(), folder))
+		for _, leftover := range leftovers {
+			// An agent can run for weeks, and must keep its shims.
+			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > 12*receipt.Lapse {
+				_ = os.RemoveAll(filepath.Join(dirs.Data(), folder, leftover.Name()))
+			}
+		}
+	}
+	return verify.Store{Data: dirs.Data(), State: dirs.State()}.Prune(used)
+}
