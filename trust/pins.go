@@ -34,6 +34,8 @@ type pinSources struct {
 	lockErr  error
 	locked   map[string]receipt.Outline
 	lockPins func() ([]lockfile.Pin, error)
+	// lockOnly is true in a diff, where no receipt keeps a pin that trust.lock has lost.
+	lockOnly bool
 	// shown are the IDs of the pins that a review showed. They replace approved ones only if moves is true.
 	shown map[string]string
 	moves bool
@@ -225,6 +227,9 @@ func (j *judgement) pinFinding(of *finding, launch lockfile.Launch) *finding {
 	if outline, ok := j.pins.locked[key]; ok {
 		offered = outline.ID
 		item.ID, item.Path, item.Line, item.Summary = lockfile.FileName+"#"+key, lockfile.FileName, 1, "fixes it at "+pintext.Version(outline.Head)
+	} else if j.pins.lockOnly && approved != "" {
+		item.ID, item.Path, item.Line, item.Digest, item.Launches = lockfile.FileName+"#"+key, lockfile.FileName, 1, "sha256:"+approved, nil
+		return &finding{item: item, derived: true, change: StatusRemoved, status: StatusRemoved, effect: Looser, reason: "leaves the package unpinned"}
 	} else if !j.pins.moves || offered == "" || offered == approved || approved == "" && of.pending() {
 		return nil
 	} else {
@@ -251,6 +256,8 @@ func (j *judgement) pinID(f *finding, launch lockfile.Launch) string {
 		return f.offeredPin
 	case f.offeredPin != "":
 		return j.pinID(f.offeredTo, launch)
+	case j.pins.lockOnly:
+		return locked
 	case !f.pending() && !f.preapproved:
 		return j.approvedPins[key]
 	case locked != "":

@@ -31,8 +31,8 @@ func (w *workspace) readPinState() error {
 	for _, change := range w.pins.withheld {
 		lines = append(lines, change.Server.ID+" "+change.Tool.Digest)
 	}
-	if digest := extendDigest(w.digest, lines); !w.onlyNoticesTools() || digest == w.options.Expect {
-		w.digest = digest
+	if w.options.Expect != w.digest {
+		w.digest = extendDigest(w.digest, lines)
 	}
 	return nil
 }
