@@ -67,7 +67,7 @@ func (t ServerTools) Split(s *Scan, entry Entry) (Entry, bool) {
 	if len(tools) > 0 {
 		limits := entry.Child(parse.Field{Key: "(tools)", Value: parse.NewObject(tools...), Line: tools[0].Line})
 		item := limits.Item(Permission)
-		item.Title, item.Table, item.ByMerge = fmt.Sprintf("tool access of MCP server %q", entry.Name()), toolsTable, true
+		item.Title, item.Table, item.ByMerge = fmt.Sprintf("tools of server %q", entry.Name()), toolsTable, true
 		s.Add(entry.File, item)
 	}
 	entry.Value = parse.NewObject(rest...)

@@ -21,9 +21,21 @@ const dotenvName = "gemini dotenv"
 // trust, and over .env when settings say so.
 func dotenv(s *agent.Scan, layers []agent.Doc) {
 	dirs := agent.Nearest(s.Ancestors())
-	if own := ownDotenv(s); own != "" {
+	if ownDotenv(s) != "" {
 		if i := slices.Index(dirs, userdir.Canonical(home(s.Env))); i >= 0 {
 			dirs = dirs[:i]
+		}
+	}
+	hides := func(file agent.File) {
+		s.Add(file, agent.Item{Kind: agent.Permission, Key: []string{"(loaded)"}, Title: s.Name(file.Path), Table: dotenvName, ByMerge: true,
+			Summary: "takes the place of any .env file in your home folder"})
+	}
+	// A folder of that name ends the search too, and gives nothing.
+	for _, dir := range s.Chain() {
+		for _, name := range []string{".gemini/.env", ".env"} {
+			if found := s.Workspace.Workspace().Stat(filepath.Join(dir, name)); found.State == snapshot.Folder {
+				hides(agent.File{File: found})
+			}
 		}
 	}
 	files := s.FirstFound(dirs, ".gemini/.env", ".env")
@@ -36,8 +48,7 @@ func dotenv(s *agent.Scan, layers []agent.Doc) {
 	}
 	for _, file := range files {
 		s.DotenvFile(file, how)
-		s.Add(file, agent.Item{Kind: agent.Permission, Key: []string{"(loaded)"}, Title: s.Name(file.Path), Table: dotenvName, ByMerge: true,
-			Summary: "is loaded in place of any .env file in your home folder"})
+		hides(file)
 		if document, err := s.Decode(file, agent.Dotenv); err == nil {
 			if prompt := document.Root.Get("GEMINI_SYSTEM_MD"); prompt != nil && !slices.Contains([]string{"0", "1", "true", "false"}, strings.ToLower(prompt.Text)) {
 				s.Import(file, s.Start, prompt.Text, prompt.Line)

@@ -56,6 +56,16 @@ func userLayers(s *agent.Scan) []agent.Doc {
 
 func project(s *agent.Scan) {
 	layers := userLayers(s)
+	for _, layer := range layers {
+		// A relative path in the user's settings starts from the project.
+		for _, path := range append(layer.Root.Get("policyPaths").Strings(), layer.Root.Get("adminPolicyPaths").Strings()...) {
+			if name := filepath.ToSlash(filepath.Clean(path)); filepath.IsLocal(path) {
+				for _, file := range s.Files(s.Start, name, strings.TrimPrefix(name+"/*.toml", "./")) {
+					workspacePolicy(s, file)
+				}
+			}
+		}
+	}
 	for _, folder := range s.Folders(s.Start, ".gemini") {
 		for _, file := range s.Below(folder, "settings.json") {
 			if doc, ok := s.Parse(file, settingsDialect); ok {
@@ -110,7 +120,7 @@ func memory(s *agent.Scan, layers []agent.Doc) {
 	var included []string
 	for _, layer := range layers {
 		context := layer.Root.Get("context")
-		if markers := context.Get("memoryBoundaryMarkers"); markers != nil && !slices.Contains(markers.Strings(), ".git") || markers != nil && !s.InGit {
+		if markers := context.Get("memoryBoundaryMarkers"); markers != nil && (!s.InGit || !slices.Contains(markers.Strings(), ".git")) {
 			dirs = s.Ancestors()
 		}
 		for _, value := range []*parse.Value{context.Get("fileName"), layer.Root.Get("contextFileName")} {
@@ -143,7 +153,9 @@ func user(s *agent.Scan) {
 				doc.Root = migrate(doc.Root)
 				s.Apply(doc.Top(userSettings))
 				for _, path := range doc.Root.Get("policyPaths").Strings() {
-					userPolicies(s, append(s.UserFile(path), s.Files(path, "*.toml")...))
+					if filepath.IsAbs(path) {
+						userPolicies(s, append(s.UserFile(filepath.Clean(path)), s.Files(filepath.Clean(path), "*.toml")...))
+					}
 				}
 			}
 		}

@@ -157,7 +157,7 @@ func policyPaths(s *agent.Scan, entry agent.Entry) {
 	s.Add(entry.File, item.Reaches(follower))
 }
 
-// workspacePolicy adds a file in .gemini/policies. The build that we know ignores these, but keeps the loader.
+// workspacePolicy adds a project's policy file. The build that we know ignores .gemini/policies, but keeps the loader.
 func workspacePolicy(s *agent.Scan, file agent.File) {
 	doc, ok := s.Parse(file, agent.Dialect{Format: agent.TOML, Rejects: agent.NotUTF8 | parse.BOM})
 	if !ok || doc.Root.IsEmpty() {

@@ -64,7 +64,7 @@ func permissionKeys() []agent.Key {
 		// Without a terminal, the model may leave plan mode unasked, and lands in yolo.
 		agent.Ranked("general.defaultApprovalMode", agent.Permission, "default", "default < auto_edit < yolo", "plan < yolo"),
 		agent.Additive("tools.approvalMode", agent.Permission, nil),
-		agent.HookSwitch("hooksConfig.enabled hooks.enabled"),
+		agent.HookSwitch("hooksConfig.enabled hooks.enabled tools.enableHooks"),
 		agent.Granting("hooksConfig.disabled hooks.disabled", agent.Permission, agent.Union).Saying("switches off hooks of these names, your own too"),
 		agent.Custom("policyPaths adminPolicyPaths", agent.IsStrings, policyPaths),
 		{Paths: "tools.sandbox", Kind: agent.Permission, Shape: agent.Either(agent.IsBool, agent.IsString, agent.IsObject),
@@ -156,13 +156,14 @@ func cosmeticKeys() []agent.Key {
 	}
 }
 
-// flatKeys are from the first settings format. Today's Gemini ignores them, but many files still have them.
+// flatKeys are from earlier settings formats. Today's Gemini ignores them, but many files still have them.
 func flatKeys() []agent.Key {
 	return []agent.Key{
 		agent.Cosmetic("theme", agent.IsString),
 		agent.Cosmetic("vimMode hideTips hideBanner hideWindowTitle showMemoryUsage", agent.IsBool),
 		agent.Usually("contextFileName", agent.Instructions, agent.Either(agent.IsString, agent.IsStrings), "GEMINI.md"),
 		agent.Switch("autoAccept tools.autoAccept", agent.Permission, false, false),
+		agent.Switch("tools.enableMessageBusIntegration", agent.Permission, true, true),
 		agent.Additive(`allowedTools coreTools excludeTools allowMCPServers excludeMCPServers includeDirectories fileFiltering
 			checkpointing sandbox tools\.allowed tools\.core tools\.exclude`, agent.Permission, nil),
 		agent.Additive("selectedAuthType usageStatisticsEnabled bugCommand", agent.Redirect, nil),

@@ -83,6 +83,8 @@ func agentFile(s *agent.Scan, dir string, file agent.File, place string) {
 		variables(s, file)
 	case parts[0] == ".kiro" && section == "specs" && !reach.IsCode(file.File):
 		// These are the plans that the agent writes and ticks off. It reads one when the user opens it.
+	case parts[0] == ".agents" && section == "workflows" && len(parts) > 3 && (name == "workflow.yaml" || ending == ".json"):
+		// Only Kilin reads these, and its adapter can tell a tighter change from a looser one.
 	case isText:
 		prose(s, file, section)
 	case oneOf(ending, ".json .jsonc .yaml .yml .toml .hook") && !hasLine && (!inRules || section == "hooks" || parts[0] == ".continue"):
