@@ -29,6 +29,8 @@ var (
 	hooksDialect  = agent.Dialect{Rejects: agent.StrictJSON | parse.DuplicateKey}
 )
 
+const profileEnding = ".config.toml"
+
 func home(env agent.Env) string      { return env.Path("CODEX_HOME", ".codex") }
 func systemDir(env agent.Env) string { return filepath.Join(env.SystemRoot, "codex") }
 
@@ -176,6 +178,12 @@ func unmergedServer(s *agent.Scan, entry agent.Entry) {
 func user(s *agent.Scan) {
 	s.Load(s.Files(systemDir(s.Env), "config.toml"), configDialect, config)
 	s.Load(s.UserFile(userConfig(s.Env)), configDialect, config)
+	for _, file := range s.Files(home(s.Env), "*"+profileEnding) {
+		// A broken profile stops only a start that chooses it.
+		if _, err := s.Decode(file, agent.TOML); err == nil && file.Path != userConfig(s.Env) {
+			s.Load([]agent.File{file}, configDialect, config)
+		}
+	}
 	for _, dir := range []string{systemDir(s.Env), home(s.Env)} {
 		if folder := (agent.File{File: s.User().Stat(dir)}); folder.State == snapshot.Folder {
 			layerFiles(s, folder)

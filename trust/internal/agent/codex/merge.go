@@ -1,14 +1,44 @@
 package codex
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
 
+// merge judges a project over the user's config, and again over each of the user's profiles: any of them may be
+// chosen at the start, and a project outranks it.
 func merge(user, project []agent.Item) agent.Settings {
+	var base []agent.Item
+	profiles := map[string][]agent.Item{}
+	for _, item := range user {
+		if name, ok := strings.CutSuffix(path.Base(item.Path), profileEnding); ok && item.Table != roleName {
+			profiles[name] = append(profiles[name], item)
+		} else {
+			base = append(base, item)
+		}
+	}
+	merged := mergeLayers(base, project)
+	for profile, items := range profiles {
+		prefix := "profile " + profile + ": "
+		for name, setting := range mergeLayers(slices.Concat(base, items), project) {
+			// A profile that the user adds later starts from what was approved without it.
+			if setting.Profile = profile; setting.Like == "" {
+				setting.Like = name
+			} else {
+				setting.Like = prefix + setting.Like
+			}
+			merged[prefix+name] = setting
+		}
+	}
+	return merged
+}
+
+func mergeLayers(user, project []agent.Item) agent.Settings {
 	merged := config.Merge(user, project)
 	serverTools.Merge(merged, user, project)
 	mergeSession(merged, user, project)
