@@ -16,16 +16,12 @@ import (
 const (
 	// missingPatience covers an editor that moves a file away before it writes the new one.
 	missingPatience = 80 * time.Millisecond
-	// tornPatience covers a program that is writing several files.
-	tornPatience    = 150 * time.Millisecond
+	// partialPatience covers a program that is still writing, to one file or to several.
 	partialPatience = time.Second
 )
 
-// patienceFor says how long to wait for the change between two reports to be finished. Either may be nil.
+// patienceFor says how long to wait for the change between two reports to be finished.
 func patienceFor(before, after *trust.Report) time.Duration {
-	if before == nil {
-		return 0
-	}
 	// An error is most often the user's own config in mid-save.
 	if after == nil {
 		return partialPatience
@@ -42,7 +38,7 @@ func patienceFor(before, after *trust.Report) time.Duration {
 	}
 	unparsed := map[string]bool{}
 	for _, item := range after.Items {
-		if item.Kind == trust.KindUnknown && item.Pending() && isWholeFile(item) {
+		if item.Kind == trust.KindUnknown && item.Pending() && item.ID == item.Path {
 			unparsed[item.Path] = true
 		}
 	}
@@ -57,8 +53,6 @@ func patienceFor(before, after *trust.Report) time.Duration {
 	}
 	return 0
 }
-
-func isWholeFile(item trust.Item) bool { return item.ID == item.Path }
 
 // isCutShort reports whether a file is empty, or only the beginning of what it was.
 func isCutShort(before, after *trust.Report, path string) bool {

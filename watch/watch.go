@@ -45,7 +45,8 @@ type Event struct {
 //
 // The first event is the decision at the time when all watches are in place. Another follows whenever
 // the decision, the digest, the pending items, the notices or the error change. A reader that falls
-// behind gets only the newest. A refusal that may stem from a half-written file is held back for up to a second.
+// behind gets only the newest. A turn from allow to a refusal that may stem from a half-written file is
+// held back for up to a second.
 //
 // If options.Since is nil, each decision is that of [trust.Check], except that a restriction which held at
 // the first allow cannot be dropped without review.
@@ -113,11 +114,11 @@ func (w *watcher) run(ctx context.Context) {
 				return
 			}
 		}
-		if key(w.latest) != key(w.sent) && !w.latest.Report.Allowed() {
+		if w.sent.Report.Allowed() && !w.latest.Report.Allowed() {
 			patience := patienceFor(w.sent.Report, w.latest.Report)
 			// Files that changed during the decision may have shown it a state that never existed.
 			if w.files.changed(ctx, time.Millisecond) {
-				stale, patience = true, max(patience, tornPatience)
+				stale, patience = true, partialPatience
 			}
 			if time.Since(unsettled) < patience {
 				continue

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -265,6 +266,30 @@ func TestAHalfWrittenFileCausesNoRefusal(t *testing.T) {
 func (w *workspace) write(name, text string) {
 	if err := os.WriteFile(filepath.Join(w.dir, name), []byte(text), 0o644); err != nil {
 		w.t.Fatal(err)
+	}
+}
+
+func TestASwitchBetweenApprovedBranchesCausesNoRefusal(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.sh(`git checkout -qb side && echo "$SERVER" > .mcp.json && echo 'echo side' > tools/a/start.sh && git add -A && git commit -qm second`)
+	w.approve()
+	w.start()
+	w.keepAll()
+	// As git does it, only slowly: for a while the files belong to neither branch.
+	began := time.Now()
+	w.sh(`git checkout -q main && sleep 0.1 && touch .git/index.lock
+		echo "$SERVER" > .mcp.json && sleep 0.2 && echo 'echo side' > tools/a/start.sh && rm .git/index.lock`)
+	if time.Since(began) > partialPatience {
+		t.Skip("this machine is too busy to switch in time")
+	}
+	w.sh(`echo '{"permissions":{"deny":["WebSearch"]}}' > ../last && mv ../last .claude/settings.local.json`)
+	for last := false; !last; {
+		event := w.next()
+		if !event.Report.Allowed() {
+			t.Fatalf("got %+v", event)
+		}
+		last = slices.ContainsFunc(event.Report.Files, func(file trust.File) bool { return file.Path == ".claude/settings.local.json" })
 	}
 }
 
