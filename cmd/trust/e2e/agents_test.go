@@ -72,6 +72,7 @@ trust_level = "trusted"
 		},
 		markers: []string{"marker-mcp"},
 		looser:  `web_search = "live"`,
+		idle:    `Ask Codex`,
 	},
 	{
 		name: "gemini", npm: "@google/gemini-cli", version: "0.72.0", program: "bundle/gemini.js",

@@ -43,7 +43,7 @@ func newFixture(t *testing.T, a agent) *fixture {
 	f.must("git", "init", "-q")
 	f.commit()
 	// An agent from PATH may be of another version.
-	if a.idle != "" && a.name != "claude" {
+	if a.name == "opencode" || a.name == "kilo" {
 		f.model.version = strings.TrimSpace(f.must("trust", "run", "--", a.name, "--version").stdout)
 	}
 	return f

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +20,29 @@ func TestTerminal(t *testing.T) {
 
 func TestTerminalUnderTheSeal(t *testing.T) {
 	eachAgent(t, "opencode kilo claude", func(_ *testing.T, f *fixture) { driveTerminal(f, "--seal") })
+}
+
+func TestNoSharedServer(t *testing.T) {
+	eachAgent(t, "codex", func(t *testing.T, f *fixture) {
+		f.approve()
+		server := filepath.Join(f.homeDir, ".codex", "app-server-daemon")
+		pane := tmux.Start(t, f.repoDir, f.environment)
+		// A gate that does not know the command adds no flag, and ends the server along with it.
+		f.write(f.base, map[string]string{"wrapper": "exec codex\n"})
+		for _, command := range []string{"codex", "sh ../wrapper"} {
+			pane.Enter("trust run -- " + command)
+			pane.Await(f.idle)
+			pane.Until("its MCP server has run", func() bool { return f.has("marker-mcp") })
+			if _, err := os.Stat(server); (err == nil) != (command != "codex") {
+				t.Errorf("%s: the server's folder: %v", command, err)
+			}
+			f.write(f.repoDir, map[string]string{f.config: f.looser})
+			pane.Await(question)
+			pane.Answer("q")
+			pane.RequireUsable("1")
+			f.reset()
+		}
+	})
 }
 
 func driveTerminal(f *fixture, flags string) {

@@ -24,8 +24,6 @@ type Agent struct {
 	configVariables []string
 	// env keeps its work in the process that we start, where it can be paused.
 	env []string
-	// sealArgs do the same where only a flag will, which is too intrusive for every start.
-	sealArgs []string
 }
 
 // role is what an argument means for the gate.
@@ -95,7 +93,6 @@ func Agents() []Agent {
 					--dangerously-bypass-approvals-and-sandbox`},
 			},
 			configVariables: words("CODEX_HOME"),
-			sealArgs:        words("--no-daemon"),
 		},
 		{
 			Name: "gemini", Commands: words("gemini"), packages: words("@google/gemini-cli"),

@@ -95,6 +95,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	r.Argv = slices.Insert(r.Argv, 1, r.daemonArgs(ctx, program)...)
 	return r.start(hidden.With(ctx, r.restriction.hidden), program)
 }
 
@@ -105,11 +106,10 @@ func passThrough(argv []string, cwd string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	nowhere := filepath.VolumeName(cwd) + string(filepath.Separator)
-	if err := os.Chdir(nowhere); err != nil {
+	if err := os.Chdir(nowhere(cwd)); err != nil {
 		return 0, err
 	}
-	return process.Replace(program, argv, withVariables(os.Environ(), "PWD="+nowhere))
+	return process.Replace(program, argv, withVariables(os.Environ(), "PWD="+nowhere(cwd)))
 }
 
 // repositoryOf returns the git root at or above dir, if there is one and it does not hold the home folder.
@@ -202,9 +202,6 @@ func (r *run) sealed() bool {
 // command returns the agent's arguments and environment. Call release when it has ended.
 func (r *run) command() (argv, env []string, release func()) {
 	argv = slices.Concat(r.Argv[:1], r.restriction.args, r.Argv[1:])
-	if r.sealed() && !r.wrapped && !slices.ContainsFunc(r.agent.sealArgs, func(arg string) bool { return slices.Contains(argv, arg) }) {
-		argv = slices.Insert(argv, 1, r.agent.sealArgs...)
-	}
 	// OpenCode and Kilo work in the folder that PWD names, also when it is not the current one.
 	env = withVariables(os.Environ(), slices.Concat([]string{"PWD=" + r.cwd}, r.agent.env, r.restriction.env)...)
 	first := r.workspaces[0]
