@@ -208,6 +208,25 @@ func TestDiffJudgesSubfolders(t *testing.T) {
 	f.diff("HEAD^", "changed b/.claude/settings.json")
 }
 
+func TestDiffComparesPins(t *testing.T) {
+	lock, err := os.ReadFile("../testdata/formats/lock-v1/trust.lock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The padding takes the file past what a snapshot keeps in memory.
+	f := newRepository(t, files{"trust.lock": string(lock) + strings.Repeat("# "+strings.Repeat("x", 1<<10)+"\n", 4<<10),
+		"packages/x/.mcp.json": serverNamed("docs", `{"command": "npx", "args": ["-y", "docs"]}`)[".mcp.json"]})
+	f.options.Agents = []string{"claude"}
+	f.write(files{"trust.lock": string(lock)})
+	if item := f.item(f.diff("HEAD"), "packages/x/"+docsID); item.Pin == "none" {
+		t.Errorf("got %+v", item)
+	}
+	f.write(files{"trust.lock": strings.ReplaceAll(string(lock), "2.4.1", "2.4.2")})
+	f.diff("HEAD", "changed trust.lock#npm:docs")
+	f.remove("trust.lock")
+	f.diff("HEAD", "removed trust.lock#npm:docs")
+}
+
 func TestDiffJudgesNestedInstructions(t *testing.T) {
 	for _, name := range []string{"claude", "codex", "opencode"} {
 		f := newRepository(t, files{"CLAUDE.md": "Root.\n", "a/AGENTS.md": "Same.\n", "b/AGENTS.md": "Before.\n"})

@@ -12,7 +12,6 @@ import (
 
 	"github.com/trustgate/trustgate/internal/pintext"
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/agent"
@@ -83,7 +82,7 @@ func (w *workspace) readLock() {
 		if file.State != snapshot.Regular || file.Size > lockfile.MaxFileSize {
 			return nil, fmt.Errorf("%s: is not a readable file of at most %d MiB inside the workspace; remove it and run `trust lock`", lockfile.FileName, lockfile.MaxFileSize>>20)
 		}
-		data, err := lockBytes(file)
+		data, err := w.lockBytes(file)
 		if err != nil {
 			return nil, err
 		}
@@ -117,11 +116,11 @@ func (w *workspace) readLock() {
 }
 
 // lockBytes returns the judged bytes of a file that may be larger than a snapshot keeps.
-func lockBytes(file *snapshot.File) ([]byte, error) {
+func (w *workspace) lockBytes(file *snapshot.File) ([]byte, error) {
 	if file.Data != nil || file.Size == 0 {
 		return file.Data, nil
 	}
-	data, err := statefile.Read(file.Real, lockfile.MaxFileSize)
+	data, err := w.Reread(file, lockfile.MaxFileSize)
 	if err == nil && fmt.Sprintf("%x", sha256.Sum256(data)) != file.SHA256 {
 		err = fmt.Errorf("%s changed while it was read; try again", lockfile.FileName)
 	}

@@ -77,6 +77,15 @@ func (s *Snapshot) sourceContent(path string) *content {
 	return c
 }
 
+// Reread returns the present bytes of a regular file that was too large to keep. Compare their digest with its own.
+func (s *Snapshot) Reread(file *File, limit int64) ([]byte, error) {
+	if s.Source == nil {
+		return statefile.Read(file.Real, limit)
+	}
+	data, _, err := s.Source.Read(s.Name(file.Real), limit)
+	return data, err
+}
+
 // Asked returns the names that were looked for in a folder, in lower case. A * stands for any part of one.
 func (s *Snapshot) Asked(dir string) []string { return slices.Sorted(maps.Keys(s.asked[dir])) }
 
