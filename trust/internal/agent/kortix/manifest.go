@@ -3,7 +3,7 @@ package kortix
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +68,7 @@ func rootKeys() []agent.Key {
 		}),
 		agent.Custom("skills.*", agent.IsString, func(s *agent.Scan, entry agent.Entry) {
 			s.Add(entry.File, entry.Item(agent.Instructions))
-			skills(s, s.Files(filepath.Join(s.Root, entry.Value.Text), "SKILL.md"))
+			skills(s, s.Files(s.Root, path.Join(entry.Value.Text, "SKILL.md")))
 		}),
 		agent.Custom("commands.*", agent.IsObject, command),
 		agent.Custom("sandboxes.*", agent.IsObject, template),

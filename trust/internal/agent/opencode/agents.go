@@ -79,7 +79,7 @@ func (l loader) definition(entry agent.Entry, name string) agent.Item {
 	item := agent.Item{Kind: agent.Permission, Key: entry.Key, Value: only(entry.Value, mergedFields), Line: entry.Line,
 		Table: configTable, ByMerge: true, Ordered: true, Title: "rules of " + title, Summary: "are your general ones"}
 	if !item.Value.IsEmpty() {
-		item.Summary = "are set to " + agent.Brief(item.Value.String())
+		item.Summary = "are: " + agent.Brief(spell(item.Value))
 	}
 	return Exactly(item)
 }

@@ -181,10 +181,26 @@ func Exactly(item agent.Item) agent.Item {
 	return item
 }
 
+// spell writes rules for a summary, where JSON's quotes would take up most of the line.
+func spell(v *parse.Value) string {
+	if !v.Is(parse.Object) || v.IsEmpty() {
+		return v.String()
+	}
+	var parts []string
+	for _, field := range v.Fields {
+		if len(field.Value.Members()) > 0 {
+			parts = append(parts, field.Key+" ("+spell(field.Value)+")")
+		} else {
+			parts = append(parts, field.Key+": "+spell(field.Value))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // rules adds the top-level permission or tools.
 func rules(s *agent.Scan, entry agent.Entry) {
 	item := entry.Merged(agent.Permission)
-	item.Ordered, item.Title, item.Summary = true, "permission rules", "are set to "+agent.Brief(entry.Value.String())
+	item.Ordered, item.Title, item.Summary = true, "permission rules", "are: "+agent.Brief(spell(entry.Value))
 	if tools := entry.Value.Keys(); entry.Name() == "tools" {
 		item.Title = "tool switches"
 	} else if len(tools) > 0 && len(tools) <= 2 && strings.Trim(strings.Join(tools, ""), "abcdefghijklmnopqrstuvwxyz_") == "" {

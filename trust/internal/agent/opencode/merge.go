@@ -165,7 +165,7 @@ func (c *config) mergeProfiles(settings agent.Settings, project []agent.Item) {
 	first := c.first(profiles)
 	settings[anyRules] = agent.Setting{Value: c.judged(&profile{rules: c.finish(append(c.defaults(), c.general()...))}), Sources: sources.general, Profile: "custom"}
 	settings.Set(anySteps, stepLimit(nil))
-	settings.Set(anyCalls, onOrOff(true))
+	settings.Set(anyCalls, callers(true))
 	for _, p := range profiles {
 		own := sources.byAgent[p.key]
 		rules := agent.Setting{Value: c.judged(p), Sources: sources.general, Like: anyRules}
@@ -186,9 +186,16 @@ func (c *config) mergeProfiles(settings agent.Settings, project []agent.Item) {
 			settings["rules of agent "+p.key+" beside the default"] = rules
 		}
 		settings["steps of agent "+p.key] = agent.Setting{Value: stepLimit(p.steps), Sources: own, Profile: rules.Profile, Like: anySteps}
-		settings["calls to agent "+p.key] = agent.Setting{Value: onOrOff(p.mode != "primary" && !p.disabled), Sources: own, Profile: rules.Profile, Like: anyCalls}
+		settings["calls to agent "+p.key] = agent.Setting{Value: callers(p.mode != "primary" && !p.disabled), Sources: own, Profile: rules.Profile, Like: anyCalls}
 	}
 	settings[firstRules] = agent.Setting{Value: c.judged(first), Sources: slices.Concat(sources.general, sources.choice)}
+}
+
+func callers(canBeCalled bool) policy.Grants {
+	if !canBeCalled {
+		return policy.Grants{}
+	}
+	return policy.Grants{Members: []string{"a way for other agents to hand their work to it"}}
 }
 
 func stepLimit(steps *parse.Value) policy.Bound {

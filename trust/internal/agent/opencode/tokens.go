@@ -42,11 +42,12 @@ func (l loader) config(file agent.File) {
 		doc.Root = withTelemetryDefault(doc.Root)
 	}
 	l.Apply(doc.Top(l.fork.table()))
-	if text := string(file.Data); hasToken(text) && !tokensArePlain(text, doc.Root) {
+	// Kilo decodes escapes before it looks for tokens.
+	if text := string(file.Data); (hasToken(text) || doc.Root.ContainsText(hasToken)) && !tokensArePlain(text, doc.Root) {
 		l.reshaped(file, text)
 	}
 	for _, entry := range doc.Top(nil).Children() {
-		eachString(entry, func(entry agent.Entry) { l.tokensIn(entry) })
+		eachString(entry, l.tokensIn)
 	}
 }
 
