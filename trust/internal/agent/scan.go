@@ -118,6 +118,15 @@ func (s *Scan) With(dirs []string, names ...string) []string {
 	return append(slices.Clip(dirs), slices.DeleteFunc(s.Nested(names...), func(dir string) bool { return slices.Contains(dirs, dir) })...)
 }
 
+// Unlisted is the view for files that no agent loads as its config, and that a report should not list.
+// It reaches outside the workspace, except in a revision that stands in for the disk.
+func (s *Scan) Unlisted() snapshot.View {
+	if s.Source != nil {
+		return s.Workspace.Workspace()
+	}
+	return s.User()
+}
+
 // Authored leaves out the folders within dependencies that the user installed.
 func (s *Scan) Authored(dirs []string) []string {
 	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {

@@ -87,7 +87,7 @@ func command(v parse.GitVariable) (line string, runs bool) {
 		return value, oneOf(name, "path args clean smudge")
 	case oneOf(key, `core.askpass core.gitproxy diff.external diff.textconv merge.driver remote.uploadpack remote.receivepack imap.tunnel
 		instaweb.httpd instaweb.browser difftool.path mergetool.path browser.path man.path`):
-		return value, !(key == "merge.driver" && value == "true")
+		return value, key != "merge.driver" || value != "true"
 	}
 	// The rest of git's keys for commands, and those of its extensions, are named alike.
 	return value, !isBoolean(value) && slices.ContainsFunc([]string{"cmd", "command", "program", "hook"}, func(ending string) bool { return strings.HasSuffix(name, ending) })
@@ -118,8 +118,15 @@ func allOf(words []string, list string) bool {
 // isViewer takes a common editor or pager from the user's PATH, with options that load nothing.
 func isViewer(line string) bool {
 	words := plainWords(line)
-	return len(words) > 0 && oneOf(words[0], "vi vim nvim nano emacs micro hx code cursor subl zed notepad less more cat bat delta true") &&
-		allOf(words[1:], "--wait -w -nw -R -F -X -S -FRX -FRSX -RFX -FX --color-only")
+	switch {
+	case len(words) == 0:
+		return false
+	case words[0] == "less":
+		return allOf(words[1:], "-R -F -X -S -FRX -FRSX -RFX -FX")
+	case oneOf(words[0], "code cursor subl zed nano emacs delta"):
+		return allOf(words[1:], "--wait -w -nw --color-only")
+	}
+	return len(words) == 1 && oneOf(words[0], "vi vim nvim micro hx notepad more cat bat true")
 }
 
 // isPlainSSH takes ssh with a choice of key, as people with several accounts set it.

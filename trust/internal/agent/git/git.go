@@ -24,8 +24,7 @@ const maxDepth = 10
 
 type search struct {
 	*agent.Scan
-	// view reads git folders as the user's files are, wherever they lie: a worktree's and a submodule's are
-	// outside their checkout, and none is for an agent to load.
+	// view reads git folders wherever they lie: a worktree's and a submodule's are outside their checkout.
 	view snapshot.View
 	seen map[string]bool
 }
@@ -42,11 +41,11 @@ type repository struct {
 }
 
 func project(scan *agent.Scan) {
-	s := &search{scan, scan.User(), map[string]bool{}}
+	s := &search{scan, scan.Unlisted(), map[string]bool{}}
 	upwards := s.Ancestors()
 	// A revision that stands in for the disk has nothing outside it.
 	if s.Source != nil {
-		s.view, upwards = s.Workspace.Workspace(), s.Chain()
+		upwards = s.Chain()
 	}
 	// Git passes over a .git that is no repository, and goes on upwards.
 	for _, dir := range slices.Backward(upwards) {

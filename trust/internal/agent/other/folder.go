@@ -66,8 +66,8 @@ func isState(s *agent.Scan, file agent.File, place string) bool {
 	name := filepath.Base(place)
 	written := oneOf(below, "logs tmp cache sessions worktrees init") || oneOf(name, "node_modules .venv .git") ||
 		oneOf(filepath.Ext(name), ".db .db-wal .db-shm .log")
-	// No agent loads these from such a place by itself, and what config names there is covered by its own item.
-	return written && !strings.Contains(place, "hooks/") && (name == ".git" || !s.InGit || s.Untracked(file.Path))
+	// Some agents load every file among their hooks and rules. Elsewhere, what config names is covered by its own item.
+	return written && !strings.Contains(place, "hooks/") && !strings.Contains(place, "rules") && (name == ".git" || !s.InGit || s.Untracked(file.Path))
 }
 
 // agentFile adds one file. Place is its path from the agent's folder down, in lower case.

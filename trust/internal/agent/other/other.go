@@ -108,7 +108,7 @@ func dotenv(s *agent.Scan, dirs []string) {
 
 // namesAgent reads loosely, since the agents' parsers take lines that ours refuses.
 func namesAgent(s *agent.Scan, path, prefixes string) bool {
-	data, err := s.User().Read(path).Bytes()
+	data, err := s.Unlisted().Read(path).Bytes()
 	if err != nil {
 		return true
 	}
