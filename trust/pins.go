@@ -26,7 +26,7 @@ import (
 
 // pinSources are where pins come from, besides the state.
 type pinSources struct {
-	// used holds the keys of all launches.
+	// used holds the keys of all launches. A key is true if package.json lists its package.
 	used map[string]bool
 	// lock is trust.lock, which is read only if something launches a package. If it is bad, lockErr says why.
 	lock     *snapshot.File
@@ -68,7 +68,7 @@ func (w *workspace) readLock() {
 	used := map[string]bool{}
 	w.pins.used = used
 	for _, launch := range w.launches {
-		used[launch.Key()] = true
+		used[launch.Key()] = used[launch.Key()] || launch.PrefersOwnCopy && w.dependsOn(launch.Name)
 	}
 	if w.pins.configDigest, w.pins.loaded = w.digest, new(sync.Map); len(used) == 0 {
 		return
@@ -302,15 +302,17 @@ func (w *workspace) loadPin(key, id string) (*lockfile.Pin, error) {
 
 // meansOwnCopy reports whether a launch such as `npx nx mcp` is meant to run one of the project's dependencies.
 func (w *workspace) meansOwnCopy(launch lockfile.Launch) bool {
-	if !launch.PrefersOwnCopy {
-		return false
-	}
+	return launch.PrefersOwnCopy && w.pins.used[launch.Key()]
+}
+
+// dependsOn reports whether a package.json at or above the start folder lists a package, or one with that command.
+func (w *workspace) dependsOn(command string) bool {
 	view := w.Workspace.Workspace()
 	for dir := w.Start; ; dir = filepath.Dir(dir) {
 		if document, err := parse.JSON(view.Read(filepath.Join(dir, "package.json")).Data); err == nil {
 			for _, group := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
 				for _, dependency := range document.Root.Get(group).Members() {
-					if name := dependency.Key; name == launch.Name || strings.HasSuffix(name, "/"+launch.Name) || name == "typescript" && launch.Name == "tsc" {
+					if name := dependency.Key; name == command || strings.HasSuffix(name, "/"+command) || name == "typescript" && command == "tsc" {
 						return true
 					}
 				}

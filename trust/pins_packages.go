@@ -219,11 +219,11 @@ func prunePackages(dirs userdir.Dirs, store receipt.Store) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, folder := range []string{"scratch", "sessions"} {
+	// An agent can run for months, and must keep its shims.
+	for folder, age := range map[string]time.Duration{"scratch": 24 * time.Hour, "sessions": 365 * 24 * time.Hour} {
 		leftovers, _ := os.ReadDir(filepath.Join(dirs.Data(), folder))
 		for _, leftover := range leftovers {
-			// An agent can run for weeks, and must keep its shims.
-			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > 12*receipt.Lapse {
+			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > age {
 				_ = os.RemoveAll(filepath.Join(dirs.Data(), folder, leftover.Name()))
 			}
 		}

@@ -46,6 +46,9 @@ It exits as the server does; or with 1 if the launch is not approved, and 3 if i
 			if err != nil {
 				return err
 			}
+			if options.Expect != "" && report.Digest != options.Expect {
+				return fault.New(fault.Changed, "the digest is %s, not the expected %s, so nothing was started; run `trust review`", report.Digest, options.Expect)
+			}
 			return execApproved(command, report, launch)
 		},
 	}

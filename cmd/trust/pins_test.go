@@ -24,6 +24,7 @@ func TestPins(t *testing.T) {
 				env.Defer(registry.Close)
 				env.Values[name] = registry
 				env.Setenv(name, registry.URL)
+				env.Setenv(name+"_HOST", strings.TrimPrefix(registry.URL, "http://"))
 			}
 			home := filepath.Join(env.WorkDir, "home")
 			env.Setenv("HOME", home)
@@ -55,6 +56,9 @@ func TestPins(t *testing.T) {
 			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
 			},
+			"stall": func(ts *testscript.TestScript, resume bool, _ []string) {
+				ts.Value("REGISTRY").(*testregistry.Registry).Stall(!resume)
+			},
 			"offline": func(ts *testscript.TestScript, _ bool, _ []string) {
 				ts.Value("REGISTRY").(*testregistry.Registry).Close()
 			},
@@ -63,10 +67,14 @@ func TestPins(t *testing.T) {
 }
 
 // publish REGISTRY npm|wheel|module NAME VERSION TEXT [REQUIREMENT] releases the files in $WORK/packages/NAME,
-// with @VERSION@ and @TEXT@ filled in.
+// with @VERSION@ and @TEXT@ filled in. With "image" it moves a tag, and sets $IMAGE_DIGEST.
 func publish(ts *testscript.TestScript, _ bool, args []string) {
 	registry, kind, name, version := ts.Value(args[0]).(*testregistry.Registry), args[1], args[2], args[3]
 	fill := strings.NewReplacer("@VERSION@", version, "@TEXT@", args[4])
+	if kind == "image" {
+		ts.Setenv("IMAGE_DIGEST", registry.Image(name, version, args[4]))
+		return
+	}
 	dir := filepath.Join(ts.Getenv("WORK"), "packages", name)
 	files := map[string]string{}
 	ts.Check(fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {

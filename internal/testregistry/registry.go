@@ -1,4 +1,4 @@
-// Package testregistry serves npm packages, Python wheels and Go modules on loopback, for tests that
+// Package testregistry serves npm packages, Python wheels, Go modules and images on loopback, for tests that
 // drive the real package managers.
 package testregistry
 
@@ -18,13 +18,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Published is the date of every release.
 const Published = "2024-03-01T12:00:00Z"
 
-// Registry is one server for all three ecosystems. Publishing a version again replaces its bytes.
+// Registry is one server for all of them. Publishing a version again replaces its bytes.
 type Registry struct {
 	*httptest.Server
 
@@ -32,8 +33,8 @@ type Registry struct {
 	files map[string][]byte
 	npm   map[string]*packument
 	// wheels maps a project to its files, by name.
-	wheels map[string]map[string]wheel
-	delay  time.Duration
+	wheels  map[string]map[string]wheel
+	stalled atomic.Bool
 }
 
 type packument struct {
@@ -66,22 +67,19 @@ func (r *Registry) Env() []string {
 	}
 }
 
-// Stall makes every answer wait, or with zero stops that.
-func (r *Registry) Stall(delay time.Duration) {
-	r.lock.Lock()
-	defer r.lock.Unlock()
-	r.delay = delay
-}
+// Stall holds back every answer, or lets them go.
+func (r *Registry) Stall(stalled bool) { r.stalled.Store(stalled) }
 
 func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 	r.lock.Lock()
 	data, found := r.files[request.URL.Path]
-	delay := r.delay
 	r.lock.Unlock()
-	select {
-	case <-time.After(delay):
-	case <-request.Context().Done():
-		return
+	for r.stalled.Load() {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-request.Context().Done():
+			return
+		}
 	}
 	if !found {
 		http.NotFound(w, request)
@@ -90,6 +88,9 @@ func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 	w.Header().Set("Cache-Control", "no-cache")
 	if strings.HasPrefix(request.URL.Path, "/simple/") {
 		w.Header().Set("Content-Type", "application/vnd.pypi.simple.v1+json")
+	}
+	if strings.Contains(request.URL.Path, "/manifests/") {
+		w.Header().Set("Content-Type", imageIndex)
 	}
 	w.Header().Set("Content-Length", fmt.Sprint(len(data)))
 	_, _ = w.Write(data)
@@ -183,4 +184,16 @@ func (r *Registry) Module(path, version string, files map[string]string) {
 	r.files[base+version+".info"] = fmt.Appendf(nil, `{"Version":%q,"Time":%q}`, version, Published)
 	r.files[base+version+".mod"] = []byte(files["go.mod"])
 	r.files[base+version+".zip"] = zipped(path+"@"+version+"/", files)
+}
+
+const imageIndex = "application/vnd.oci.image.index.v1+json"
+
+// Image points a tag at an empty image index that carries text, and returns its digest.
+func (r *Registry) Image(name, tag, text string) string {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	index := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"manifests":[],"annotations":{"text":%q}}`, imageIndex, text)
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(index))
+	r.files["/v2/"], r.files["/v2/"+name+"/manifests/"+tag], r.files["/v2/"+name+"/manifests/"+digest] = []byte("{}"), index, index
+	return digest
 }

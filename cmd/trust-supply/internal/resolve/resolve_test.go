@@ -147,7 +147,7 @@ func TestResolveFailures(t *testing.T) {
 			t.Errorf("%s: got %v", line, err)
 		}
 	}
-	b.Stall(time.Hour)
+	b.Stall(true)
 	b.timeout = 200 * time.Millisecond
 	if _, err := b.pin("npx slow"); err == nil || !strings.Contains(err.Error(), "timed out after 200ms") {
 		t.Errorf("got %v", err)
