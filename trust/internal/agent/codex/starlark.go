@@ -30,6 +30,9 @@ func parseRules(source string) ([]rule, error) {
 	if !utf8.ValidString(source) || strings.ContainsAny(p.rest, "\r\x00") {
 		return nil, p.fail("the file is not plain UTF-8 text")
 	}
+	if strings.HasPrefix(source, "\ufeff") {
+		return nil, p.fail("the file begins with a byte order mark, which Codex rejects")
+	}
 	var rules []rule
 	prefixes, size := 0, 0
 	for {

@@ -86,9 +86,10 @@ func injections(prompt *parse.Value, trigger string) []parse.Span {
 		before, rest, found := strings.Cut(text, trigger)
 		depth := 1
 		end := strings.IndexFunc(rest, func(r rune) bool {
-			if r == '{' {
+			switch r {
+			case '{':
 				depth++
-			} else if r == '}' {
+			case '}':
 				depth--
 			}
 			return depth == 0

@@ -104,7 +104,9 @@ func definition(s *agent.Scan, file agent.File) {
 		}
 		schema(s, file, node.Get("output", "schema"))
 	}
-	item.Summary = "runs agents without prompts: " + agent.Brief(strings.Join(steps, ", "))
+	if item.Summary = "runs no agent"; len(steps) > 0 {
+		item.Summary = "runs agents without prompts: " + agent.Brief(strings.Join(steps, ", "))
+	}
 	s.Add(file, item)
 }
 
