@@ -25,16 +25,13 @@ func (j *judgement) applyLists() error {
 			if f.change == StatusRemoved {
 				continue
 			}
-			subject := j.subjectOf(a, f)
-			subject.SharedDigest = sharedDigest(digests[f.item.ID])
-			verdict, err := j.askLists(a, f, subject)
-			if err != nil {
+			id := f.item.ID
+			if f.offeredTo != nil {
+				id = f.offeredTo.item.ID
+			}
+			if err := j.applyListsTo(a, f, sharedDigest(digests[id])); err != nil {
 				return err
 			}
-			if j.observer != nil {
-				j.observer(f.item.ID, subject, verdict)
-			}
-			j.follow(verdict, f)
 		}
 		if err := j.judgeOverPreapproved(i, a); err != nil {
 			return err
@@ -43,21 +40,50 @@ func (j *judgement) applyLists() error {
 	return nil
 }
 
+func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) error {
+	subject, verdict, err := j.askLists(a, f, digest)
+	if err != nil {
+		return err
+	}
+	// The way off a denied release is the pin that trust.lock or a review offers in place of the approved
+	// one. If that pin passes, the item is only changed, so that it can be approved with it.
+	if verdict.Has(allowlist.Denied) && !f.pending() && len(f.item.Launches) > 0 {
+		moved := *f
+		moved.loosens()
+		movedSubject, movedVerdict, err := j.askLists(a, &moved, digest)
+		if err != nil {
+			return err
+		}
+		if !movedVerdict.Has(allowlist.Denied) {
+			denial, _ := verdict.First(allowlist.Denied)
+			moved.item.Notes = append([]string{"as approved before, it is " + safetext.Redact(denial.String())}, moved.item.Notes...)
+			*f, subject, verdict = moved, movedSubject, movedVerdict
+		}
+	}
+	if j.observer != nil {
+		j.observer(f.item.ID, subject, verdict)
+	}
+	j.follow(verdict, f)
+	return nil
+}
+
 // askLists looks for obstacles to a pre-approval only when there is one, as that reads the user's config.
-func (j *judgement) askLists(a *loaded, f *finding, subject allowlist.Subject) (_ allowlist.Verdict, err error) {
+func (j *judgement) askLists(a *loaded, f *finding, digest string) (allowlist.Subject, allowlist.Verdict, error) {
+	subject, err := j.subjectOf(a, f)
+	subject.SharedDigest = digest
 	verdict := j.lists.Judge(subject, j.at)
-	if _, found := verdict.First(allowlist.Preapproved); !found || !f.pending() {
-		return verdict, nil
+	if err != nil || !verdict.Has(allowlist.Preapproved) || !f.pending() {
+		return subject, verdict, err
 	}
 	if subject.Obstacle, err = j.obstacle(a, f); subject.Obstacle != "" {
 		verdict = j.lists.Judge(subject, j.at)
 	}
-	return verdict, err
+	return subject, verdict, err
 }
 
 func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 	var notes []string
-	_, denied := verdict.First(allowlist.Denied)
+	denied := verdict.Has(allowlist.Denied)
 	for _, answer := range verdict {
 		text := safetext.Redact(answer.String())
 		switch {

@@ -26,7 +26,7 @@ const (
 )
 
 // subjectOf describes an item to the allowlists.
-func (j *judgement) subjectOf(a *loaded, f *finding) allowlist.Subject {
+func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) {
 	item := f.item
 	if f.offeredTo != nil {
 		// A pin is judged as the item that would run with it.
@@ -44,7 +44,11 @@ func (j *judgement) subjectOf(a *loaded, f *finding) allowlist.Subject {
 		}
 	}
 	for _, launch := range item.Launches {
-		s.Launches = append(s.Launches, j.withPin(f, launch))
+		listed, err := j.withPin(f, launch)
+		if err != nil {
+			return s, err
+		}
+		s.Launches = append(s.Launches, listed)
 	}
 	for _, launch := range item.Indirect {
 		s.Launches = append(s.Launches, allowlist.Launch{Launch: launch, Indirect: true})
@@ -59,16 +63,17 @@ func (j *judgement) subjectOf(a *loaded, f *finding) allowlist.Subject {
 	case ownFile != "":
 		s.Extra = "it takes in " + ownFile
 	}
-	return s
+	return s, nil
 }
 
-func (j *judgement) withPin(f *finding, launch lockfile.Launch) allowlist.Launch {
-	listed := allowlist.Launch{Launch: launch}
-	// A pin that cannot be read leaves the version unresolved, which only denies more.
-	if listed.Pin, _ = j.pinOf(f, launch); listed.Pin != nil {
-		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return allowlist.VerifiedPublisher(j.Env.Dirs, *listed.Pin) })
+// withPin fails for a pin that cannot be read, since a denied dependency could hide in it.
+func (j *judgement) withPin(f *finding, launch lockfile.Launch) (allowlist.Launch, error) {
+	pin, err := j.pinOf(f, launch)
+	listed := allowlist.Launch{Launch: launch, Pin: pin}
+	if pin != nil {
+		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return allowlist.VerifiedPublisher(j.Env.Dirs, *pin) })
 	}
-	return listed
+	return listed, err
 }
 
 func isUnparsedConfig(item agent.Item) bool {

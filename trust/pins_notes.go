@@ -42,6 +42,9 @@ func (j *judgement) describePins() error {
 				return err
 			}
 			notice = launch.String() + " " + pintext.Move(*old, *j.pins.resolved[j.pins.shown[key]]) + " if you run `trust lock --update`"
+			for _, alarm := range pintext.PublisherAlarms(j.Env.Dirs, *old, *j.pins.resolved[j.pins.shown[key]]) {
+				notice += "; " + alarm
+			}
 		} else if why := j.pins.failures[key]; why != "" && j.approvedPins[key] != "" {
 			notice = launch.String() + " keeps its pin, and could not be compared with what is published: " + why
 		}
@@ -66,7 +69,7 @@ func (j *judgement) pinNotes(key, id string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		notes = slices.Concat(notes, []string{pintext.Move(*old, *pin)}, pintext.Changes(*old, *pin, maxMovesShown))
+		notes = slices.Concat(notes, pintext.PublisherAlarms(j.Env.Dirs, *old, *pin), []string{pintext.Move(*old, *pin)}, pintext.Changes(*old, *pin, maxMovesShown))
 	}
 	return append(notes, pintext.Warnings(*pin)...), nil
 }

@@ -98,8 +98,7 @@ func explainWorkspace(ctx context.Context, dir string, options trust.Options) ([
 func printExplained(command *cobra.Command, lists allowlist.Lists, rows []explained, asJSON bool) error {
 	out, notices, denied := command.OutOrStdout(), lists.Notices(time.Now()), false
 	for _, row := range rows {
-		_, found := row.Findings.First(allowlist.Denied)
-		denied = denied || found
+		denied = denied || row.Findings.Has(allowlist.Denied)
 	}
 	switch {
 	case asJSON:

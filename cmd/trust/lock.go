@@ -39,6 +39,7 @@ type locker struct {
 	timeout time.Duration
 
 	root string
+	dirs userdir.Dirs
 	// before and after hold the file's pins by request.
 	before, after map[string]lockfile.Pin
 	results       []lockResult
@@ -156,15 +157,14 @@ func (l *locker) run(command *cobra.Command, dir string) error {
 	if l.before, old, err = readLock(l.root); err != nil && (!slices.Contains(l.update, everyPackage) || errors.Is(err, lockfile.ErrNewer)) {
 		return err
 	}
+	if l.dirs, err = userdir.From(command.Context()); err != nil {
+		return err
+	}
 	request, err := l.plan(packages)
 	if err != nil {
 		return err
 	}
-	dirs, err := userdir.From(command.Context())
-	if err != nil {
-		return err
-	}
-	chosen, err := settings.Load(dirs)
+	chosen, err := settings.Load(l.dirs)
 	if err != nil {
 		return err
 	}
@@ -249,7 +249,7 @@ func (l *locker) take(launch lockfile.Launch, pin lockfile.Pin) {
 		result.Status, result.Changes = "added", pintext.Warnings(pin)
 	case old.ID() != pin.ID():
 		result.Status, result.Detail = "moved", pintext.Move(old, pin)
-		result.Changes = append(pintext.Changes(old, pin, changesShown), pintext.Warnings(pin)...)
+		result.Changes = slices.Concat(pintext.PublisherAlarms(l.dirs, old, pin), pintext.Changes(old, pin, changesShown), pintext.Warnings(pin))
 	}
 	l.after[pin.Request], l.results = pin, append(l.results, result)
 }

@@ -28,17 +28,21 @@ type verification struct {
 	Status string `json:"status"`
 	Path   string `json:"path,omitempty"`
 	Detail string `json:"detail"`
+	// With --provenance, each pin has a further result, whose Status is publisher.
+	Provenance lockfile.Provenance `json:"provenance,omitempty"`
+	Publisher  lockfile.Publisher  `json:"publisher,omitzero"`
 }
 
 func verifyCommand() *cobra.Command {
 	var options trust.Options
-	var asJSON, repair bool
+	var asJSON, repair, provenance bool
 	command := &cobra.Command{
 		Use:   "verify [DIR]",
 		Short: "Verify installed packages against their pins",
 		Long: `Hash every installed file of the workspace's pinned packages, in the store and in agents' plugin caches.
 
-It exits 3 if any differs from its pin. A package that is not installed is no failure. Only --repair uses the network.`,
+It exits 3 if any differs from its pin. A package that is not installed is no failure.
+Only --repair and --provenance use the network.`,
 		Example: `  trust verify
   trust verify --repair`,
 		Args: cobra.MaximumNArgs(1),
@@ -54,15 +58,20 @@ It exits 3 if any differs from its pin. A package that is not installed is no fa
 			if err == nil && repair {
 				err = repairPackages(command, plan, packages)
 			}
+			var publishers []verification
+			if err == nil && provenance {
+				publishers, err = verifyProvenance(command, report.Root, packages)
+			}
 			if err != nil {
 				return err
 			}
-			return printVerifications(command, verifyPackages(plan.Dirs, packages), asJSON)
+			return printVerifications(command, append(verifyPackages(plan.Dirs, packages), publishers...), asJSON)
 		},
 	}
 	addWorkspaceFlags(command, &options)
 	command.Flags().StringVar(&options.Expect, "expect", "", "take this `DIGEST` in place of a receipt, with the pins of trust.lock")
 	command.Flags().BoolVar(&repair, "repair", false, "delete what does not match, and install the approved packages that are then missing")
+	command.Flags().BoolVar(&provenance, "provenance", false, "also verify who published each pin; a wrong signature exits 3")
 	addJSONFlag(command, &asJSON)
 	return command
 }

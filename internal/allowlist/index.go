@@ -8,14 +8,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/trustgate/trustgate/lockfile"
 )
 
 const indexMagic = "trustgate allowlist index 1\n"
 
-// Index is a compiled list.
+// Index is a compiled list. It is not safe for concurrent use.
 type Index struct {
 	Header
 	data, lines []byte
+	searched    map[*lockfile.Pin][]Package
 }
 
 // Bytes returns the index as it is stored.
@@ -95,7 +98,7 @@ func Decode(data []byte) (*Index, error) {
 		return nil, errors.New("is not an index that this version reads")
 	}
 	header, lines, _ := bytes.Cut(rest, []byte("\n"))
-	index := &Index{data: data, lines: lines}
+	index := &Index{data: data, lines: lines, searched: map[*lockfile.Pin][]Package{}}
 	if err := json.Unmarshal(header, &index.Header); err != nil {
 		return nil, fmt.Errorf("has a damaged header: %w", err)
 	}

@@ -62,6 +62,12 @@ func (v Verdict) First(outcome Outcome) (Finding, bool) {
 	return v[i], true
 }
 
+// Has reports whether any list gave this outcome.
+func (v Verdict) Has(outcome Outcome) bool {
+	_, found := v.First(outcome)
+	return found
+}
+
 // Judge asks every list. Each answers by itself, so no list can lift what another denies.
 func (ls Lists) Judge(s Subject, now time.Time) Verdict {
 	verdict := make(Verdict, 0, len(ls))
@@ -160,16 +166,7 @@ func (x *Index) deniesPackages(s Subject) (Entry, string, bool) {
 			}
 			return entry, detail, true
 		}
-		members := launch.Companions()
-		if launch.Pin != nil {
-			for _, m := range launch.Pin.Packages {
-				// A Go module with no digest of its own is never downloaded.
-				if root, _ := launch.Pin.Root(); (m.Name != root.Name || m.Version != root.Version) && (m.GoMod == "" || len(m.Digests) > 0) {
-					members = append(members, Package{packageType(launch.Pin.PackageEcosystem()), m.Name, m.Version, m.Digests})
-				}
-			}
-		}
-		for _, member := range members {
+		for _, member := range append(launch.Companions(), x.deniedDependencies(launch.Pin)...) {
 			if entry, detail, found := x.deniesPackage(member, nil, maybe); found {
 				return entry, launch.String() + " depends on " + detail, true
 			}
@@ -189,6 +186,27 @@ func (x *Index) deniesPackages(s Subject) (Entry, string, bool) {
 		}
 	}
 	return Entry{}, "", false
+}
+
+// deniedDependencies searches a pin's tree once, however many agents launch it.
+func (x *Index) deniedDependencies(pin *lockfile.Pin) []Package {
+	denied, searched := x.searched[pin]
+	if pin == nil || searched {
+		return denied
+	}
+	root, _ := pin.Root()
+	for _, m := range pin.Packages {
+		// A Go module with no digest of its own is never downloaded.
+		if m.Name == root.Name && m.Version == root.Version && m.Path == "" || m.GoMod != "" && len(m.Digests) == 0 {
+			continue
+		}
+		member := Package{packageType(pin.PackageEcosystem()), m.Name, m.Version, m.Digests}
+		if _, _, found := x.deniesPackage(member, nil, maybe); found {
+			denied = append(denied, member)
+		}
+	}
+	x.searched[pin] = denied
+	return denied
 }
 
 // deniesPackage takes as a match a yes, and a maybe if that is enough.
@@ -351,7 +369,7 @@ func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher, as
 			case version != yes:
 				gap = fmt.Sprintf("%s is outside %s", p, entry)
 			case signer == maybe && !asked:
-				gap = fmt.Sprintf("%s needs the publisher %s, and none is verified for %s on this machine (`trust review` and `trust lock` verify it)",
+				gap = fmt.Sprintf("%s needs the publisher %s, and none is verified for %s on this machine (run `trust review` or `trust verify --provenance`)",
 					entry, entry.Identity, p)
 			case signer == no:
 				gap = fmt.Sprintf("%s needs the publisher %s, and %s was published by %s", entry, entry.Identity, p, publisher().Identity)

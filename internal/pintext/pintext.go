@@ -23,7 +23,7 @@ func Version(pin lockfile.Pin) string {
 	return pin.Version[:length]
 }
 
-// Summary reads like "2.4.1, published 12 days ago, 107 packages, no provenance".
+// Summary reads like "2.4.1, published 12 days ago, 107 packages, no provenance offered".
 func Summary(pin lockfile.Pin) string {
 	parts := []string{Version(pin)}
 	if !pin.Published.IsZero() {
@@ -32,15 +32,8 @@ func Summary(pin lockfile.Pin) string {
 	if packages := len(contents(pin)); packages > 0 {
 		parts = append(parts, count(packages, "package"))
 	}
-	switch pin.Provenance {
-	case lockfile.ProvenanceNone:
-		parts = append(parts, "no provenance")
-	case lockfile.ProvenanceRegistry:
-		parts = append(parts, "signed by the registry, no provenance")
-	case lockfile.ProvenanceUnverified:
-		parts = append(parts, "provenance not checked")
-	case lockfile.ProvenanceVerified:
-		parts = append(parts, "built by "+pin.Publisher.Name())
+	if provenance := Provenance(pin); provenance != "" {
+		parts = append(parts, provenance)
 	}
 	return strings.Join(parts, ", ")
 }
@@ -67,6 +60,13 @@ func count(n int, noun string) string {
 
 // Warnings say what in a pin may not work, or runs code at another time than its start.
 func Warnings(pin lockfile.Pin) []string {
+	if pin.ProvenanceNote != "" {
+		return append(scriptWarnings(pin), "its provenance could not be checked: "+pin.ProvenanceNote)
+	}
+	return scriptWarnings(pin)
+}
+
+func scriptWarnings(pin lockfile.Pin) []string {
 	if !pin.InstallScript {
 		return nil
 	}

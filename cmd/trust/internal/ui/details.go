@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/pintext"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -91,6 +92,8 @@ func notes(items []trust.Item) []line {
 			matchers = append(matchers, matcher)
 		} else if strings.HasPrefix(note, "denied by allowlist ") {
 			lines = append(lines, line{note, red, 0})
+		} else if pintext.IsAlarm(note) {
+			lines = slices.Insert(lines, 0, line{note, bold + ";" + red, commandWraps})
 		} else {
 			lines = append(lines, line{note, dim, 2})
 		}
