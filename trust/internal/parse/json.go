@@ -94,7 +94,8 @@ func (r jsonReader) survey(text []byte, maxDepth int) (hasContent bool, err erro
 
 // skipComment returns the offset of the last byte of the comment at start, or start if there is none.
 func (r jsonReader) skipComment(text []byte, start int) (int, error) {
-	rest, length := text[start:], 0
+	rest := text[start:]
+	var length int
 	switch {
 	case bytes.HasPrefix(rest, []byte("//")):
 		comment, _, _ := bytes.Cut(rest, []byte("\n"))

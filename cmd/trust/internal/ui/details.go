@@ -12,7 +12,7 @@ import (
 // How much of a row is shown before the rest is left to [v]iew.
 const (
 	commandWraps = 4
-	grantWraps   = 6
+	grantWraps   = 12
 	listLines    = 8
 	diffLines    = 14
 )
@@ -28,7 +28,7 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	first := r.items[0]
 	if isHook(first) && len(r.items) > 1 {
 		if events := distinct(r.items, func(item trust.Item) []string { return []string{strings.TrimSuffix(item.Title, " hook")} }); len(events) > 1 {
-			lines = append(lines, line{"at " + strings.Join(events, ", "), dim, 2})
+			lines = append(lines, line{"at " + strings.Join(events, ", "), dim, 4})
 		}
 	}
 	if names := r.names(); len(names) > 1 && r.isOneSort() {
@@ -46,12 +46,18 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	case !isProse(first):
 		lines = append(lines, line{first.Summary, plain, commandWraps})
 	}
-	if files := distinct(r.items, func(item trust.Item) []string { return item.Files }); len(files) > 0 && changes == "" {
+	if files := distinct(r.items, func(item trust.Item) []string { return item.Files }); changes == "" && slices.ContainsFunc(r.items, coversUnnamedFile) {
 		lines = append(lines, line{"covers " + some(files, 3), dim, 2})
 	}
 	lines = append(lines, notes(r.items)...)
 	diff, cut := s.limit(diffOf(changes, first.Path), diffLines)
 	return append(lines, diff...), cut
+}
+
+// coversUnnamedFile reports whether an item covers a file that its command does not spell out.
+func coversUnnamedFile(item trust.Item) bool {
+	command := commandLine(item)
+	return slices.ContainsFunc(item.Files, func(file string) bool { return !strings.Contains(command, file) })
 }
 
 func (s Screen) limit(lines []line, most int) ([]line, bool) {
@@ -61,25 +67,31 @@ func (s Screen) limit(lines []line, most int) ([]line, bool) {
 	return append(lines[:most], line{fmt.Sprintf("...and %d more lines", len(lines)-most), yellow, 1}), true
 }
 
-// commands shows every distinct command. Those that differ only in their last words share a line.
+// commands shows every distinct command. Those that differ only in their last word, or their script's name, share a line.
 func commands(items []trust.Item) []line {
-	texts := distinct(items, func(item trust.Item) []string { return []string{commandLine(item)} })
 	var heads []string
 	tails := map[string][]string{}
-	for _, text := range texts {
+	for _, item := range items {
+		text := commandLine(item)
 		head, tail := splitLastWord(text)
+		if head += " "; scriptFolder(item) != "" {
+			head = scriptFolder(item)
+			tail = text[len(head):]
+		}
 		if _, seen := tails[head]; !seen {
 			heads = append(heads, head)
 		}
-		tails[head] = append(tails[head], tail)
+		if !slices.Contains(tails[head], tail) {
+			tails[head] = append(tails[head], tail)
+		}
 	}
 	var lines []line
 	for _, head := range heads {
-		text := strings.TrimSpace(head + " " + tails[head][0])
+		text := strings.TrimSpace(head + tails[head][0])
 		if len(tails[head]) > 1 {
-			text = fmt.Sprintf("%s {%s}", head, strings.Join(tails[head], ","))
+			text = fmt.Sprintf("%s{%s}", head, strings.Join(tails[head], ", "))
 		}
-		lines = append(lines, line{text, bold, commandWraps})
+		lines = append(lines, line{text, bold, commandWraps + len(tails[head]) - 1})
 	}
 	return lines
 }
@@ -98,8 +110,11 @@ func notes(items []trust.Item) []line {
 			lines = append(lines, line{note, dim, 2})
 		}
 	}
-	if len(matchers) > 0 {
-		lines = slices.Insert(lines, 0, line{"for " + strings.Join(matchers, ", "), dim, 1})
+	if lead := "for "; len(matchers) > 0 {
+		if len(items) > 1 {
+			lead = "with matchers "
+		}
+		lines = slices.Insert(lines, 0, line{lead + strings.Join(matchers, ", "), dim, 1})
 	}
 	if slices.ContainsFunc(items, func(item trust.Item) bool { return item.Pin == "none" }) {
 		lines = append(lines, line{"unpinned: what this downloads can change at any time", yellow, 1})
@@ -114,7 +129,7 @@ func listed(r *row) []line {
 	oneSort := r.isOneSort()
 	for _, item := range r.items {
 		name, text := r.nameOf(item, oneSort), item.Summary
-		if item.Command != nil {
+		if item.Command != nil || item.Witness != nil && strings.HasPrefix(text, "are") {
 			text = what(item)
 		}
 		if item.Command == nil && len(item.Files) > 0 && oneSort {

@@ -121,6 +121,17 @@ func isPlainImport(item trust.Item) bool {
 	return item.Kind == trust.KindInstructions && strings.HasPrefix(item.Title, "import of ") && strings.HasSuffix(item.Title, ".md")
 }
 
+// scriptFolder returns a command up to its script's name, if it does nothing but run one script of the workspace.
+func scriptFolder(item trust.Item) string {
+	command := commandLine(item)
+	at := strings.LastIndexByte(command, '/') + 1
+	name := strings.Trim(command[at:], `"`)
+	if at == 0 || strings.Count(command, " ") > 1 || strings.ContainsAny(command, ";&|`\n") || !slices.ContainsFunc(item.Files, func(file string) bool { return path.Base(file) == name }) {
+		return ""
+	}
+	return command[:at]
+}
+
 // splitLastWord takes a subcommand or the like off the end of a command of three words or more.
 func splitLastWord(command string) (head, word string) {
 	at := strings.LastIndexByte(command, ' ')
@@ -141,6 +152,8 @@ func repeatKey(r *row) (string, form) {
 	switch item := r.items[0]; {
 	case isNew(item) && (isProse(item) || isPlainImport(item)):
 		return "prose", prose
+	case isHook(item) && isNew(item) && scriptFolder(item) != "":
+		return "scripts " + scriptFolder(item), repeats
 	case isHook(item) && len(item.Files) > 0 && isNew(item):
 		// Hooks that hand each event to one script are one program.
 		return fmt.Sprintf("program %q", item.Files), repeats
