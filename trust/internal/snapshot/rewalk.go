@@ -21,7 +21,7 @@ func (w *walk) resume(ctx context.Context, search since.Search) {
 	}
 	last.done.Wait()
 	if len(last.failures) > 0 || last.start != w.start || !maps.Equal(last.names, w.names) ||
-		!slices.Equal(last.endings, w.endings) || !slices.Equal(last.worktrees, w.worktrees) {
+		!slices.Equal(last.endings, w.endings) || !slices.Equal(last.patterns, w.patterns) || !slices.Equal(last.worktrees, w.worktrees) {
 		return
 	}
 	// folders need only their own entries listed again.
