@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/internal/testtool/tmux"
 )
 
@@ -138,8 +139,8 @@ func TestRunAsksAboutAllThatAnApprovalWouldStore(t *testing.T) {
 func TestRunChecksAgainAfterSuspension(t *testing.T) {
 	for name, flags := range map[string]string{"plain": "", "sealed": "--seal"} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := exec.LookPath("bwrap"); err != nil && flags != "" {
-				t.Skip("install bwrap to run this test")
+			if flags != "" {
+				testtool.Need(t, "bwrap")
 			}
 			r := newRunTerminal(t)
 			r.Enter("trust run " + flags + " -- claude")
@@ -226,6 +227,7 @@ func TestRunLeavesOutDeclinedItemsWithoutAsking(t *testing.T) {
 func TestRunOnce(t *testing.T) {
 	r := newRunTerminal(t)
 	r.write(".mcp.json", someServer)
+	r.write(".claude/settings.json", "{ not JSON")
 	r.write("../bin/bwrap", "#!/bin/sh\nexit 1\n")
 	r.Enter("cp ../bin/claude ../bin/other; trust run --restricted -- other")
 	r.Await(`\[o\]nce`)
