@@ -58,7 +58,13 @@ func parse(data []byte) ([]Pin, error) {
 		if lines := bytes.SplitN(data, []byte("\n"), line+1); line > 0 && line <= len(lines) && bytes.HasPrefix(lines[line-1], []byte("<<<<<<<")) {
 			return nil, fmt.Errorf(":%d: holds an unresolved merge conflict%s", line, remedy)
 		}
-		return nil, fmt.Errorf(":%d: %s%s", line, strings.TrimPrefix(syntax.Error(), "toml: "), remedy)
+		cause := strings.TrimPrefix(syntax.Error(), "toml: ")
+		// This message goes on to name our own types.
+		if rest, ok := strings.CutPrefix(cause, "cannot decode TOML "); ok {
+			kind, _, _ := strings.Cut(rest, " into ")
+			cause = "a " + kind + " is the wrong type of value here"
+		}
+		return nil, fmt.Errorf(":%d: %s%s", line, cause, remedy)
 	}
 	if err != nil {
 		return nil, fmt.Errorf(": %w%s", err, remedy)

@@ -31,7 +31,7 @@ func TestFormatIsStable(t *testing.T) {
 		for i := range pins {
 			id := pins[i].ID()
 			slices.Reverse(pins[i].Packages)
-			pins[i].Provenance, pins[i].Publisher = ProvenanceVerified, Publisher{"someone", "somewhere"}
+			pins[i].Provenance, pins[i].Publisher = ProvenanceVerified, Publisher{Identity: "someone"}
 			if pins[i].ID() != id {
 				t.Errorf("the ID of %s moved", pins[i].Request)
 			}
@@ -48,6 +48,8 @@ func TestFormatIsStable(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	for _, c := range [][3]string{
 		{"schema = 1", "schema = 2\nnew = true", "has schema 2, and this trust reads schema 1; upgrade"},
+		{"schema = 1", "schema = '1'", "trust.lock:2: a string is the wrong type of value here"},
+		{"schema = 1", "schema = 1\npin = " + strings.Repeat("[", 8<<20), "trust.lock:3: "},
 		{"schema = 1", "", "lacks the line"},
 		{"schema = 1", "schema = ", "trust.lock:2: "},
 		{"[[pin]]", "<<<<<<< HEAD\n[[pin]]", "trust.lock:4: holds an unresolved merge conflict"},
@@ -67,7 +69,7 @@ func TestBadFiles(t *testing.T) {
 	} {
 		_, err := Parse([]byte(strings.Replace(fixture(t), c[0], c[1], 1)))
 		if err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("%s: got %v, want %s", c[1], err, c[2])
+			t.Errorf("%.80s: got %v, want %s", c[1], err, c[2])
 		}
 	}
 }

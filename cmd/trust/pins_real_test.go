@@ -261,5 +261,8 @@ func BenchmarkPinnedServer(b *testing.B) {
 		}
 		b.ReportMetric(median(times[0]), "direct-ms")
 		b.ReportMetric(median(times[1])-median(times[0]), "added-ms")
+		// On a busy machine the median mostly measures the wait for a core. The fastest calls did not wait.
+		tenth := len(times[0]) / 10
+		b.ReportMetric((times[1][tenth]-times[0][tenth]).Seconds()*1000, "added-p10-ms")
 	})
 }

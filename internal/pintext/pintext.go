@@ -29,7 +29,9 @@ func Summary(pin lockfile.Pin) string {
 	if !pin.Published.IsZero() {
 		parts = append(parts, "published "+age(time.Since(pin.Published))+" ago")
 	}
-	if packages := len(contents(pin)); packages > 0 {
+	// Some Go modules only take part in version selection.
+	unused := func(member lockfile.Package) bool { return len(member.Digests) == 0 && !member.Bundled }
+	if packages := len(slices.DeleteFunc(slices.Clone(pin.Packages), unused)); packages > 0 {
 		parts = append(parts, count(packages, "package"))
 	}
 	if provenance := Provenance(pin); provenance != "" {

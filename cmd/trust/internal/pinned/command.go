@@ -70,7 +70,7 @@ func nodeProgram(launch lockfile.Launch, pin lockfile.Pin, dir string, look look
 	}
 	interpreter, err := shebang(file)
 	if errors.Is(err, os.ErrNotExist) && pin.InstallScript {
-		return p, fmt.Errorf("%s has no command until its install script has run, and a pin never runs one; approve it with --allow-unpinned instead", pin.Name)
+		return p, fmt.Errorf("%s has no command until its install script has run, and a pin never runs one; start it with `npx --foreground-scripts`, which can be approved unpinned", pin.Name)
 	}
 	if err != nil {
 		return p, err
