@@ -85,10 +85,10 @@ func startSealed(t *testing.T, plan Plan, script string) (*Seal, *process.Job, e
 func runSealed(t *testing.T, plan Plan, script string) int {
 	t.Helper()
 	s, job, err := startSealed(t, plan, "exec 2>/dev/null; "+script)
-	defer s.Close()
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer s.Close()
 	for job.Handle(<-job.Signals) != process.Exited {
 	}
 	return job.Close()
@@ -128,10 +128,10 @@ func TestOrdinaryWorkGoesOn(t *testing.T) {
 
 func TestChangesFromOutside(t *testing.T) {
 	s, job, err := startSealed(t, setUp(t), "until test -e go; do sleep 0.05; done; ! grep -q edited top.json .a/config")
-	defer s.Close()
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer s.Close()
 	shell(t, "echo edited >> top.json; echo edited > new; mv new .a/config")
 	for _, step := range []struct {
 		script, path string
