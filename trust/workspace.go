@@ -64,7 +64,10 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 		return nil, err
 	}
 	lists := allowlist.StartLoad(dirs)
+	store := receipt.Store{Dir: dirs.State()}
+	store.ReadAhead(place.Main)
 	w := read(ctx, place, env, adapters, options)
+	w.store = store
 	w.observer = allowlist.ObserverOf(ctx)
 	if w.lists, err = lists(); err != nil {
 		return nil, err

@@ -135,6 +135,6 @@ func Within(dir, path string) bool {
 	if runtime.GOOS != "linux" {
 		dir, path = strings.ToLower(dir), strings.ToLower(path)
 	}
-	const separator = string(filepath.Separator)
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, separator)+separator)
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator)))
+	return path == dir || ok && rest != "" && rest[0] == filepath.Separator
 }

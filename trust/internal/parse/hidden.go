@@ -20,11 +20,8 @@ func Hidden(text string) []Span {
 	strays := Span{}
 	strayCount := 0
 	for i := 0; i < len(text) && len(found) < 100; {
-		if b := text[i]; b >= 0x20 && b < 0x7f || b == '\n' || b == '\t' || b == '\r' || b == '\f' {
-			if b == '\n' {
-				line++
-			}
-			previous, i = rune(b), i+1
+		if plain := plainPrefix(text[i:]); plain != "" {
+			line, previous, i = line+strings.Count(plain, "\n"), rune(plain[len(plain)-1]), i+len(plain)
 			continue
 		}
 		run, size := invisibleRun(text[i:])
@@ -49,6 +46,15 @@ func Hidden(text string) []Span {
 		found = append(found, strays)
 	}
 	return found
+}
+
+func plainPrefix(text string) string {
+	for i := range len(text) {
+		if b := text[i]; b-0x20 >= 0x7f-0x20 && b != '\n' && b != '\t' && b != '\r' && b != '\f' {
+			return text[:i]
+		}
+	}
+	return text
 }
 
 func invisibleRun(text string) (run []rune, size int) {

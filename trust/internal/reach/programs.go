@@ -23,12 +23,19 @@ const (
 )
 
 func oneOf(word, list string) bool {
-	for candidate := range strings.FieldsSeq(list) {
-		if word == candidate {
+	if word == "" || strings.ContainsAny(word, " \t\n") {
+		return false
+	}
+	for at := 0; ; at++ {
+		found := strings.Index(list[at:], word)
+		if found < 0 {
+			return false
+		}
+		at += found
+		if end := at + len(word); (at == 0 || list[at-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
 			return true
 		}
 	}
-	return false
 }
 
 func interpreterOf(program string) language {

@@ -105,7 +105,7 @@ func (r Record) Holds() bool {
 
 // Of returns one agent's records.
 func (s *State) Of(name string) []Record {
-	var records []Record
+	records := make([]Record, 0, len(s.Agents[name].Records))
 	for _, i := range s.Agents[name].Records {
 		records = append(records, s.Records[i])
 	}

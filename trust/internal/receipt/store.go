@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
@@ -22,7 +23,26 @@ import (
 const maxFileBytes = 64 << 20
 
 // Store is the state folder. Its methods that write need the caller to hold its lock.
-type Store struct{ Dir string }
+type Store struct {
+	Dir string
+	// ahead returns a state that is being read in the background, with its ID.
+	ahead func() (string, *State)
+}
+
+// ReadAhead starts to read a workspace's newest state while the caller reads the workspace. A state is named by
+// its content, so it is as good later as now. The list of states is not, and is read again.
+func (s *Store) ReadAhead(root string) {
+	plain := Store{Dir: s.Dir}
+	s.ahead = sync.OnceValues(func() (string, *State) {
+		receipt, _ := plain.Load(root)
+		if receipt == nil {
+			return "", nil
+		}
+		state, _ := plain.State(root, receipt.States[0])
+		return receipt.States[0].ID, state
+	})
+	go s.ahead()
+}
 
 // Lock takes the lock that all writers share.
 func (s Store) Lock() (unlock func(), err error) {
@@ -108,6 +128,11 @@ func damaged(path, root string, cause error) error {
 
 // State reads one of a receipt's states. The error is fs.ErrNotExist if an approval has just replaced it.
 func (s Store) State(root string, summary Summary) (*State, error) {
+	if s.ahead != nil {
+		if id, state := s.ahead(); state != nil && id == summary.ID {
+			return state, nil
+		}
+	}
 	path := filepath.Join(s.Location(root), summary.ID+".json")
 	var state State
 	data, err := read(path, &state, &state.Format)

@@ -41,8 +41,13 @@ func (v View) Glob(dir, pattern string) []Match {
 
 // Find is Glob without reading, and with folders included.
 func (v View) Find(dir, pattern string) []Match {
-	search := &globSearch{View: v}
-	search.visit(v.Stat(dir), strings.Split(pattern, "/"), false, nil)
+	from := v.folders[fileKey{v.Bound, dir}]
+	if from == nil {
+		from = v.Stat(dir)
+		v.folders[fileKey{v.Bound, dir}] = from
+	}
+	search := globSearch{View: v}
+	search.visit(from, slices.AppendSeq(make([]string, 0, 6), strings.SplitSeq(pattern, "/")), false, nil)
 	if search.steps > maxGlobSteps {
 		cause := fmt.Errorf("holds more than the limit of %d entries", maxGlobSteps)
 		return []Match{{File: &File{Path: dir, State: Unreadable, Err: cause}}}
@@ -94,10 +99,33 @@ func (g *globSearch) visit(at *File, pattern []string, miscased bool, parents []
 		if recursive && name == ".git" {
 			continue
 		}
-		child := &File{Path: filepath.Join(at.Path, name), Links: slices.Clone(at.Links)}
-		g.resolve(child, join(at.Real, name))
-		g.visit(child, rest, miscased || !matchName(step, name), parents)
+		if child := g.child(at, name); child != nil {
+			g.visit(child, rest, miscased || !matchName(step, name), parents)
+		}
 	}
+}
+
+// child resolves one name in a folder. It is nil if there is nothing of that name.
+func (g *globSearch) child(folder *File, name string) *File {
+	if name != "" && name != "." && name != ".." {
+		switch found := g.lookup(folder.Real, name); {
+		case found.err != nil:
+		case !found.exists:
+			return nil
+		case found.mode.IsDir() || found.mode.IsRegular():
+			child := &File{Path: join(folder.Path, name), Links: slices.Clip(folder.Links), State: Regular}
+			if child.Real = child.Path; folder.Real != folder.Path {
+				child.Real = join(folder.Real, name)
+			}
+			if found.mode.IsDir() {
+				child.State = Folder
+			}
+			return child
+		}
+	}
+	child := &File{Path: filepath.Join(folder.Path, name), Links: slices.Clone(folder.Links)}
+	g.resolve(child, join(folder.Real, name))
+	return child
 }
 
 // names returns the names in a real folder that match one step of a pattern.
@@ -113,7 +141,7 @@ func (g *globSearch) names(dir, step string) ([]string, error) {
 		if names := list.variants[folded]; names != nil {
 			return names, list.err
 		}
-		if g.lookup(dir, step).exists {
+		if (!listingsAreComplete || list.err != nil) && g.lookup(dir, step).exists {
 			return []string{step}, list.err
 		}
 		return nil, list.err

@@ -15,6 +15,9 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
+// listingsAreComplete is false where the system also matches names by Unicode normal form or short name.
+const listingsAreComplete = runtime.GOOS == "linux"
+
 // entry is one name in a real folder, with links not followed.
 type entry struct {
 	exists bool
@@ -115,10 +118,10 @@ func join(dir, name string) string {
 }
 
 func (s *Snapshot) lookup(dir, name string) entry {
-	path := join(dir, name)
-	if found, ok := s.entries[path]; ok {
+	if found, ok := s.entries[question{dir, name}]; ok {
 		return found
 	}
+	path := join(dir, name)
 	s.noteAsked(dir, name)
 	if s.hidden.Has(path) {
 		return entry{}
@@ -127,7 +130,7 @@ func (s *Snapshot) lookup(dir, name string) entry {
 	if found.mode&fs.ModeSymlink != 0 && s.Source == nil {
 		found.target, found.err = os.Readlink(path)
 	}
-	s.entries[path] = found
+	s.entries[question{dir, name}] = found
 	return found
 }
 
@@ -139,8 +142,7 @@ func (s *Snapshot) readEntry(dir, name, path string) entry {
 		if mode, ok := list.modes[name]; ok {
 			return entry{exists: true, mode: linkMode(mode)}
 		}
-		// Other systems also match names by Unicode normal form or short name.
-		if runtime.GOOS == "linux" && list.variants[fold(name)] == nil {
+		if listingsAreComplete && list.variants[fold(name)] == nil {
 			return entry{}
 		}
 	}
@@ -171,7 +173,7 @@ func (s *Snapshot) list(dir string) *listing {
 		return list
 	}
 	list := &listing{variants: map[string][]string{}, modes: map[string]fs.FileMode{}}
-	list.err = s.readFolder(dir, nil, func(raw []byte, mode fs.FileMode) {
+	list.err = s.readFolder(dir, s.buffer[:], func(raw []byte, mode fs.FileMode) {
 		name := string(raw)
 		list.names, list.modes[name] = append(list.names, name), mode
 	})

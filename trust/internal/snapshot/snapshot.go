@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/trustgate/trustgate/internal/hidden"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -34,32 +35,38 @@ const (
 // Snapshot is a workspace as it was when each part of it was first asked for.
 type Snapshot struct {
 	Place
-	entries  map[string]entry
+	entries  map[question]entry
+	folders  map[fileKey]*File
 	listings map[string]*listing
 	files    map[fileKey]*File
 	contents map[string]*content
-	// asked holds, for each folder, the folded name patterns that were looked up in it.
+	// questions are the name patterns that were looked up. Only a watcher needs them sorted by folder, in asked.
+	questions    []question
 	asked        map[string]map[string]bool
+	askedMutex   sync.Mutex
 	hashed, kept int64
 	walk         *walk
 	// searches are the further walks that Search has made.
 	searches []*walk
 	index    *gitIndex
 	hidden   hidden.Set
+	buffer   [4 << 10]byte
 }
 
 // Open begins a snapshot, and starts the search of the start folder's tree for the nested names.
 // A name is lower case, and may hold * for any part of it.
 func Open(ctx context.Context, place Place, nested []string) *Snapshot {
 	return &Snapshot{
-		Place:    place,
-		entries:  map[string]entry{},
-		listings: map[string]*listing{},
-		files:    map[fileKey]*File{},
-		contents: map[string]*content{},
-		asked:    map[string]map[string]bool{},
-		walk:     startWalk(ctx, place, nested),
-		hidden:   hidden.From(ctx),
+		Place:     place,
+		entries:   make(map[question]entry, 128),
+		folders:   map[fileKey]*File{},
+		questions: make([]question, 0, 512),
+		listings:  map[string]*listing{},
+		files:     map[fileKey]*File{},
+		contents:  map[string]*content{},
+		asked:     map[string]map[string]bool{},
+		walk:      startWalk(ctx, place, nested),
+		hidden:    hidden.From(ctx),
 	}
 }
 
@@ -226,10 +233,11 @@ func (s *Snapshot) Files() []*File {
 // Affects reports whether a change at path could make a new snapshot differ from this one.
 func (s *Snapshot) Affects(path string) bool {
 	dir, name := filepath.Dir(path), fold(filepath.Base(path))
-	if userdir.Within(path, s.Start) || s.asked[dir][name] || name == ".git" && userdir.Within(dir, s.Start) {
+	asked := s.askedByFolder()[dir]
+	if userdir.Within(path, s.Start) || asked[name] || name == ".git" && userdir.Within(dir, s.Start) {
 		return true
 	}
-	for pattern := range s.asked[dir] {
+	for pattern := range asked {
 		if strings.Contains(pattern, "*") && matchName(pattern, name) {
 			return true
 		}
@@ -238,11 +246,28 @@ func (s *Snapshot) Affects(path string) bool {
 }
 
 // Folders returns the folders in which names were looked up.
-func (s *Snapshot) Folders() []string { return slices.Sorted(maps.Keys(s.asked)) }
+func (s *Snapshot) Folders() []string { return slices.Sorted(maps.Keys(s.askedByFolder())) }
+
+// question is a name, or a pattern of names, in a real folder.
+type question struct{ dir, name string }
 
 func (s *Snapshot) noteAsked(dir, pattern string) {
-	if s.asked[dir] == nil {
-		s.asked[dir] = map[string]bool{}
+	const maxWaiting = 4096
+	if s.questions = append(s.questions, question{dir, pattern}); len(s.questions) > maxWaiting {
+		s.askedByFolder()
 	}
-	s.asked[dir][fold(pattern)] = true
+}
+
+// askedByFolder returns, for each folder, the folded name patterns that were looked up in it.
+func (s *Snapshot) askedByFolder() map[string]map[string]bool {
+	s.askedMutex.Lock()
+	defer s.askedMutex.Unlock()
+	for _, q := range s.questions {
+		if s.asked[q.dir] == nil {
+			s.asked[q.dir] = map[string]bool{}
+		}
+		s.asked[q.dir][fold(q.name)] = true
+	}
+	s.questions = s.questions[:0]
+	return s.asked
 }

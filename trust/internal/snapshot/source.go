@@ -87,7 +87,9 @@ func (s *Snapshot) Reread(file *File, limit int64) ([]byte, error) {
 }
 
 // Asked returns the names that were looked for in a folder, in lower case. A * stands for any part of one.
-func (s *Snapshot) Asked(dir string) []string { return slices.Sorted(maps.Keys(s.asked[dir])) }
+func (s *Snapshot) Asked(dir string) []string {
+	return slices.Sorted(maps.Keys(s.askedByFolder()[dir]))
+}
 
 // Adopt counts the files that another snapshot of the same tree has read among this one's.
 func (s *Snapshot) Adopt(other *Snapshot) {
