@@ -209,7 +209,7 @@ func TestRunReviewsBeforeTheStart(t *testing.T) {
 		r.Type("e")
 		r.RequireUsable("5")
 	}
-	r.Enter("trust check")
+	r.Enter("trust check --agent claude")
 	r.RequireUsable("0")
 }
 
