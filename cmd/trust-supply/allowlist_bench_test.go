@@ -1,6 +1,8 @@
 package main
 
 import (
+	"crypto/sha512"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/sigstoretest"
+	"github.com/trustgate/trustgate/lockfile"
 )
 
 func TestTrustLinksNoNetworkCode(t *testing.T) {
@@ -60,7 +63,26 @@ mode = "enforce"
 // BenchmarkCheckWithAllowlist runs the built `trust check` on one approved repository, in turns as a user
 // with no list and as one who follows a list of 5,000 entries.
 func BenchmarkCheckWithAllowlist(b *testing.B) {
-	bin, dir := buildCommands(b), b.TempDir()
+	bin := buildCommands(b)
+	b.Run("unpinned", func(b *testing.B) { benchmarkCheck(b, bin, nil) })
+	// A list is also held against every pinned dependency, which a plain check does not read.
+	pin := lockfile.Pin{Request: "npm:@acme/server-0@1.2.0", Ecosystem: lockfile.NPM, Name: "@acme/server-0", Version: "1.2.0"}
+	for i := range 107 {
+		sum := sha512.Sum512([]byte{byte(i)})
+		pin.Packages = append(pin.Packages, lockfile.Package{
+			Name: fmt.Sprintf("dependency-%d", i), Version: "1.2.0", Digests: []string{"sha512-" + base64.StdEncoding.EncodeToString(sum[:])},
+		})
+	}
+	pin.Packages[0].Name = pin.Name
+	lock, err := lockfile.Format([]lockfile.Pin{pin})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Run("pinned", func(b *testing.B) { benchmarkCheck(b, bin, lock) })
+}
+
+func benchmarkCheck(b *testing.B, bin string, lock []byte) {
+	dir := b.TempDir()
 	files := map[string]string{
 		"acme.toml": longList(5000), "acme.key": keyFiles()["acme.key"], "acme.pub": keyFiles()["acme.pub"],
 		"repo/.git/HEAD": "ref: refs/heads/main\n", "repo/.git/objects/.keep": "", "repo/.git/refs/.keep": "",
@@ -69,6 +91,9 @@ func BenchmarkCheckWithAllowlist(b *testing.B) {
 		"repo/.claude/settings.json": `{"permissions": {"allow": ["Bash(make test)", "Bash(go build:*)"], "deny": ["Read(.env)"]},
 			"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "sh scripts/start.sh"}]}]}}`,
 		"repo/scripts/start.sh": "echo ready\n", "repo/CLAUDE.md": "See AGENTS.md.\n", "repo/AGENTS.md": strings.Repeat("Keep functions short.\n", 80),
+	}
+	if lock != nil {
+		files["repo/trust.lock"] = string(lock)
 	}
 	for i := range 5 {
 		files[fmt.Sprintf("repo/.claude/skills/s%d/SKILL.md", i)] = strings.Repeat("Do it step by step.\n", 40)
@@ -79,10 +104,15 @@ func BenchmarkCheckWithAllowlist(b *testing.B) {
 	if err := writeFiles(dir, files); err != nil {
 		b.Fatal(err)
 	}
+	var cpu time.Duration
 	trust := func(user string, args ...string) ([]byte, error) {
 		command := exec.Command(filepath.Join(bin, "trust"), args...)
 		command.Dir, command.Env = dir, []string{"HOME=" + filepath.Join(dir, user), "COSIGN_PASSWORD=" + sigstoretest.Password, "PATH=" + os.Getenv("PATH")}
-		return command.Output()
+		out, err := command.Output()
+		if state := command.ProcessState; state != nil {
+			cpu = state.UserTime() + state.SystemTime()
+		}
+		return out, err
 	}
 	must := func(user string, args ...string) {
 		if out, err := trust(user, args...); err != nil {
@@ -108,6 +138,7 @@ func BenchmarkCheckWithAllowlist(b *testing.B) {
 			start := time.Now()
 			must(user, "check", "repo")
 			times[user] = append(times[user], time.Since(start))
+			times[user+" cpu"] = append(times[user+" cpu"], cpu)
 		}
 	}
 	median := func(user string) float64 {
@@ -118,4 +149,6 @@ func BenchmarkCheckWithAllowlist(b *testing.B) {
 	b.ReportMetric(median("plain"), "ms-without")
 	b.ReportMetric(median("follower"), "ms-with")
 	b.ReportMetric(median("follower")/median("plain"), "ratio")
+	b.ReportMetric(median("plain cpu"), "cpu-ms-without")
+	b.ReportMetric(median("follower cpu")/median("plain cpu"), "cpu-ratio")
 }
