@@ -110,8 +110,9 @@ func (p Pin) ID() string {
 }
 
 func sortedPackages(packages []Package) []Package {
-	order := func(p Package) string { return p.Name + " " + p.Version + " " + p.Path + " " + p.Marker }
-	return slices.SortedStableFunc(slices.Values(packages), func(a, b Package) int { return strings.Compare(order(a), order(b)) })
+	return slices.SortedStableFunc(slices.Values(packages), func(a, b Package) int {
+		return slices.Compare([]string{a.Name, a.Version, a.Path, a.Marker}, []string{b.Name, b.Version, b.Path, b.Marker})
+	})
 }
 
 // Serves reports whether this is a pin of what the launch asks for. It cannot tell whether a version

@@ -18,19 +18,28 @@ func (j *judgement) applyLists() error {
 	j.notices = append(j.notices, j.lists.Notices(j.at)...)
 	digests := map[string][]string{}
 	for f := range j.all {
-		digests[f.item.ID] = append(digests[f.item.ID], f.item.Digest)
+		if !slices.Contains(digests[f.item.ID], f.item.Digest) {
+			digests[f.item.ID] = append(digests[f.item.ID], f.item.Digest)
+		}
 	}
+	// Most items are prose that every agent reads and no list mentions. Asking once is enough for those.
+	unmentioned := map[[2]string]bool{}
 	for i, a := range j.agents {
 		for _, f := range j.findings[i] {
-			if f.change == StatusRemoved {
+			key := [2]string{f.item.ID, f.item.Digest}
+			if f.change == StatusRemoved || f.item.Prose && f.item.Value == nil && unmentioned[key] {
 				continue
 			}
 			id := f.item.ID
 			if f.offeredTo != nil {
 				id = f.offeredTo.item.ID
 			}
-			if err := j.applyListsTo(a, f, sharedDigest(digests[id])); err != nil {
+			verdict, err := j.applyListsTo(a, f, sharedDigest(digests[id]))
+			if err != nil {
 				return err
+			}
+			if f.item.Prose && f.item.Value == nil {
+				unmentioned[key] = !slices.ContainsFunc(verdict, func(answer allowlist.Finding) bool { return answer.Outcome != allowlist.Unlisted })
 			}
 		}
 		if err := j.judgeOverPreapproved(i, a); err != nil {
@@ -40,10 +49,10 @@ func (j *judgement) applyLists() error {
 	return nil
 }
 
-func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) error {
+func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) (allowlist.Verdict, error) {
 	subject, verdict, err := j.askLists(a, f, digest)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The way off a denied release is the pin that trust.lock or a review offers in place of the approved
 	// one. If that pin passes, the item is only changed, so that it can be approved with it.
@@ -52,7 +61,7 @@ func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) error {
 		moved.loosens()
 		movedSubject, movedVerdict, err := j.askLists(a, &moved, digest)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if !movedVerdict.Has(allowlist.Denied) {
 			denial, _ := verdict.First(allowlist.Denied)
@@ -64,7 +73,7 @@ func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) error {
 		j.observer(f.item.ID, subject, verdict)
 	}
 	j.follow(verdict, f)
-	return nil
+	return verdict, nil
 }
 
 // askLists looks for obstacles to a pre-approval only when there is one, as that reads the user's config.
@@ -85,6 +94,9 @@ func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 	var notes []string
 	denied := verdict.Has(allowlist.Denied)
 	for _, answer := range verdict {
+		if answer.Outcome == allowlist.Unlisted || answer.Outcome == allowlist.Listed && !f.pending() {
+			continue
+		}
 		text := safetext.Redact(answer.String())
 		switch {
 		case answer.Outcome == allowlist.Denied:
@@ -93,7 +105,7 @@ func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 			if notice := fmt.Sprintf("%s is %s", f.item.ID, text); !slices.Contains(j.notices, notice) {
 				j.notices = append(j.notices, notice)
 			}
-		case denied || !f.pending() || answer.Outcome == allowlist.Unlisted:
+		case denied || !f.pending():
 		case answer.Outcome == allowlist.Preapproved:
 			f.status, f.preapproved, notes = StatusApproved, true, append(notes, text)
 		default:

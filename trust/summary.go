@@ -149,6 +149,9 @@ func itemOf(findings []*finding, agents []string) Item {
 
 // sharedDigest is the digest of an item that several agents read, each perhaps in its own way.
 func sharedDigest(digests []string) string {
+	if len(digests) == 1 {
+		return digests[0]
+	}
 	if digests = slices.Compact(slices.Sorted(slices.Values(digests))); len(digests) > 1 {
 		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(digests, " "))))
 	}

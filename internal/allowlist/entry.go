@@ -94,7 +94,7 @@ func (e Entry) String() string {
 
 // DigestKey is the index key of a digest.
 func DigestKey(digest string) string {
-	if strings.HasPrefix(strings.ToLower(digest), "sha256:") {
+	if len(digest) > 7 && strings.EqualFold(digest[:7], "sha256:") {
 		digest = strings.ToLower(digest)
 	}
 	return digestPrefix + digest

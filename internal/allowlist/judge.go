@@ -141,7 +141,7 @@ func (x *Index) denies(s Subject) (entry Entry, detail string, found bool) {
 			return entry, detail, true
 		}
 	}
-	entry, found = x.deniesDigest(append([]string{s.Digest, s.SharedDigest}, s.FileDigests...))
+	entry, found = x.deniesDigest(append(s.digests(), s.FileDigests...))
 	return entry, "", found
 }
 
@@ -320,7 +320,10 @@ func (x *Index) settingEntries(agent, key string) []Entry {
 
 // allows returns the allow entries that surely match, or else says what is not listed.
 func (x *Index) allows(s Subject) (entries []Entry, gap string) {
-	byDigest := slices.DeleteFunc(append(x.find(DigestKey(s.Digest)), x.find(DigestKey(s.SharedDigest))...), func(e Entry) bool { return e.Deny })
+	var byDigest []Entry
+	for _, digest := range s.digests() {
+		byDigest = append(byDigest, slices.DeleteFunc(x.find(DigestKey(digest)), func(e Entry) bool { return e.Deny })...)
+	}
 	if s.Role == "" && len(s.Command) == 0 && len(s.Launches) == 0 {
 		return append(byDigest, x.allowsSettings(s.Settings)...), ""
 	}

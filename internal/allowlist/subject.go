@@ -54,6 +54,8 @@ func Ask(text string) (Subject, error) {
 	return subject, err
 }
 
+func (s Subject) digests() []string { return slices.Compact([]string{s.Digest, s.SharedDigest}) }
+
 // Launch is a use of a package, with its pin if it has one.
 type Launch struct {
 	lockfile.Launch
