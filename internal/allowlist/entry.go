@@ -102,4 +102,3 @@ func DigestKey(digest string) string {
 
 // SettingKey is the index key of a setting.
 func SettingKey(agent, key string) string { return settingPrefix + strings.ToLower(agent+":"+key) }
-

@@ -208,6 +208,7 @@ func (s Subject) Impurity() string {
 	for _, l := range s.Launches {
 		dashed := strings.NewReplacer("_", "-", ".", "-")
 		name, program := dashed.Replace(strings.ToLower(path.Base(l.Package().NormalName()))), dashed.Replace(strings.ToLower(l.Program))
+		ownProgram := program == "" || program == name || strings.HasPrefix(program, name+"-") && consistsOf(program, "-")
 		switch {
 		case l.Unpinnable != "":
 			return l.Unpinnable
@@ -215,7 +216,7 @@ func (s Subject) Impurity() string {
 			return "it runs the project's own copy of " + l.Name
 		case l.Indirect:
 			return "it runs a script"
-		case program != "" && program != name && !(strings.HasPrefix(program, name+"-") && consistsOf(program, "-")):
+		case !ownProgram:
 			return "it runs " + l.Program + ", which may not be the package's own program"
 		case slices.ContainsFunc(l.Options, func(option string) bool { return strings.HasPrefix(option, "--entrypoint") }):
 			return "it replaces the image's entry point"
