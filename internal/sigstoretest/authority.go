@@ -133,7 +133,10 @@ func (a *Authority) certify(w http.ResponseWriter, r *http.Request) {
 		SerialNumber: big.NewInt(now.UnixNano()), URIs: []*url.URL{must(url.Parse(claims.Sub))},
 		NotBefore: now.Add(-time.Minute), NotAfter: now.Add(10 * time.Minute),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageCodeSigning},
-		ExtraExtensions: []pkix.Extension{{Id: certificate.OIDIssuerV2, Value: must(asn1.MarshalWithParams(claims.Iss, "utf8"))}},
+		ExtraExtensions: []pkix.Extension{
+			{Id: certificate.OIDIssuerV2, Value: must(asn1.MarshalWithParams(claims.Iss, "utf8"))},
+			{Id: certificate.OIDIssuer, Value: []byte(claims.Iss)}, //nolint:staticcheck // Fulcio still writes it, and cosign 2 reads only this
+		},
 	}
 	if repository, _, found := strings.Cut(claims.Sub, "/.github/"); found {
 		template.ExtraExtensions = append(template.ExtraExtensions,
