@@ -77,7 +77,7 @@ func driveTerminal(f *fixture, flags string) {
 	pane.Await(f.idle)
 
 	f.t.Log("a command that leaves the agent's session")
-	f.scripts(0, `setsid sh -c 'i=0; while [ -d "$PWD" ] && [ $i -lt 6000 ]; do i=$((i+1)); echo $i >> ticks; sleep 0.1; done' >/dev/null 2>&1 </dev/null &`+"\nsleep 1")
+	f.scripts(0, `setsid sh -c 'i=0; while [ -d .git ] && [ $i -lt 6000 ]; do i=$((i+1)); echo $i >> ticks; sleep 0.1; done' >/dev/null 2>&1 </dev/null &`+"\nsleep 1")
 	say("first-prompt")
 	pane.Await(reply)
 	pane.Until("the command ticks", ticks)

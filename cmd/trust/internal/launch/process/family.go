@@ -8,6 +8,8 @@ import "os"
 type member struct {
 	pid, parent, group int
 	stopped            bool
+	// busy is set while it runs or waits for a processor, where the system tells us.
+	busy bool
 }
 
 // family returns our own descendants and the members of a process group, parents first. Agents put their

@@ -25,8 +25,10 @@ type Job struct {
 	wantsTerminal bool
 	// frozen lists the processes that Pause stopped, parents first.
 	frozen []int
-	exited bool
-	status unix.WaitStatus
+	// endRedraw gives the terminal its size back, if Redraw has not yet done so.
+	endRedraw func()
+	exited    bool
+	status    unix.WaitStatus
 }
 
 // State is what a signal left the job in.
@@ -60,7 +62,7 @@ func Start(path string, argv, env []string, terminal *Terminal) (*Job, error) {
 	// The signal that ends the program if we are killed is tied to the thread that started it.
 	runtime.LockOSThread()
 	adoptOrphans()
-	j := &Job{Signals: make(chan os.Signal, 16), terminal: terminal}
+	j := &Job{Signals: make(chan os.Signal, 16), terminal: terminal, endRedraw: func() {}}
 	j.listen()
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(attributes)
@@ -218,6 +220,7 @@ func (j *Job) Resume() {
 // Nothing is watching in between, so the program's descendants are paused, and stay so until Resume.
 // With dropInput, nothing that the program typed into its own terminal reaches the shell.
 func (j *Job) Suspend(dropInput bool) {
+	j.endRedraw()
 	// Let a program behind a wrapper finish putting the terminal back.
 	time.Sleep(150 * time.Millisecond)
 	j.Pause()
@@ -258,6 +261,7 @@ func (j *Job) End() {
 // would report it.
 func (j *Job) Close() int {
 	signal.Stop(j.Signals)
+	j.endRedraw()
 	j.takeBack()
 	if j.terminal != nil && j.wantsTerminal && j.terminal.Foreground() {
 		j.terminal.recover()

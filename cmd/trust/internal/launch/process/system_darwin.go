@@ -25,7 +25,7 @@ func processes() []member {
 	var all []member
 	for _, p := range table {
 		if p.Proc.P_stat != zombie {
-			all = append(all, member{int(p.Proc.P_pid), int(p.Eproc.Ppid), int(p.Eproc.Pgid), p.Proc.P_stat == stopped})
+			all = append(all, member{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: int(p.Eproc.Pgid), stopped: p.Proc.P_stat == stopped})
 		}
 	}
 	return all

@@ -43,7 +43,7 @@ func processes() []member {
 			}
 		}
 		if state != 0 && state != 'Z' && state != 'X' {
-			p.pid, p.stopped = pid, state == 'T' || state == 't'
+			p.pid, p.stopped, p.busy = pid, state == 'T' || state == 't', state == 'R' || state == 'D'
 			all = append(all, p)
 		}
 	}

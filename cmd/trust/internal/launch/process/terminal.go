@@ -5,7 +5,9 @@ package process
 import (
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -134,6 +136,7 @@ type Prompt struct {
 
 // Prompt takes the terminal from a paused job. It returns nil if there is nobody to ask.
 func (j *Job) Prompt() *Prompt {
+	j.endRedraw()
 	if j.takeBack(); !j.terminal.CanAsk() {
 		return nil
 	}
@@ -181,9 +184,36 @@ func (p *Prompt) Redraw() {
 	narrow := *size
 	narrow.Col--
 	_ = unix.IoctlSetWinsize(p.fd, unix.TIOCSWINSZ, &narrow)
-	time.Sleep(400 * time.Millisecond)
-	// The user may have resized the window meanwhile.
-	if now, err := unix.IoctlGetWinsize(p.fd, unix.TIOCGWINSZ); err == nil && *now == narrow {
-		_ = unix.IoctlSetWinsize(p.fd, unix.TIOCSWINSZ, size)
+	stop, done := make(chan struct{}), make(chan struct{})
+	p.job.endRedraw = sync.OnceFunc(func() {
+		close(stop)
+		<-done
+	})
+	go func() {
+		defer close(done)
+		awaitRest(p.job.pid, stop)
+		// The user may have resized the window meanwhile.
+		if now, err := unix.IoctlGetWinsize(p.fd, unix.TIOCGWINSZ); err == nil && *now == narrow {
+			_ = unix.IoctlSetWinsize(p.fd, unix.TIOCSWINSZ, size)
+		}
+	}()
+}
+
+// awaitRest returns once a process group has been idle for long enough to have noticed a resize.
+// On a loaded machine, no fixed delay would do.
+func awaitRest(group int, stop <-chan struct{}) {
+	const step, rest, longest = 50 * time.Millisecond, 500 * time.Millisecond, 20 * time.Second
+	giveUp := time.After(longest)
+	for idle := time.Duration(0); idle < rest; {
+		select {
+		case <-stop:
+			return
+		case <-giveUp:
+			return
+		case <-time.After(step):
+		}
+		if !slices.ContainsFunc(processes(), func(p member) bool { return p.group == group && p.busy }) {
+			idle += step
+		}
 	}
 }
