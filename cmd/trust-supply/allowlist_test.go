@@ -113,9 +113,6 @@ func webHandler(dir string) http.HandlerFunc {
 				_, _ = w.Write(block)
 			}
 			return
-		case r.URL.Path == "/silent":
-			<-r.Context().Done()
-			return
 		case err != nil:
 			status = http.StatusNotFound
 		case r.Header.Get("If-None-Match") == etag:
