@@ -19,25 +19,15 @@ import (
 // Adapters are in the order in which agents are named to the user.
 var Adapters = []*agent.Adapter{
 	opencode.Kilo,
-
 	opencode.Adapter,
-
 	codewhale.Adapter,
-
 	kortix.Adapter,
-
 	kilin.Adapter,
-
 	claude.Adapter,
-
 	codex.Adapter,
-
 	gemini.Adapter,
-
 	cursor.Adapter,
-
 	copilot.Adapter,
-
 	other.Adapter,
 }
 
