@@ -82,7 +82,8 @@ func (v *Value) outline(out *strings.Builder, indent, label string) {
 		indent += "  "
 	}
 	for _, element := range v.List {
-		element.outline(out, indent, "- ")
+		// A dash would read as a removal in a diff.
+		element.outline(out, indent, "* ")
 	}
 	for _, field := range v.Fields {
 		field.Value.outline(out, indent, strings.ReplaceAll(field.Key, "\n", `\n`)+": ")
