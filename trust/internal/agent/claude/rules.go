@@ -152,7 +152,18 @@ func isToolName(name string) bool {
 	return rest == "" && name != "" && !strings.Contains(name, " ") && (name[0] >= 'A' && name[0] <= 'Z' || name[0] == '*' || strings.HasPrefix(name, "mcp__"))
 }
 
+// needsOwnRule reports whether a wildcard that matches a command's text may still not allow it. Claude Code
+// splits a command at its operators, and holds back programs that run others, unless a rule spells it all out.
+func needsOwnRule(command string) bool {
+	return strings.ContainsAny(command, ";&|<>`$\n\r") || slices.ContainsFunc(strings.Fields(command), func(word string) bool {
+		return strings.HasPrefix(word, "-exec") || slices.Contains([]string{"-delete", "-ok", "-okdir", "watch", "setsid", "ionice", "flock"}, word)
+	})
+}
+
 func bashRule(rule policy.Rule, specifier string) ([]policy.Rule, bool) {
+	if rule.Level == policy.Allow && needsOwnRule(specifier) {
+		return nil, false
+	}
 	if prefix, ok := strings.CutSuffix(specifier, ":*"); ok {
 		if prefix == "" || strings.Contains(prefix, "*") {
 			return nil, false
