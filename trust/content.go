@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"bytes"
 	"fmt"
 	"io/fs"
 	"path"
@@ -207,12 +206,12 @@ func textOf(cover reach.Cover, limit int) (string, bool) {
 	if file == nil || file.State != snapshot.Regular || file.Data == nil || len(file.Data) > limit || holdsSecrets(file.Path) || holdsSecrets(file.Real) {
 		return "", false
 	}
-	data, _ := parse.Text(file.Data)
+	data := strings.Join(parse.Readings(file.Data), "\n")
 	// A shell runs a script that has a NUL further down, so only the start tells a binary.
-	if bytes.IndexByte(data[:min(len(data), 64)], 0) >= 0 && !bytes.HasPrefix(data, []byte("#!")) {
+	if strings.IndexByte(data[:min(len(data), 64)], 0) >= 0 && !strings.HasPrefix(data, "#!") {
 		return "", false
 	}
-	text := safetext.Redact(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	text := safetext.Redact(strings.ReplaceAll(data, "\r\n", "\n"))
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -108,6 +110,9 @@ func open(data []byte, limit int) (*Document, []byte, error) {
 	document := &Document{Root: &Value{Type: Object, Line: 1}}
 	text, quirk := Text(data)
 	switch {
+	case quirk == UTF16 && data[0] == 0xfe:
+		// An agent that takes UTF-16 takes it little-endian, and would skip this file with its restrictions.
+		return nil, nil, &Error{Line: 1, Cause: "is saved as big-endian UTF-16; save it as UTF-8"}
 	case quirk == UTF16:
 		document.note(UTF16, 1, "is saved as UTF-16, not UTF-8")
 	case quirk == BOM:
@@ -149,6 +154,16 @@ func Text(data []byte) ([]byte, Quirk) {
 		units[i] = order.Uint16(data[2+2*i:])
 	}
 	return []byte(string(utf16.Decode(units))), UTF16
+}
+
+// Readings returns a file's text, and for one marked as UTF-16 also what a program that ignores the mark
+// finds in it. Two bytes in front of a script or a prompt must not turn it into noise for us alone.
+func Readings(data []byte) []string {
+	text, quirk := Text(data)
+	if quirk != UTF16 {
+		return []string{string(text)}
+	}
+	return slices.Compact([]string{string(text), strings.ReplaceAll(string(data[2:]), "\x00", "")})
 }
 
 // lineIndex holds the offset of each line end.

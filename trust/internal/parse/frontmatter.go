@@ -7,7 +7,7 @@ import (
 
 // Markdown is a prose file, split at the end of its front matter.
 type Markdown struct {
-	// Text is the whole file as UTF-8, with LF line ends and no byte order mark.
+	// Text is the whole file as UTF-8, with LF line ends and no byte order mark. It holds each of the Readings.
 	Text string
 	// Tag is the text after the opening ---. Some agents take it as a language, and evaluate the block.
 	Tag string
@@ -19,8 +19,7 @@ type Markdown struct {
 // SplitMarkdown finds the front matter as gray-matter does: it ends at the next line that begins with ---,
 // or else at the end of the file.
 func SplitMarkdown(data []byte) Markdown {
-	decoded, _ := Text(data)
-	text := strings.ReplaceAll(string(decoded), "\r\n", "\n")
+	text := strings.ReplaceAll(strings.Join(Readings(data), "\n"), "\r\n", "\n")
 	markdown := Markdown{Text: text, Body: text, BodyLine: 1}
 	// A decoder may drop one byte order mark, and the front matter parser a second.
 	rest, ok := strings.CutPrefix(strings.TrimLeft(text, "\ufeff"), "---")

@@ -263,10 +263,12 @@ func (f *Follower) followScript(file *snapshot.File, lang language) {
 		f.Note("%s is too large to follow, so what it loads is not covered", f.view.Name(file.Path))
 		return
 	}
-	text, _ := parse.Text(data)
+
 	// Node and Python look beside a link's target, and a shell beside the link.
 	for _, path := range slices.Compact([]string{file.Path, file.Real}) {
-		f.source(string(text), lang, scope{script: path})
+		for _, text := range parse.Readings(data) {
+			f.source(text, lang, scope{script: path})
+		}
 	}
 }
 
