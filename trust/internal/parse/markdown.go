@@ -20,25 +20,92 @@ func Imports(text string) []Span {
 		return nil
 	}
 	var imports, fenced []Span
-	fence, number := "", 0
+	blocks := blockReader{lost: strings.Contains(text, "\r")}
+	number, spansAstray := 0, false
 	for line := range strings.Lines(text) {
 		number++
-		trimmed := strings.TrimSpace(line)
-		if fence != "" && strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "" {
-			fence, fenced = "", nil
+		if blocks.hides(line, number) {
+			fenced = append(fenced, importsInLine(line, number, false, false)...)
 			continue
 		}
-		found := importsInLine(line, number)
-		if fence != "" {
-			fenced = append(fenced, found...)
-			continue
-		}
-		imports = append(imports, found...)
-		if marker := fenceMarker(line); marker != "" {
-			fence = marker
-		}
+		// A span may go on over a line end, or begin within HTML or a link, and all after it then pair otherwise.
+		spansAstray = spansAstray && strings.Trim(line, " \n") != "" || !hasPlainSpans(line) && fenceMarker(strings.Trim(line, " \t")) == ""
+		imports, fenced = append(imports, importsInLine(line, number, !spansAstray && !strings.Contains(line, "``"), blocks.fence != "")...), nil
+	}
+	if blocks.fence == "" {
+		return imports
 	}
 	return append(imports, fenced...)
+}
+
+// blockReader follows the fences of a text for as long as every Markdown parser agrees on them.
+type blockReader struct {
+	// fence opened the block that we are in, and indented says that it was not at the margin.
+	fence    string
+	indented bool
+	// rawUntil ends the front matter or the HTML that we are in, where a fence is only text. A line end stands for a blank line.
+	rawUntil string
+	// lost is true once a fence may have been taken for its opposite.
+	lost bool
+}
+
+// hides takes the next line, and reports whether it is certainly within a fence.
+func (r *blockReader) hides(line string, number int) bool {
+	text := strings.TrimLeft(line, " \t")
+	marker, margin := fenceMarker(text), line[:len(line)-len(text)]
+	switch {
+	case r.fence == "" && marker != "":
+		r.fence, r.indented, r.lost = marker, margin != "", r.lost || r.rawUntil != ""
+		return false
+	case r.fence == "":
+		r.followRaw(text, number)
+		return false
+	case strings.HasPrefix(text, r.fence) && strings.Trim(text, "`~ \t\r\n") == "":
+		isPlain := strings.TrimRight(text[len(marker):], " \n") == "" && !strings.Contains(margin, "\t")
+		if isPlain && !r.indented && len(margin) > 3 {
+			break
+		}
+		r.fence, r.lost = "", r.lost || !isPlain || r.indented && margin == ""
+		return false
+	case r.indented && margin == "" && strings.TrimSpace(text) != "":
+		// This ends a list item and its fence, or else is within the fence.
+		r.lost = true
+	}
+	return !r.indented && !r.lost
+}
+
+func (r *blockReader) followRaw(text string, number int) {
+	text = strings.ToLower(text)
+	switch {
+	case number == 1 && strings.HasPrefix(strings.TrimLeft(text, "\ufeff"), "---"):
+		r.rawUntil = "---"
+		return
+	case r.rawUntil == "\n" && text == "\n":
+		r.rawUntil = ""
+	case (r.rawUntil == "" || r.rawUntil == "\n") && strings.HasPrefix(text, "<"):
+		r.rawUntil = "\n"
+		for _, form := range [...][2]string{{"<!--", "-->"}, {"<![cdata[", "]]>"}, {"<!", ">"}, {"<?", "?>"},
+			{"<pre", "</pre>"}, {"<script", "</script>"}, {"<style", "</style>"}, {"<textarea", "</textarea>"}} {
+			if strings.HasPrefix(text, form[0]) {
+				r.rawUntil = form[1]
+				break
+			}
+		}
+	}
+	if r.rawUntil != "\n" && strings.Contains(text, r.rawUntil) {
+		r.rawUntil = ""
+	}
+}
+
+// hasPlainSpans reports whether a line's backquotes pair up from left to right.
+func hasPlainSpans(line string) bool {
+	parts := strings.Split(line, "`")
+	for i := 0; i < len(parts)-1; i += 2 {
+		if before := parts[i]; strings.LastIndexByte(before, '<') > strings.LastIndexByte(before, '>') || strings.LastIndex(before, "](") > strings.LastIndexByte(before, ')') {
+			return false
+		}
+	}
+	return len(parts)%2 == 1 && !strings.Contains(line, "``") && !strings.Contains(line, "\\`")
 }
 
 func fenceMarker(line string) string {
@@ -51,11 +118,12 @@ func fenceMarker(line string) string {
 	return ""
 }
 
-func importsInLine(line string, number int) []Span {
+// importsInLine passes over code spans if they are plain. In what is likely code, it also passes over a
+// quoted name such as "@/lib", which is common there and no import to any agent.
+func importsInLine(line string, number int, plainSpans, likelyCode bool) []Span {
 	if !strings.Contains(line, "@") {
 		return nil
 	}
-	plainSpans := strings.Count(line, "`")%2 == 0 && !strings.Contains(line, "``") && !strings.Contains(line, "\\`")
 	var imports []Span
 	inSpan := false
 	for i := 0; i < len(line); i++ {
@@ -63,7 +131,7 @@ func importsInLine(line string, number int) []Span {
 			inSpan = !inSpan
 		}
 		previous, _ := utf8.DecodeLastRuneInString(line[:i])
-		if line[i] != '@' || inSpan || unicode.IsLetter(previous) || unicode.IsDigit(previous) {
+		if line[i] != '@' || inSpan || unicode.IsLetter(previous) || unicode.IsDigit(previous) || likelyCode && (previous == '"' || previous == '\'') {
 			continue
 		}
 		end := i + 1

@@ -153,6 +153,29 @@ func TestMarkdownPowers(t *testing.T) {
 	}
 }
 
+func TestOnlyCertainCodeHidesAnImport(t *testing.T) {
+	// An apostrophe stands for a backquote.
+	for text, found := range map[string]bool{
+		"  ~~~\n~~~\n@x\n\n~~~\n":                         true,
+		"~~~\n    ~~~\n~~~\n@x\n~~~\n~~~\n":               true,
+		"~~~\n~~~'\n@x\n~~~\n":                            true,
+		"<!--\n\n~~~\n-->\n@x\n\n~~~\n":                   true,
+		"<div>\n~~~\n\n@x\n\n~~~\n":                       true,
+		"---\n~~~\n---\n@x\n\n~~~\n":                      true,
+		"~~~\r~~~\n@x\n\n~~~\n":                           true,
+		"a 'b\nc' @x 'd\ne'\n":                            true,
+		"<a b=\"'\"> @x <a b=\"'\">\n":                    true,
+		"[a](b') @x [a](b')\n":                            true,
+		"---\na: b\n---\n<b>\n\n~~~\n@x\n~~~\n":           false,
+		"- a\n  ~~~\n  from \"@/x\"\n  ~~~\n~~~\n@x\n~~~": false,
+		"it's\n\n'<a> @x' and [a](b) '@x'\n":              false,
+	} {
+		if got := Imports(strings.ReplaceAll(text, "'", "`")); (len(got) > 0) != found {
+			t.Errorf("%q has the imports %v", text, got)
+		}
+	}
+}
+
 func TestHidden(t *testing.T) {
 	for text, want := range map[string]string{
 		"Family 👨\u200d👩\u200d👧, heart ❤\ufe0f\u200d🔥, key 1\ufe0f\u20e3, ⚠\ufe0f": "",
