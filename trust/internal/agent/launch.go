@@ -22,7 +22,13 @@ func (s *Scan) ServerItem(entry Entry) Item {
 	server := entry.Value
 	item := entry.Item(Redirect)
 	item.Role, item.Name, item.Title, item.Table = RoleServer, entry.Name(), fmt.Sprintf("MCP server %q", entry.Name()), ServersTable
-	item.URL = cmp.Or(server.Get("url").Str(), server.Get("httpUrl").Str(), server.Get("http_url").Str(), server.Get("serverUrl").Str(), server.Get("tcp").Str())
+	for _, key := range []string{"url", "httpUrl", "http_url", "serverUrl", "tcp"} {
+		if url := server.Get(key).Str(); item.URL == "" {
+			item.URL = url
+		} else if url != "" && url != item.URL {
+			item.Notes = append(item.Notes, "for some agents connects to "+Brief(url))
+		}
+	}
 	follower := s.Follow(entry.File, entry.Vars)
 	s.environment(&item, follower, server)
 	// Some agents nest the program, as in {"command": {"path": ..., "args": [...]}}.
@@ -226,12 +232,24 @@ func (s *Scan) HookItem(entry Entry, event, matcher string) Item {
 		item.Notes = append(item.Notes, "on "+Brief(matcher))
 	}
 	s.environment(&item, follower, handler)
+	var does []string
+	if url := handler.Get("url").Str(); url != "" {
+		item.URL, does = url, append(does, "sends each event to "+Brief(url)+", and obeys the reply")
+	}
+	if prompt := handler.Get("prompt").Str(); prompt != "" {
+		does = append(does, "asks a model, and obeys the reply: "+Brief(prompt))
+	}
+	if tool := handler.Get("tool").Str(); tool != "" {
+		does = append(does, "calls the tool "+Brief(tool+" of "+handler.Get("server").Str()+" with "+handler.Get("input").String()))
+	}
 	for i, line := range hookCommands(handler) {
 		command := []string{"sh", "-c", line}
 		if args := handler.Get("args"); args != nil {
 			// An agent that does not know "args" gives the command alone to a shell.
 			command = append([]string{line}, args.Strings()...)
-			follower.Argv(command)
+			if follower.Argv(command); strings.ContainsAny(line, ";&|`(\n") {
+				follower.Shell(line)
+			}
 			line = safetext.Command(safetext.RedactArgs(command)...)
 		} else {
 			follower.Shell(line)
@@ -242,11 +260,11 @@ func (s *Scan) HookItem(entry Entry, event, matcher string) Item {
 			item.Notes = append(item.Notes, "on other systems runs "+Brief(line))
 		}
 	}
-	if url := handler.Get("url").Str(); url != "" && item.Command == nil {
-		item.URL, item.Summary = url, "sends each event to "+Brief(url)+", and obeys the reply"
-	} else if prompt := handler.Get("prompt").Str(); prompt != "" && item.Command == nil {
-		item.Summary = "asks a model, and obeys the reply: " + Brief(prompt)
+	// Which field counts depends on the type and the agent, so none may stand in front of another.
+	if item.Command == nil && len(does) > 0 {
+		item.Summary, does = does[0], does[1:]
 	}
+	item.Notes = append(item.Notes, does...)
 	return item.Reaches(follower)
 }
 

@@ -117,7 +117,9 @@ func (s *Scan) takeApart(file File) *Prose {
 	if len(file.Links) > 0 {
 		prose.item.Notes = []string{"is a link to " + s.Name(file.Real)}
 		// A link can show the model any file, as an import can.
-		prose.item.Prose = isProseName(file.Real) || strings.EqualFold(filepath.Base(file.Real), filepath.Base(file.Path))
+		if !isProseName(file.Real) && !strings.EqualFold(filepath.Base(file.Real), filepath.Base(file.Path)) {
+			prose.item.Kind, prose.item.Prose, prose.item.Summary = Redirect, false, "shows another file to the model"
+		}
 	}
 	s.prose[file.File] = prose
 	return prose

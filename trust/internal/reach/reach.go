@@ -173,7 +173,11 @@ func (f *Follower) Note(format string, args ...any) {
 		return
 	}
 	const maxNotes = 6
-	if note := fmt.Sprintf(format, args...); len(f.result.Notes) < maxNotes && !slices.Contains(f.result.Notes, note) {
+	switch note := fmt.Sprintf(format, args...); {
+	case len(f.result.Notes) > maxNotes || slices.Contains(f.result.Notes, note):
+	case len(f.result.Notes) == maxNotes:
+		f.result.Notes = append(f.result.Notes, "has more such gaps than are listed here; read its files")
+	default:
 		f.result.Notes = append(f.result.Notes, note)
 	}
 }

@@ -34,7 +34,13 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	if names := r.names(); len(names) > 1 && r.isOneSort() {
 		lines = append(lines, line{some(names, 12), dim, 2})
 	}
-	changes := report.Changes(first.ID)
+	// Entries that run one command may each have changed in their own way.
+	changes := strings.Join(distinct(r.items, func(item trust.Item) []string {
+		if item.Status == trust.StatusNew {
+			return nil
+		}
+		return []string{report.Changes(item.ID)}
+	}), "")
 	switch {
 	case first.Command != nil:
 		lines = append(lines, commands(r.items)...)

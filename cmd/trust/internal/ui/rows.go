@@ -154,7 +154,7 @@ func repeatKey(r *row) (string, form) {
 		return "prose", prose
 	case isHook(item) && isNew(item) && scriptFolder(item) != "":
 		return "scripts " + scriptFolder(item), repeats
-	case isHook(item) && len(item.Files) > 0 && isNew(item):
+	case isHook(item) && item.Command != nil && len(item.Files) > 0 && isNew(item):
 		// Hooks that hand each event to one script are one program.
 		return fmt.Sprintf("program %q", item.Files), repeats
 	case item.Command != nil && isNew(item):
