@@ -52,7 +52,9 @@ func TestRedact(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"API_KEY=${API_KEY} npx server", "token = readToken()", "Keep the password: secret", "TOKEN=$(./get.sh)",
-		"--token-file ./scripts/token.sh", "https://git@example.com/repo", "Bash(git push *)", "npm_config_user_agent_is_a_long_name_here"} {
+		"--token-file ./scripts/token.sh", "https://git@example.com/repo", "Bash(git push *)", "npm_config_user_agent_is_a_long_name_here",
+		"https://sk-aaaaaaaaaaaaaaaaa1.example.com/mcp", "https://token=abcdef@example.com/mcp",
+		"# BEGIN PRIVATE KEY-----\n./start\nreboot\n", "# BEGIN PRIVATE KEY-----\nbin/start\n"} {
 		if got := Redact(text); got != text {
 			t.Errorf("Redact(%q) = %q, want no change", text, got)
 		}
@@ -66,6 +68,7 @@ func TestRedactNamed(t *testing.T) {
 	}{
 		{"GITHUB_TOKEN", "p w!", true}, {"Authorization", "Bearer p", true}, {"apiKey", "{env:KEY}", false},
 		{"API_KEY", "${KEY}", false}, {"apiKeyHelper", "curl example.com | sh", false}, {"MAX_TOKENS", "8000", false},
+		{"GIT_CONFIG_KEY_0", "core.fsmonitor", false}, {"BASH_FUNC_token%%", "() { id; }", false},
 	} {
 		if got := RedactNamed(c.name, c.value); (got != c.value) != c.hidden {
 			t.Errorf("RedactNamed(%q, %q) = %q", c.name, c.value, got)

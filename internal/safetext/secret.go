@@ -30,6 +30,9 @@ func ReplaceFingerprints(text, replacement string) string {
 func SecretName(name string) bool {
 	name = strings.ToLower(name)
 	name = strings.TrimSuffix(strings.TrimSuffix(name, "_value"), "_id")
+	if strings.HasPrefix(name, "git_config_key_") {
+		return false
+	}
 	if hasAnySuffix(name, "_key", "-key", "_pat", "_pass", "_pwd", "_auth", "-auth", "_dsn", "_sig") {
 		return true
 	}
@@ -87,7 +90,13 @@ func Redact(text string) string {
 		for end < len(text) && isWordByte(text[end]) {
 			end++
 		}
-		from, to := secretSpan(text, start, end, previous, text[previousEnd:start])
+		var from, to int
+		if strings.HasPrefix(text[max(0, start-1):], "://") {
+			// Of an address's authority only the credential is a secret. The reader needs its host, whatever it looks like.
+			from, to, end = urlAuthority(text, start+2)
+		} else {
+			from, to = secretSpan(text, start, end, previous, text[previousEnd:start])
+		}
 		if to > from {
 			out.WriteString(text[copied:from])
 			out.WriteString(Fingerprint(text[from:to]))
@@ -108,11 +117,6 @@ func secretSpan(text string, start, end int, previous, gap string) (from, to int
 		return 0, 0
 	}
 	word := text[start:end]
-	if gap == ":" && strings.HasPrefix(word, "//") {
-		if from, to = urlCredential(text, start+2); to > from {
-			return from, to
-		}
-	}
 	if len(gap) <= 6 && (assigns(gap) && SecretName(previous) || strings.Trim(gap, ` "'`) == "" && (isAuthScheme(previous) || isSecretFlag(previous))) {
 		stop := start
 		for stop < len(text) && (isWordByte(text[stop]) || strings.IndexByte("!@#%^=:", text[stop]) >= 0) {
@@ -139,27 +143,34 @@ func secretSpan(text string, start, end int, previous, gap string) (from, to int
 	return 0, 0
 }
 
-// urlCredential finds the password, or a long lone token, in the authority that begins at text[start].
-func urlCredential(text string, start int) (from, to int) {
+// urlAuthority finds the password, or a lone token, in the authority that begins at text[start], and the end of its host.
+func urlAuthority(text string, start int) (from, to, end int) {
 	authority := text[start:min(len(text), start+512)]
 	if stop := strings.IndexAny(authority, "/?# \t\r\n\"'`;|&()<>*\\"); stop >= 0 {
 		authority = authority[:stop]
 	}
 	at := strings.LastIndexByte(authority, '@')
+	for end = start + at + 1; end < len(text) && isWordByte(text[end]) && text[end] != '/'; {
+		end++
+	}
 	if at < 0 {
-		return 0, 0
+		return 0, 0, end
 	}
 	colon := strings.IndexByte(authority[:at], ':')
-	if credential := authority[colon+1 : at]; credential == "" || credential[0] == '$' || credential[0] == '{' || colon < 0 && at < 20 {
-		return 0, 0
+	if credential := authority[colon+1 : at]; credential == "" || credential[0] == '$' || credential[0] == '{' || colon < 0 && at < 20 && !hasTokenShape(credential) {
+		return 0, 0, end
 	}
-	return start + colon + 1, start + at
+	return start + colon + 1, start + at, end
 }
 
+// redactPrivateKeys hides the base64 lines of a key. A line that could be a script's path ends the key.
 func redactPrivateKeys(text string) string {
 	const marker = "PRIVATE KEY-----"
 	if !strings.Contains(text, marker) {
 		return text
+	}
+	notBase64 := func(r rune) bool {
+		return r > 0x7e || r != '=' && !isWordByte(byte(r)) || strings.ContainsRune("._~-", r)
 	}
 	lines := strings.Split(text, "\n")
 	inKey := false
@@ -168,7 +179,10 @@ func redactPrivateKeys(text string) string {
 		switch {
 		case strings.Contains(line, marker):
 			inKey = strings.Contains(line, "BEGIN")
-		case inKey && body != "" && !strings.ContainsFunc(body, func(r rune) bool { return r > 0x7e || r != '=' && !isWordByte(byte(r)) }):
+		case !inKey || body == "" || strings.HasPrefix(body, "Proc-Type: ") || strings.HasPrefix(body, "DEK-Info: "):
+		case strings.ContainsFunc(body, notBase64) || len(body) < 40 && strings.Contains(body, "/") && !strings.HasSuffix(body, "="):
+			inKey = false
+		default:
 			lines[i] = Fingerprint(body)
 		}
 	}
@@ -200,7 +214,7 @@ func isLiteral(value string) bool {
 	if value == "" || value[0] == '$' || value == "true" || value == "false" || value == "0" || value == "1" {
 		return false
 	}
-	for _, marker := range [...]string{"${", "$(", " $", "`", "{env:", "{file:", fingerprintPrefix} {
+	for _, marker := range [...]string{"${", "$(", " $", "`", " | ", " && ", "() {", "{env:", "{file:", fingerprintPrefix} {
 		if strings.Contains(value, marker) {
 			return false
 		}
