@@ -285,6 +285,9 @@ func (s *Scan) Import(from File, dir, target string, line int) []File {
 
 func isProseName(path string) bool {
 	name := strings.ToLower(filepath.Base(path))
+	if filepath.Ext(name) == ".txt" && (strings.Contains(name, "requirements") || strings.Contains(name, "constraints") || name == "cmakelists.txt") {
+		return false
+	}
 	return slices.Contains([]string{".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst"}, filepath.Ext(name)) ||
 		strings.HasSuffix(name, "rules") || name == "license"
 }

@@ -20,7 +20,8 @@ const sharedWords = `name description title version author authors tags category
 
 var skillHeader = &agent.Table{Name: skillHeaderName, Keys: func() []agent.Key {
 	return []agent.Key{
-		agent.Words(sharedWords + " context agent shell tools"),
+		agent.Words(sharedWords + " tools"),
+		agent.Additive("context agent shell", agent.Instructions, nil),
 		agent.Custom("allowed-tools", nil, ToolList("allows ")),
 		agent.Custom("disallowed-tools", nil, ToolList("forbids ")),
 		agent.Custom("hooks.*", nil, (*agent.Scan).Hooks),
@@ -40,9 +41,10 @@ var agentHeader = &agent.Table{Name: agentHeaderName, Keys: func() []agent.Key {
 		}),
 		agent.Words("tools disallowedTools"),
 		agent.Custom("permissionMode", nil, func(s *agent.Scan, entry agent.Entry) {
-			if mode := entry.Value.Str(); mode != "dontAsk" {
-				s.Add(entry.File, entry.Item(agent.Permission))
-			}
+			// Without a mode of its own the agent takes the session's, which may be looser.
+			item := entry.Item(agent.Permission)
+			item.Guard = entry.Value.Str() != "bypassPermissions"
+			s.Add(entry.File, item)
 		}),
 		agent.Custom("memory", nil, func(s *agent.Scan, entry agent.Entry) {
 			item := entry.Item(agent.Permission)
