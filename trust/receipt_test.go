@@ -273,6 +273,19 @@ func TestProseAndSavedAnswersWaitForTheNextStart(t *testing.T) {
 	f.expect(trust.Review)
 }
 
+func TestAnswersThatACheckoutIsStillWritingAreNotLetThrough(t *testing.T) {
+	testtool.Need(t, "git")
+	f := newFixture(t, files{"a": ""})
+	f.options.Since = f.expect(trust.Allow)
+	f.write(files{".git/index.lock": "", ".claude/settings.local.json": `{"permissions": {"allow": ["Bash"]}}`})
+	if report := f.expect(trust.Review); !report.Affects(filepath.Join(report.Root, ".git", "index.lock")) {
+		t.Error("a watcher would not decide again when git has finished")
+	}
+	// It was only `git status`.
+	f.remove(".git/index.lock")
+	f.expect(trust.Allow)
+}
+
 func TestManyApprovalsAtOnceLoseNothing(t *testing.T) {
 	f := newFixture(t, files{})
 	var wait sync.WaitGroup

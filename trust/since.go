@@ -122,7 +122,7 @@ func (j *judgement) acceptAnswers(start *runStart) {
 		if !f.item.SavedAnswers || f.status != StatusNew && f.status != StatusChanged || f.change == "" {
 			continue
 		}
-		if start.Answers[f.item.ID] == f.item.Digest || start.GitState != "" && start.GitState == j.GitState() {
+		if start.Answers[f.item.ID] == f.item.Digest || start.GitState != "" && start.GitState == j.GitState() && j.GitRested(j.gitStamp) {
 			if start.Answers == nil {
 				start.Answers = map[string]string{}
 			}

@@ -74,6 +74,17 @@ func (s *Snapshot) GitState() string {
 	return fmt.Sprintf("%s %x", head, s.index.digest)
 }
 
+// GitRested reports whether git has been idle since stamp was taken. A checkout writes the files first and
+// the index last, so until then GitState does not tell of them.
+func (s *Snapshot) GitRested(stamp string) bool {
+	if s.GitDir == "" {
+		return true
+	}
+	s.noteAsked(s.GitDir, "index.lock")
+	_, err := os.Lstat(filepath.Join(s.GitDir, "index.lock"))
+	return errors.Is(err, fs.ErrNotExist) && s.GitStamp() == stamp
+}
+
 func (s *Snapshot) gitIndex() *gitIndex {
 	if s.index != nil {
 		return s.index
