@@ -33,6 +33,8 @@ type Key struct {
 	Kind  Kind
 	// Shape tells whether the agent takes a value. Nil takes any.
 	Shape Shape
+	// Loads, if set, tells whether the agent keeps a file with this value, where we judge more shapes than it takes.
+	Loads Shape
 	// Merge turns the key's values, the user's and then the project's, each weakest first, into a setting.
 	// With none, an item is looser whenever it is new or changed.
 	Merge func(user, project []*parse.Value) policy.Value
@@ -171,7 +173,7 @@ func (s *Scan) Apply(top Entry) {
 	at := top.Table.find(top.Key)
 	if top.Table.DropsOnBadValue {
 		visit(at, top, func(at *node, entry Entry) {
-			if at != nil && !at.accepts(entry.Value) {
+			if at != nil && (!at.accepts(entry.Value) || at.key.Loads != nil && !at.key.Loads(entry.Value)) {
 				top.Doc = s.Drop(top.Doc, entry.Line, KeyName(entry.Key)+" has a value of the wrong kind")
 			}
 		})

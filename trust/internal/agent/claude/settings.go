@@ -21,8 +21,14 @@ func codeKeys() []agent.Key {
 	isCommand := func(v *parse.Value) bool {
 		return v.Get("type").Str() == "command" && v.Get("command").Is(parse.String)
 	}
+	// One malformed group, even with no handler in it, can make Claude Code skip the whole file.
+	hooks := agent.Custom("hooks.*", agent.IsList, (*agent.Scan).Hooks)
+	hooks.Loads = agent.ListOf(func(group *parse.Value) bool {
+		matcher, handlers := group.Get("matcher"), group.Get("hooks")
+		return agent.IsList(handlers) && (matcher == nil || agent.IsString(matcher)) && (!handlers.IsEmpty() || group.Without("matcher", "hooks").IsEmpty())
+	})
 	return []agent.Key{
-		agent.Custom("hooks.*", agent.IsList, (*agent.Scan).Hooks),
+		hooks,
 		agent.Custom("statusLine subagentStatusLine fileSuggestion", isCommand, (*agent.Scan).Command),
 		agent.Custom("apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh otelHeadersHelper processWrapper", agent.IsString, (*agent.Scan).Command),
 		agent.Custom("env.*", nil, (*agent.Scan).Variable),
