@@ -146,16 +146,17 @@ func (r *Report) finding(id string) *finding {
 	if r == nil || r.judged == nil {
 		return nil
 	}
-	var found []*finding
-	for f := range r.judged.all {
-		if f.item.ID == id {
-			found = append(found, f)
+	j := r.judged
+	j.byIDOnce.Do(func() {
+		j.byID = map[string][]*finding{}
+		for f := range j.all {
+			j.byID[f.item.ID] = append(j.byID[f.item.ID], f)
 		}
-	}
-	if found == nil {
+	})
+	if j.byID[id] == nil {
 		return nil
 	}
-	return worst(found)
+	return worst(j.byID[id])
 }
 
 func outline(item agent.Item) string {

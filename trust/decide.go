@@ -28,6 +28,8 @@ type judgement struct {
 	// approvedPins maps requests to the IDs of the pins in the reference.
 	approvedPins map[string]string
 
+	byIDOnce  sync.Once
+	byID      map[string][]*finding
 	textsOnce sync.Once
 	texts     map[string]string
 	startOnce sync.Once

@@ -82,7 +82,7 @@ func mergeIgnored(settings Settings, item Item) {
 	exceptions := ""
 	for _, line := range slices.Backward(lines) {
 		if pattern, ok := strings.CutPrefix(line, "!"); ok {
-			shown, exceptions = append(shown, "an exception for "+pattern), Label(exceptions+line)
+			shown, exceptions = append(shown, "an exception for "+pattern), digest([]byte(exceptions + line))[len("sha256:"):][:32]
 		} else if exceptions == "" {
 			hidden = append(hidden, line)
 		} else {

@@ -147,9 +147,18 @@ func (s *Scan) hiddenCharacters(file File, hidden []parse.Span, covers []reach.C
 	s.Add(file, item)
 }
 
+// pastLimit adds a part of a prose file that is too large to check.
+func (s *Scan) pastLimit(file File, part string, line int, cause string) {
+	s.Add(file, Item{Kind: Unknown, Key: []string{part}, Title: s.Name(file.Path), Line: line, Summary: cause, Unverifiable: true})
+}
+
 // InlineShell adds commands that an agent runs when it uses a piece of prose. Key is the prose's place in its file.
 func (s *Scan) InlineShell(doc Doc, key []string, title string, commands []parse.Span) {
 	if len(commands) == 0 {
+		return
+	}
+	if len(commands) > maxInlineShell {
+		s.pastLimit(doc.File, "(shell)", commands[0].Line, fmt.Sprintf("holds more than the limit of %d inline commands", maxInlineShell))
 		return
 	}
 	follower := s.Follow(doc.File, doc.Vars)
@@ -228,7 +237,15 @@ func (s *Scan) importsOf(file File, text Text) []File {
 	if text.MoreImports != nil {
 		spans = append(spans, text.MoreImports(prose.Text)...)
 	}
+	seen := map[string]bool{}
 	for _, span := range spans {
+		if seen[span.Text] {
+			continue
+		}
+		if seen[span.Text], s.importCount = true, s.importCount+1; s.importCount > maxImports {
+			s.pastLimit(file, "(import)", span.Line, fmt.Sprintf("takes the @names in one agent's instructions past the limit of %d", maxImports))
+			break
+		}
 		target, _, _ := strings.Cut(span.Text, "#")
 		// Punctuation after a path is part of the sentence to one agent, and of the name to another.
 		for _, name := range slices.Compact([]string{span.Text, target, strings.TrimRight(target, `.,;:!?)]*_"'>`)}) {

@@ -12,8 +12,12 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// maxItems bounds what one agent loads.
-const maxItems = 20_000
+// The limits on what one agent loads: items, distinct @names in its prose, and inline commands in one file.
+const (
+	maxItems       = 20_000
+	maxImports     = 20_000
+	maxInlineShell = 1000
+)
 
 // Workspace is what the scans of one decision share, so that a file is parsed once however many agents read it.
 type Workspace struct {
@@ -59,7 +63,8 @@ type Scan struct {
 	index   map[string]int
 	err     error
 	// imported holds what each file imports, once that has been added.
-	imported map[*snapshot.File][]File
+	imported    map[*snapshot.File][]File
+	importCount int
 }
 
 // ProjectItems returns what an agent would load from the start folder.

@@ -42,6 +42,7 @@ type literal struct {
 func findLiterals(text string) []literal {
 	const maxLength = 300
 	var found []literal
+	seen := map[literal]bool{}
 	for i := range len(text) {
 		quote := text[i]
 		if quote != '"' && quote != '\'' && quote != '`' {
@@ -51,9 +52,9 @@ func findLiterals(text string) []literal {
 		if !closed || content == "" || strings.Contains(content, "\n") {
 			continue
 		}
-		imported := followsImport(text[max(0, i-maxLength):i])
-		if imported || strings.ContainsAny(content, "./") {
-			found = append(found, literal{content, imported})
+		lit := literal{content, followsImport(text[max(0, i-maxLength):i])}
+		if (lit.imported || strings.ContainsAny(content, "./")) && !seen[lit] {
+			seen[lit], found = true, append(found, lit)
 		}
 	}
 	return found

@@ -105,7 +105,7 @@ func (f *Follower) Argv(argv []string) {
 
 // Shell follows a command line that is given to a shell.
 func (f *Follower) Shell(line string) {
-	if f == nil {
+	if f == nil || !f.step() {
 		return
 	}
 	f.launches([]string{"sh", "-c", line})

@@ -88,6 +88,7 @@ func (set *ruleSet) rules() policy.Rules {
 
 // add takes in one file's list. Home is the folder that /x means in that file.
 func (set *ruleSet) add(rules []string, level policy.Level, home string) {
+	later := exceptionsAfter(rules)
 	for i, text := range rules {
 		if isNegation(text) && level != policy.Allow {
 			continue
@@ -95,7 +96,7 @@ func (set *ruleSet) add(rules []string, level policy.Level, home string) {
 		// A ! pattern carves an exception out of the earlier path rules of its own list.
 		exceptions := ""
 		if tool, _, _ := strings.Cut(text, "("); (tool == "Read" || tool == "Edit") && level != policy.Allow {
-			exceptions = strings.Join(slices.DeleteFunc(slices.Clone(rules[i+1:]), func(r string) bool { return !isNegation(r) }), " ")
+			exceptions = later[i]
 		}
 		exact, ok := translate(text, level, home)
 		if strings.Contains(text, "(/") && !strings.Contains(text, "(//") && home != "." {
@@ -115,6 +116,20 @@ func (set *ruleSet) add(rules []string, level policy.Level, home string) {
 			set.guards = append(set.guards, "the rule "+text)
 		}
 	}
+}
+
+// exceptionsAfter names, for each rule, the ! patterns that follow it. A long run of them goes by its digest.
+func exceptionsAfter(rules []string) []string {
+	const longest = 300
+	later, patterns := make([]string, len(rules)), ""
+	for i, text := range slices.Backward(rules) {
+		if later[i] = patterns; isNegation(text) {
+			if patterns = strings.TrimSpace(text + " " + patterns); len(patterns) > longest {
+				patterns = agent.ValueDigest(parse.NewString(patterns))
+			}
+		}
+	}
+	return later
 }
 
 // translate gives the patterns of one rule, or false if we cannot be sure of what it matches.
