@@ -65,6 +65,11 @@ type Follower struct {
 	// moduleDirs are further folders in which an interpreter looks for modules.
 	moduleDirs []string
 
+	// dotenvs are the files whose values are left out, but for the variables that feed a command's name.
+	dotenvs []dotenv
+	// feeders holds the variables that are assigned to each variable, and under asCommand those that are run.
+	feeders map[string][]string
+
 	result   Result
 	covers   map[string]Cover
 	followed map[string]bool
@@ -81,7 +86,7 @@ type pending struct {
 // New returns a follower for code that starts in dir. Vars are the agent's own path variables, if any.
 func New(view snapshot.View, work *Work, dir string, vars map[string]string) *Follower {
 	f := &Follower{view: view, work: work, dirs: []string{dir}, vars: map[string]string{},
-		covers: map[string]Cover{}, followed: map[string]bool{}}
+		covers: map[string]Cover{}, followed: map[string]bool{}, feeders: map[string][]string{}}
 	maps.Copy(f.vars, vars)
 	return f
 }
@@ -192,6 +197,7 @@ func (f *Follower) Result() Result {
 		f.queue = f.queue[1:]
 		f.followScript(next.file, next.language)
 	}
+	f.coverCommandValues()
 	result := f.result
 	for _, key := range slices.Sorted(maps.Keys(f.covers)) {
 		result.Covers = append(result.Covers, f.covers[key])

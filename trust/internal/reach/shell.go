@@ -71,6 +71,7 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 			f.statement(node, here)
 		case *syntax.CallExpr:
 			here.feeds = here.feeds || f.runsArguments(node, here)
+			f.commandVariables(node)
 		}
 		feeds = append(feeds, here.feeds)
 		return true
@@ -86,6 +87,7 @@ func (f *Follower) assign(node *syntax.Assign, at scope) {
 	if node.Name == nil || node.Value == nil {
 		return
 	}
+	f.feed(node.Name.Value, node.Value.Parts, true)
 	value := f.expand(node.Value, at)
 	// A fallback for the agent's own variable does not replace it.
 	if _, isAgents := f.projectVariable(node.Name.Value); !isAgents || !strings.Contains(value, unknown) {
@@ -113,6 +115,35 @@ func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
 			f.source(f.expand(redirect.Word, at), lang, at)
 		case redirect.Hdoc != nil && lang != "":
 			f.source(f.expand(redirect.Hdoc, at), lang, at)
+		}
+	}
+}
+
+// commandVariables records the variables that choose what a command runs: its program, its script or its inline code.
+func (f *Follower) commandVariables(call *syntax.CallExpr) {
+	for _, word := range call.Args {
+		f.feed(asCommand, word.Parts, true)
+		name := word.Lit()
+		isOption := name != "" && (name[0] == '-' || name[0] >= '0' && name[0] <= '9')
+		if !isOption && !isWrapper(name) && interpreterOf(name) == "" && call.Args[0].Lit() != "eval" {
+			return
+		}
+	}
+}
+
+// feed records the variables in a word as feeders of another. With fallbacks, those in ${A:-$B} count too.
+func (f *Follower) feed(name string, parts []syntax.WordPart, fallbacks bool) {
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.DblQuoted:
+			f.feed(name, part.Parts, fallbacks)
+		case *syntax.ParamExp:
+			if part.Param != nil {
+				f.feeders[name] = append(f.feeders[name], part.Param.Value)
+			}
+			if fallbacks && part.Exp != nil && part.Exp.Word != nil {
+				f.feed(name, part.Exp.Word.Parts, false)
+			}
 		}
 	}
 }

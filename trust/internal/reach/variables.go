@@ -207,7 +207,38 @@ func (f *Follower) coverDotenv(file *snapshot.File) bool {
 		meaning = append(meaning, field)
 	}
 	f.Part(file, "variables", parse.NewObject(meaning...).AppendJSON(nil, true))
+	if key := file.Path + "\x00 dotenv"; !f.followed[key] {
+		f.followed[key], f.dotenvs = true, append(f.dotenvs, dotenv{file, document.Root})
+	}
 	return true
+}
+
+type dotenv struct {
+	file   *snapshot.File
+	values *parse.Value
+}
+
+// asCommand is no variable's name.
+const asCommand = ""
+
+// coverCommandValues covers the values in .env files that shell code runs, as in `. ./.env; $FORMATTER`.
+func (f *Follower) coverCommandValues() {
+	if len(f.dotenvs) == 0 {
+		return
+	}
+	isRun := map[string]bool{}
+	for names := []string{asCommand}; len(names) > 0; names = names[1:] {
+		if !isRun[names[0]] {
+			isRun[names[0]], names = true, append(names, f.feeders[names[0]]...)
+		}
+	}
+	for _, env := range f.dotenvs {
+		for _, field := range env.values.Members() {
+			if isRun[field.Key] {
+				f.Part(env.file, "value of "+field.Key, []byte(field.Value.Text))
+			}
+		}
+	}
 }
 
 func onlyAssigns(text string) bool {
