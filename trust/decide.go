@@ -233,9 +233,16 @@ func (j *judgement) acceptProse(why string) {
 			}
 		}
 	}
+	// An edit does not bring in text that the user turned down.
+	declined := map[string]bool{}
+	if j.state != nil {
+		for _, record := range j.state.Records {
+			declined[record.ID] = declined[record.ID] || record.Standing == receipt.Declined
+		}
+	}
 	var paths []string
 	for f := range j.all {
-		if (f.status == StatusNew || f.status == StatusChanged) && f.item.Prose && !code[f.item.Path] {
+		if (f.status == StatusNew || f.status == StatusChanged) && f.item.Prose && !code[f.item.Path] && !declined[f.item.ID] {
 			f.status, paths = StatusApproved, append(paths, f.item.Path)
 		}
 	}

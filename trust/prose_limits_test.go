@@ -26,3 +26,12 @@ func TestProsePastALimitIsNotAccepted(t *testing.T) {
 		}
 	}
 }
+
+func TestDeclinedProseStaysOutWhenEdited(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "One.\n", "CLAUDE.md": "Two.\n"})
+	f.approve(trust.Approval{AcceptProse: true, Items: []string{"AGENTS.md"}})
+	f.write(files{"AGENTS.md": "One more.\n", "CLAUDE.md": "Two more.\n"})
+	if report := f.check(); f.item(report, "AGENTS.md").Pending() || !f.item(report, "CLAUDE.md").Pending() {
+		t.Error(describe(report))
+	}
+}
