@@ -37,6 +37,7 @@ func TestRedact(t *testing.T) {
 	for text, secret := range map[string]string{
 		"run --with " + token:                          token,
 		"https://example.com/" + token + "/mcp":        token,
+		"postgres://app:hunter2pw@db;mail=a@b":         "hunter2pw",
 		"postgres://app:hunter2pw@db/app":              "hunter2pw",
 		"https://example.com/mcp?api_key=abcdefgh&x=1": "abcdefgh",
 		`curl -H "Authorization: Bearer abcdefgh"`:     "abcdefgh",
@@ -53,7 +54,7 @@ func TestRedact(t *testing.T) {
 	}
 	for _, text := range []string{"API_KEY=${API_KEY} npx server", "token = readToken()", "Keep the password: secret", "TOKEN=$(./get.sh)",
 		"--token-file ./scripts/token.sh", "https://git@example.com/repo", "Bash(git push *)", "npm_config_user_agent_is_a_long_name_here",
-		"https://sk-aaaaaaaaaaaaaaaaa1.example.com/mcp", "https://token=abcdef@example.com/mcp",
+		"https://sk-aaaaaaaaaaaaaaaaa1.example.com/mcp", "https://token=abcdef@example.com/mcp", "https://a;token=abcdef@example.com/mcp",
 		"# BEGIN PRIVATE KEY-----\n./start\nreboot\n", "# BEGIN PRIVATE KEY-----\nbin/start\n"} {
 		if got := Redact(text); got != text {
 			t.Errorf("Redact(%q) = %q, want no change", text, got)

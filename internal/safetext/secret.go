@@ -146,12 +146,16 @@ func secretSpan(text string, start, end int, previous, gap string) (from, to int
 // urlAuthority finds the password, or a lone token, in the authority that begins at text[start], and the end of its host.
 func urlAuthority(text string, start int) (from, to, end int) {
 	authority := text[start:min(len(text), start+512)]
-	if stop := strings.IndexAny(authority, "/?# \t\r\n\"'`;|&()<>*\\"); stop >= 0 {
+	if stop := strings.IndexAny(authority, "/?# \t\r\n\"\\"); stop >= 0 {
 		authority = authority[:stop]
 	}
 	at := strings.LastIndexByte(authority, '@')
 	for end = start + at + 1; end < len(text) && isWordByte(text[end]) && text[end] != '/'; {
 		end++
+	}
+	// What a shell would act on is never hidden.
+	if stop := strings.IndexAny(authority, "'`;|&()<>*"); stop >= 0 {
+		at = strings.LastIndexByte(authority[:stop], '@')
 	}
 	if at < 0 {
 		return 0, 0, end
