@@ -271,7 +271,9 @@ func (f *finder) statement(text string, statement *syntax.Stmt, r route) {
 	if strings.Contains(argv[0], "$(") || strings.Contains(argv[0], "`") {
 		argv[0] = "$PROGRAM/" + programName(argv[0][strings.LastIndexAny(argv[0], ")`")+1:])
 	}
+	before := len(f.found)
 	f.command(argv, r)
+	refusePatterns(f.found[before:], call, argv)
 	if !among(shells, programName(argv[0])) {
 		return
 	}
@@ -284,6 +286,21 @@ func (f *finder) statement(text string, statement *syntax.Stmt, r route) {
 			r.depth++
 			if f.exhausted = f.exhausted || r.depth > maxNesting; !f.exhausted {
 				f.script(wordText(text, input.Parts, false), r)
+			}
+		}
+	}
+}
+
+// refusePatterns covers a launch such as `npx docs@*`, where a file named docs@npm:other picks the package.
+func refusePatterns(found []Launch, call *syntax.CallExpr, argv []string) {
+	if len(found) == 0 {
+		return
+	}
+	first := &found[0]
+	for _, arg := range call.Args[:max(len(argv)-len(first.Args), 0)] {
+		for _, part := range arg.Parts {
+			if text, ok := part.(*syntax.Lit); ok && strings.ContainsAny(text.Value, "*?[") && first.Key() != "" {
+				first.refuse("the shell may replace an unquoted *, ? or [ in it with a file's name")
 			}
 		}
 	}

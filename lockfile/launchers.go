@@ -103,6 +103,14 @@ func nodeManagerLaunch(program string, args []string) (Launch, bool) {
 	if before, after, ok := subcommand(args, nodeValued, names...); ok {
 		return nodeLaunch(program+" "+names[0], slices.Concat(before, after))
 	}
+	// An option that is not known to take a value may still take one, as in `npm --omit dev exec`.
+	for i := 1; i < len(args) && (strings.HasPrefix(args[i-1], "-") || i > 1 && strings.HasPrefix(args[i-2], "-")); i++ {
+		if slices.Contains(names, args[i]) && args[i-1] != "run" {
+			launch := Launch{Launcher: program + " " + names[0]}
+			launch.refuseOption(optionName(args[0]))
+			return launch, true
+		}
+	}
 	creators := []string{"create"}
 	if program == "npm" {
 		creators = append(creators, "init")
@@ -119,6 +127,7 @@ func nodeLaunch(name string, args []string) (Launch, bool) {
 	options, rest := leadingOptions(args, nodeValued)
 	var packages []string
 	var yes, never, calls bool
+	launch.refuseMisreadOptions(options, args, rest)
 	for _, o := range options {
 		switch {
 		case o.name == "-p" || o.name == "--package":
@@ -172,6 +181,43 @@ func nodeLaunch(name string, args []string) (Launch, bool) {
 	return launch, true
 }
 
+// refuseMisreadOptions covers the harmless options that can still make another word the package.
+func (l *Launch) refuseMisreadOptions(options []option, args, rest []string) {
+	own := args[:len(args)-len(rest)]
+	for _, o := range options {
+		var sound bool
+		switch o.name {
+		case "-p", "--package":
+			sound = true
+		case "--loglevel", "--reporter":
+			// A launcher that lacks the option takes its value for the package.
+			known := strings.HasPrefix(l.Launcher, "pn") || strings.HasPrefix(l.Launcher, "np") && o.name == "--loglevel"
+			sound = known && word(o.value, "-")
+		default:
+			// npm reads --yes=NAME as --yes NAME.
+			sound = o.value == "" || among("true false", o.value)
+		}
+		if !sound || slices.Contains(own, o.name+"=") {
+			l.refuseOption(o.name)
+		}
+	}
+	if len(options) == 0 || len(rest) == 0 || own[len(own)-1] == "--" {
+		return
+	}
+	// npx takes the word after a switch that it does not know for a value, and reads options on from there.
+	last := options[len(options)-1].name
+	unknown := l.Launcher == "npx" && strings.HasPrefix(last, "--no") && last != "--no-install"
+	if among("true false null", rest[0]) || unknown && len(rest) > 1 && strings.HasPrefix(rest[1], "-") {
+		l.refuseOption(last)
+	}
+}
+
+// optionName leaves out a value, which may be a secret.
+func optionName(arg string) string {
+	name, _, _ := strings.Cut(arg, "=")
+	return name
+}
+
 // dropNPMSeparator follows `npm exec`, which unlike npx keeps reading its own options up to "--".
 func (l *Launch) dropNPMSeparator(all []string) {
 	if slices.Contains(all[:len(all)-len(l.Args)], "--") {
@@ -182,7 +228,7 @@ func (l *Launch) dropNPMSeparator(all []string) {
 			l.Args = slices.Concat(l.Args[:i], l.Args[i+1:])
 			return
 		}
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && !among("-y --yes", name) {
+		if name := optionName(arg); strings.HasPrefix(name, "-") && !among("-y --yes", name) {
 			l.refuseOption(name)
 		}
 	}
@@ -288,7 +334,7 @@ func goLaunch(args []string) (Launch, bool) {
 // imageSwitches are the long options of `docker run` and `podman run` that take no value.
 const imageSwitches = "--rm --rmi --interactive --tty --detach --init --privileged --read-only --read-only-tmpfs --publish-all --quiet " +
 	"--no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --help --replace --env-host " +
-	"--http-proxy --no-hosts --no-hostname --tls-verify --passwd --unsetenv-all"
+	"--http-proxy --no-hosts --no-hostname --tls-verify --passwd --unsetenv-all --rootfs --insecure-registry --debug --debug-full --experimental"
 
 func imageLaunch(program string, args []string) (Launch, bool) {
 	const globals = "--config -c --context -H --host -l --log-level --tlscacert --tlscert --tlskey --url --connection --root -n --namespace"
@@ -326,7 +372,9 @@ func imageLaunch(program string, args []string) (Launch, bool) {
 		return launch, !slices.Contains(args, "--help")
 	}
 	launch.Options, launch.Args = args[:len(args)-len(rest)], rest[1:]
-	launch.setImage(rest[0])
+	if launch.setImage(rest[0]); slices.ContainsFunc(launch.Options, func(arg string) bool { return optionName(arg) == "--rootfs" }) {
+		launch.refuseOption("--rootfs")
+	}
 	return launch, true
 }
 
