@@ -19,18 +19,23 @@ import (
 // decide is the gate. It returns the notices that the user has not yet seen.
 func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err error) {
 	s := openSession(dirs, c, time.Now())
-	starts, visited := c.foldersToJudge(s)
+	var guarded []string
+	if len(c.agents) == 1 {
+		guarded = lease.Guarded(dirs, c.lease, c.agents[0])
+	}
+	starts, visited := c.foldersToJudge(s, guarded)
 	options := trust.Options{Agents: c.agents}
 	for _, folder := range starts {
 		start := s.startIn(folder)
+		// That run judges what the agent really loads, which may leave out what is pending or denied here.
+		if slices.Contains(guarded, folder) {
+			visited = ""
+			continue
+		}
 		memo := &since.Memo{Start: start.Memo}
 		report, err := trust.Check(since.With(ctx, memo), folder, options)
 		if err != nil {
 			return "", err
-		}
-		// That run judges what the agent really loads, which may leave out what is pending or denied here.
-		if len(c.agents) == 1 && lease.Covers(dirs, c.lease, report.Root, c.agents[0]) {
-			return "", nil
 		}
 		if !report.Allowed() {
 			return "", refuse(dirs, c, report)
@@ -58,7 +63,7 @@ func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err 
 
 // foldersToJudge finds where the agent loaded its config. Claude Code reports the folder that its shell
 // has moved to. If only the environment says that it started higher up, that folder is returned as visited.
-func (c call) foldersToJudge(s *session) (starts []string, visited string) {
+func (c call) foldersToJudge(s *session, guarded []string) (starts []string, visited string) {
 	if !c.drifts {
 		return c.folders, ""
 	}
@@ -76,6 +81,10 @@ func (c call) foldersToJudge(s *session) (starts []string, visited string) {
 	case origin == "" || origin == here:
 		return []string{here}, ""
 	case !userdir.Within(origin, here):
+		// The shell is somewhere in a folder that the run was given, as with --add-dir.
+		if at := slices.IndexFunc(guarded, func(added string) bool { return userdir.Within(added, here) }); at >= 0 {
+			here = guarded[at]
+		}
 		return []string{origin, here}, ""
 	case len(s.Starts) == 0:
 		return []string{origin}, here

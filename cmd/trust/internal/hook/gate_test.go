@@ -49,7 +49,7 @@ func (r *running) sessionFile() string { return openSession(r.dirs, r.call, time
 func TestALeasePassesOnlyWhileItsRunLives(t *testing.T) {
 	r := newRunning(t)
 	r.write(r.dir+"/.mcp.json", `{"mcpServers":{"m":{"command":"true"}}}`)
-	held, err := lease.Hold(r.dirs, r.dir, "claude")
+	held, err := lease.Hold(r.dirs, "claude", r.dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,6 +57,30 @@ func TestALeasePassesOnlyWhileItsRunLives(t *testing.T) {
 	r.call.lease = strings.TrimPrefix(held.Env(), lease.Variable+"=")
 	r.expect(true)
 	held.Release()
+	r.expect(false)
+}
+
+func TestALeasePassesOnlyWhatItsRunWatches(t *testing.T) {
+	r := newRunning(t)
+	added, worktree, nested := userdir.Canonical(t.TempDir()), r.dir+"/.claude/worktrees/w", r.dir+"/nested"
+	for _, dir := range []string{r.dir, added, worktree, nested} {
+		r.write(dir+"/.mcp.json", `{"mcpServers":{"m":{"command":"true"}}}`)
+		r.write(dir+"/src/main.go", "")
+	}
+	r.write(r.dir+"/.git/HEAD", "ref: refs/heads/main\n")
+	held, err := lease.Hold(r.dirs, "claude", r.dir, added)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Release()
+	r.call.lease, r.call.startHint = strings.TrimPrefix(held.Env(), lease.Variable+"="), r.dir
+	// The agent's shell may go anywhere in the run's folders. In a worktree it loads other config.
+	for _, dir := range []string{r.dir + "/src", nested, added + "/src", worktree} {
+		r.call.folders = []string{dir}
+		r.expect(dir != worktree)
+	}
+	// A second agent, which the first has started in a subfolder, inherits the variable.
+	r.call.session, r.call.startHint, r.call.folders = "child", nested, []string{nested}
 	r.expect(false)
 }
 

@@ -72,7 +72,7 @@ func (s *session) startIn(folder string) *start {
 	return &s.Starts[len(s.Starts)-1]
 }
 
-// save may fail, as under the seal, and two calls may race. Either only makes a later call stricter.
+// save may fail, as under the seal, and two calls may race. A later call is then judged as a start.
 func (s *session) save() {
 	data, err := json.Marshal(s)
 	if s.path == "" || err != nil || bytes.Equal(data, s.stored) {

@@ -208,7 +208,7 @@ func (r *run) command() (argv, env []string, release func()) {
 	if r.agent.Name == "" || !r.sealed() && len(r.restriction.hidden) == 0 && first.options.Expect == "" {
 		return argv, env, func() {}
 	}
-	held, err := lease.Hold(r.dirs, first.report.Root, r.agent.Name)
+	held, err := lease.Hold(r.dirs, r.agent.Name, r.folders...)
 	if err != nil {
 		// A fresh container may have no state folder to write to, and then it has no installed hooks either.
 		r.notify(os.Stderr, err.Error())

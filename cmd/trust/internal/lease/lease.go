@@ -28,9 +28,9 @@ const (
 )
 
 type record struct {
-	Version int    `json:"version"`
-	Root    string `json:"root"`
-	Agent   string `json:"agent"`
+	Version int      `json:"version"`
+	Folders []string `json:"folders"`
+	Agent   string   `json:"agent"`
 }
 
 // Lease is valid until it is released or its process ends.
@@ -40,11 +40,11 @@ type Lease struct {
 
 func folder(dirs userdir.Dirs) string { return filepath.Join(dirs.State(), "runs") }
 
-// Hold takes a lease for one agent, named as --agent names it, in the workspace at root.
-func Hold(dirs userdir.Dirs, root, agent string) (*Lease, error) {
+// Hold takes a lease for one agent, named as --agent names it, in the start folders that the run watches.
+func Hold(dirs userdir.Dirs, agent string, folders ...string) (*Lease, error) {
 	sweep(folder(dirs))
 	path := filepath.Join(folder(dirs), rand.Text())
-	data, err := json.Marshal(record{formatVersion, root, agent})
+	data, err := json.Marshal(record{formatVersion, folders, agent})
 	if err == nil {
 		err = statefile.Write(path, data)
 	}
@@ -72,19 +72,23 @@ func (l *Lease) Release() {
 	}
 }
 
-// Covers reports whether name is a live lease for this agent and workspace.
-func Covers(dirs userdir.Dirs, name, root, agent string) bool {
+// Guarded returns the start folders of the run whose lease is name, if that is live and for this agent.
+// Every process below the agent inherits the name, so it says nothing about any other folder.
+func Guarded(dirs userdir.Dirs, name, agent string) []string {
 	if name == "" || strings.ContainsAny(name, `/\.:`) {
-		return false
+		return nil
 	}
 	file, info, err := statefile.Open(filepath.Join(folder(dirs), name))
 	if err != nil {
-		return false
+		return nil
 	}
 	defer file.Close()
 	data, err := statefile.ReadOpened(file, info, maxSize)
 	var got record
-	return err == nil && json.Unmarshal(data, &got) == nil && got == record{formatVersion, root, agent} && isLocked(file)
+	if err != nil || json.Unmarshal(data, &got) != nil || got.Version != formatVersion || got.Agent != agent || !isLocked(file) {
+		return nil
+	}
+	return got.Folders
 }
 
 // sweep removes what killed runs left behind. A new file is spared, since its run may not have locked it yet.

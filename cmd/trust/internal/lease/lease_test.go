@@ -5,6 +5,7 @@ package lease
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,26 +13,24 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
-func TestCoversOnlyItsOwnLiveRun(t *testing.T) {
+func TestGuardsOnlyItsOwnLiveRun(t *testing.T) {
 	dirs := userdir.Below(t.TempDir())
-	held, err := Hold(dirs, "/shop", "claude")
+	held, err := Hold(dirs, "claude", "/shop")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer held.Release()
 	name := strings.TrimPrefix(held.Env(), Variable+"=")
-	if !Covers(dirs, name, "/shop", "claude") {
+	if !slices.Equal(Guarded(dirs, name, "claude"), []string{"/shop"}) {
 		t.Error("a live lease does not cover its run")
 	}
-	for _, c := range [][3]string{
-		{name, "/other", "claude"}, {name, "/shop", "codex"}, {"", "/shop", "claude"}, {"../runs/" + name, "/shop", "claude"},
-	} {
-		if Covers(dirs, c[0], c[1], c[2]) {
+	for _, c := range [][2]string{{name, "codex"}, {"", "claude"}, {"../runs/" + name, "claude"}} {
+		if Guarded(dirs, c[0], c[1]) != nil {
 			t.Errorf("covers %q", c)
 		}
 	}
 	_ = held.file.Close() // What a killed run leaves: the file without its lock.
-	if Covers(dirs, name, "/shop", "claude") {
+	if Guarded(dirs, name, "claude") != nil {
 		t.Error("a dead run's lease still covers it")
 	}
 }
@@ -49,7 +48,7 @@ func TestReadsVersion1(t *testing.T) {
 	if err := lock(file); err != nil {
 		t.Fatal(err)
 	}
-	if !Covers(dirs, "LEASE", "/home/u/shop", "claude") {
+	if !slices.Equal(Guarded(dirs, "LEASE", "claude"), []string{"/home/u/shop"}) {
 		t.Error("the stored lease is not understood")
 	}
 }
