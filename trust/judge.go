@@ -119,7 +119,8 @@ func (f *finding) judgeAlone() {
 		f.status, f.effect = StatusFree, Effect(f.before.Standing)
 	case f.change == StatusRemoved && !wasGuard && f.item.Kind != agent.Inert && !f.item.ByMerge:
 		f.status, f.effect = StatusFree, Tighter
-	case f.item.Unverifiable || wasGuard && (f.change == StatusRemoved || f.before.Kind != agent.Unknown):
+	case f.item.Unverifiable || wasGuard && (f.before.Kind != agent.Unknown || f.item.Kind != agent.Inert):
+		// The merge never saw a value that we did not understand, so it cannot prove the next one no looser.
 		f.loosens()
 	case f.item.Kind == agent.Inert || f.item.ByMerge:
 		f.status, f.effect = StatusFree, Same

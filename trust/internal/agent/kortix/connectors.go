@@ -71,7 +71,7 @@ func policies(s *agent.Scan, entry agent.Entry) {
 			item.ByMerge, item.Guard, item.Notes = false, true, []string{fmt.Sprintf("the rule on line %d has a key that we do not know", rule.Line)}
 		}
 	}
-	item.Summary = "are: " + agent.Brief(cmp.Or(strings.Join(shown, ", "), "none"))
+	item.Summary = "are set to " + agent.Brief(cmp.Or(strings.Join(shown, ", "), "nothing"))
 	s.Add(entry.File, opencode.Exactly(item))
 }
 
@@ -110,7 +110,7 @@ func translate(list *parse.Value, prefix string) []policy.Rule {
 		if last := strings.LastIndexByte(match, '/'); match[0] == '/' && last > 0 && len(match) > 2 && strings.Trim(match[last+1:], "abcdefghijklmnopqrstuvwxyz") == "" {
 			rule.Subject, rule.When = strings.ToLower(prefix)+"*", prefix+match
 		}
-		if conditions := value.Get("conditions"); conditions != nil && !conditions.IsEmpty() && !conditions.Is(parse.Null) {
+		if conditions := value.Get("conditions"); len(conditions.Elements()) > 0 || conditions != nil && !conditions.Is(parse.List) && !conditions.Is(parse.Null) {
 			// Where Kortix cannot see the arguments, a condition holds for a restriction and not for a grant.
 			rule.When += fmt.Sprintf(" if %s %t", conditions.AppendJSON(nil, true), level == policy.Allow)
 		}

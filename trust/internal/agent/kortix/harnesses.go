@@ -153,6 +153,9 @@ func built(s *agent.Scan, entry agent.Entry, noun string) {
 	value := entry.Value
 	item, follower := entry.Item(agent.Code), s.Follow(entry.File, nil)
 	item.Title, item.Summary = fmt.Sprintf("%s %q", noun, entry.Name()), "is built and run from "+entry.Shown()
+	if len(entry.Key) == 1 {
+		item.Title, item.Summary = "choice of "+noun, "is set to "+entry.Shown()
+	}
 	dir := filepath.Join(s.Root, value.Get("path").Str())
 	follower.Chdir(s.Root)
 	follower.Chdir(dir)
