@@ -20,6 +20,9 @@ type Text struct {
 	Noun string
 	// Header describes the keys of its front matter. Without one, front matter is just text.
 	Header *Table
+	// Unspoken are the keys of its front matter that the adapter judges itself, separated by spaces. They are
+	// no part of the prose, so a file that holds nothing else instructs nobody.
+	Unspoken string
 	// Evaluates is true when the agent runs front matter that has a language tag.
 	Evaluates bool
 	// Shell is true when the agent runs the inline shell in it.
@@ -60,10 +63,11 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	}
 	title := s.proseTitle(file, text.Noun)
 	if !s.OfUser {
-		item := prose.item
-		item.Title = title
-		s.Add(file, item)
-		s.hiddenCharacters(file, prose.hidden, item.Covers)
+		if item, speaks := prose.spoken(text.Unspoken); speaks {
+			item.Title = title
+			s.Add(file, item)
+		}
+		s.hiddenCharacters(file, prose.hidden, prose.item.Covers)
 		if text.Shell {
 			s.InlineShell(doc, nil, title, parse.InlineShell(prose.Text))
 		} else if text.SpacedShell {
@@ -83,6 +87,28 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 		doc = s.header(doc, prose, title, text.Header)
 	}
 	return prose, doc
+}
+
+// spoken returns the item of the text without some keys of its front matter, and whether any text is left.
+func (p *Prose) spoken(unspoken string) (Item, bool) {
+	if unspoken == "" || p.Tag != "" || p.parseHeader() != nil {
+		return p.item, true
+	}
+	// Front matter that is no object is read as having no keys.
+	if _, loose := p.header.First(parse.LooseYAML | parse.DuplicateKey); loose || p.header.Root.IsEmpty() && strings.TrimSpace(p.FrontMatter) != "" {
+		return p.item, true
+	}
+	item, rest := p.item, p.header.Root.Without(strings.Fields(unspoken)...)
+	item.Covers = slices.Clone(item.Covers)
+	item.Covers[0].Sum = digest(append(rest.AppendJSON(nil, true), p.Body...))[len("sha256:"):]
+	return item, !rest.IsEmpty() || strings.TrimSpace(p.Body) != ""
+}
+
+func (p *Prose) parseHeader() error {
+	if p.header == nil && p.headerErr == nil {
+		p.header, p.headerErr = p.Header()
+	}
+	return p.headerErr
 }
 
 func (s *Scan) proseTitle(file File, noun string) string {
@@ -173,10 +199,7 @@ func (s *Scan) InlineShell(doc Doc, key []string, title string, commands []parse
 }
 
 func (s *Scan) header(doc Doc, prose *Prose, title string, table *Table) Doc {
-	if prose.header == nil && prose.headerErr == nil {
-		prose.header, prose.headerErr = prose.Header()
-	}
-	err := prose.headerErr
+	err := prose.parseHeader()
 	if err == nil {
 		if found, ok := prose.header.First(parse.DuplicateKey); ok {
 			err = &parse.Error{Line: found.Line, Cause: "front matter " + found.What + ", which agents read differently"}

@@ -14,6 +14,8 @@ import (
 const (
 	mergedFields   = "permission tools disable mode hidden name steps maxSteps"
 	harmlessFields = "color temperature top_p displayName source"
+	// unspokenFields are those of a Markdown agent that are no part of what the model is told.
+	unspokenFields = "permission tools disable mode hidden steps maxSteps color temperature top_p model variant"
 )
 
 func isPromptKey(key string) bool { return key == "prompt" || key == "description" || key == "system" }
@@ -79,7 +81,7 @@ func (l loader) definition(entry agent.Entry, name string) agent.Item {
 	item := agent.Item{Kind: agent.Permission, Key: entry.Key, Value: only(entry.Value, mergedFields), Line: entry.Line,
 		Table: configTable, ByMerge: true, Ordered: true, Title: "rules of " + title, Summary: "are your general ones"}
 	if !item.Value.IsEmpty() {
-		item.Summary = "are: " + agent.Brief(spell(item.Value))
+		item.Summary = "are set to " + agent.Brief(spell(item.Value))
 	}
 	return Exactly(item)
 }
@@ -139,7 +141,7 @@ func AgentOf(item agent.Item) (name string, ok bool) {
 
 // agentFile adds an agent's prompt, and begins the item of its rules if they can be read.
 func (l loader) agentFile(file agent.File, name string, isMode bool) (agent.Item, bool) {
-	prose, doc := l.ProseFile(file, agent.Text{Noun: "agent", Header: header, Evaluates: true})
+	prose, doc := l.ProseFile(file, agent.Text{Noun: "agent", Header: header, Evaluates: true, Unspoken: unspokenFields})
 	if prose == nil {
 		return agent.Item{}, false
 	}

@@ -69,7 +69,7 @@ func (f fork) codeKeys() []agent.Key {
 		agent.Custom("instructions", agent.IsStrings, f.by(loader.instructionList)),
 		agent.Custom("skills", skillsShape, f.by(loader.skillSources)),
 		// The terminal UI moves these to tui.json by itself.
-		agent.Words("theme keybinds"),
+		agent.Custom("theme keybinds", nil, looks),
 		agent.Custom("tui", nil, nestedTerminal),
 	}
 }
@@ -200,7 +200,7 @@ func spell(v *parse.Value) string {
 // rules adds the top-level permission or tools.
 func rules(s *agent.Scan, entry agent.Entry) {
 	item := entry.Merged(agent.Permission)
-	item.Ordered, item.Title, item.Summary = true, "permission rules", "are: "+agent.Brief(spell(entry.Value))
+	item.Ordered, item.Title, item.Summary = true, "permission rules", "are set to "+agent.Brief(spell(entry.Value))
 	if tools := entry.Value.Keys(); entry.Name() == "tools" {
 		item.Title = "tool switches"
 	} else if len(tools) > 0 && len(tools) <= 2 && strings.Trim(strings.Join(tools, ""), "abcdefghijklmnopqrstuvwxyz_") == "" {
@@ -224,12 +224,31 @@ func server(s *agent.Scan, entry agent.Entry) {
 		item.Title, item.Summary = fmt.Sprintf("MCP server %q", entry.Name()), "is switched off"
 		s.Add(entry.File, Exactly(item))
 	default:
+		entry = withoutSwitch(s, entry)
 		item := s.ServerItem(entry)
 		if item.Command == nil && item.URL == "" {
 			item.Kind, item.Summary = agent.Code, "switches on or changes your own server of this name: "+entry.Shown()
 		}
 		s.Add(entry.File, item)
 	}
+}
+
+// withoutSwitch adds a whole server's "enabled" for the merge to judge, and returns what the server runs.
+// So switching an approved server off, or giving it more time, asks for nothing.
+func withoutSwitch(s *agent.Scan, entry agent.Entry) agent.Entry {
+	rest := entry.Value.Without("enabled")
+	if !isServer(rest) || !optional(entry.Value, "enabled", agent.IsBool) || !isExact(parse.NewList(entry.Key...)) {
+		return entry
+	}
+	for _, child := range entry.Children() {
+		if child.Name() == "enabled" {
+			item := child.Merged(agent.Permission)
+			item.Title, item.Value = fmt.Sprintf("switch of MCP server %q", entry.Name()), only(entry.Value, "enabled")
+			s.Add(entry.File, item)
+		}
+	}
+	entry.Value = rest.Without("timeout")
+	return entry
 }
 
 // programs adds lsp or formatter. Any value but false also switches on the built-in programs.
@@ -263,14 +282,26 @@ var terminal = &agent.Table{Name: "opencode terminal", Keys: func() []agent.Key 
 		agent.Custom("plugin plugins", agent.IsList, plugins),
 		agent.Additive("plugin_enabled.*", agent.Code, nil).Saying("switches a plugin of the terminal UI"),
 		agent.Custom("tui", nil, nestedTerminal),
-		agent.Words("theme keybinds leader_timeout attention prompt scroll_speed scroll_acceleration diff_style cursor mouse title_icon vim"),
+		agent.Custom("theme keybinds leader_timeout attention prompt scroll_speed scroll_acceleration diff_style cursor mouse title_icon vim", nil, looks),
 	}
 }}
 
+// looks passes over a setting of the terminal UI, unless a token decides its value.
+func looks(s *agent.Scan, entry agent.Entry) {
+	if entry.Value.ContainsText(hasToken) {
+		s.UnknownKey(entry, "takes its value from a variable or a file")
+	}
+}
+
 func nestedTerminal(s *agent.Scan, entry agent.Entry) {
 	for _, child := range entry.Children() {
-		if child.Name() == "plugin" {
+		switch child.Name() {
+		case "plugin", "plugins":
 			plugins(s, child)
+		case "plugin_enabled":
+			s.Add(child.File, child.Item(agent.Code))
+		default:
+			looks(s, child)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (f fork) load(user, project []agent.Item) *config {
 				c.places = places{p[0], p[1], p[2], p[3], p[4]}
 			}
 		case agent.ServersTable:
-			c.servers.merge(item.Key[len(item.Key)-1], item.Value)
+			c.servers.merge(serverName(item), item.Value)
 		case agentFileTable:
 			c.addAgentFile(item.Value.Get("name").Str(), definitionOf(item.Value))
 		case configTable:
@@ -121,12 +121,20 @@ func (c *config) addKey(item agent.Item, items []agent.Item) {
 	case key == "mode":
 		c.modes.merge(name, definitionOf(item.Value))
 	case key == "mcp":
-		c.servers.merge(name, item.Value)
+		c.servers.merge(serverName(item), item.Value)
 	case key == "permission":
 		c.top.merge(key, asMap(item.Value))
 	case len(item.Key) == 1:
 		c.top.merge(key, orNull(item.Value))
 	}
+}
+
+// serverName returns the server that an item defines or switches.
+func serverName(item agent.Item) string {
+	if item.Table == configTable {
+		return item.Key[1]
+	}
+	return item.Key[len(item.Key)-1]
 }
 
 // orNull mends a null that a receipt has read back as no value.

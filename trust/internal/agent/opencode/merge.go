@@ -84,7 +84,7 @@ func (c *config) mergeSwitches(settings agent.Settings, project []agent.Item) {
 	sources := map[string][]string{}
 	for _, item := range project {
 		if item.Table == agent.ServersTable || item.Table == configTable && item.Key[0] == "mcp" {
-			sources[item.Key[len(item.Key)-1]] = append(sources[item.Key[len(item.Key)-1]], item.ID)
+			sources[serverName(item)] = append(sources[serverName(item)], item.ID)
 		}
 	}
 	for _, server := range c.servers.list {
@@ -146,7 +146,7 @@ func (c *config) ruleSources(project []agent.Item) ruleSources {
 			sources.choice = append(sources.choice, item.ID)
 			continue
 		case item.Table == ignoreTable || key == "permission" || key == "tools" || key == "shared_agent_board",
-			c.fork == kilo && (key == "mcp" || item.Table == agent.ServersTable) && c.servers.get(item.Key[len(item.Key)-1]) != nil:
+			c.fork == kilo && (key == "mcp" || item.Table == agent.ServersTable) && c.servers.get(serverName(item)) != nil:
 			sources.general = append(sources.general, item.ID)
 			continue
 		default:

@@ -58,7 +58,7 @@ func (l loader) project() {
 		l.skills(l.Files(dir, ".claude/skills/**/SKILL.md", ".agents/skills/**/SKILL.md"))
 	}
 	for _, dir := range l.Ancestors() {
-		l.Load(l.Files(dir, "tui.json", "tui.jsonc"), agent.Dialect{}, terminal)
+		l.terminals(l.Files(dir, "tui.json", "tui.jsonc"))
 	}
 	l.instructions(walk)
 	for _, dir := range l.With(walk, "agents.md", "claude.md", "context.md")[len(walk):] {
@@ -77,7 +77,7 @@ func (l loader) folder(folder agent.File) {
 	}
 	l.commandFiles(l.below(folder, "command/**/*.md", "commands/**/*.md"))
 	l.skills(l.below(folder, "skill/**/SKILL.md", "skills/**/SKILL.md"))
-	l.Load(l.below(folder, "tui.json", "tui.jsonc"), agent.Dialect{}, terminal)
+	l.terminals(l.below(folder, "tui.json", "tui.jsonc"))
 	for _, file := range l.below(folder, "plugin/*.ts", "plugin/*.js", "plugins/*.ts", "plugins/*.js") {
 		l.module(file, "plugin", agent.RolePlugin, "runs inside the agent at every start")
 	}

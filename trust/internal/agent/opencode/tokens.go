@@ -23,25 +23,32 @@ func hasToken(text string) bool {
 
 func (l loader) configs(files []agent.File) {
 	for _, file := range files {
-		l.config(file)
+		if l.OfUser {
+			l.userConfig(file)
+		} else {
+			l.config(file, l.fork.table())
+		}
 	}
 }
 
-func (l loader) config(file agent.File) {
-	if l.OfUser {
-		l.userConfig(file)
-		return
+// terminals adds the config of the terminal UI, in which tokens are replaced too.
+func (l loader) terminals(files []agent.File) {
+	for _, file := range files {
+		l.config(file, terminal)
 	}
+}
+
+func (l loader) config(file agent.File, table *agent.Table) {
 	doc, ok := l.Parse(file, agent.Dialect{Rejects: agent.NotUTF8})
 	if !ok {
 		// A token outside quotes makes valid JSON only once it is replaced.
 		l.pulledIn(file, string(file.Data), agent.Code)
 		return
 	}
-	if l.fork == kilo {
+	if table == kiloConfig {
 		doc.Root = withTelemetryDefault(doc.Root)
 	}
-	l.Apply(doc.Top(l.fork.table()))
+	l.Apply(doc.Top(table))
 	// Kilo decodes escapes before it looks for tokens.
 	if text := string(file.Data); (hasToken(text) || doc.Root.ContainsText(hasToken)) && !tokensArePlain(text, doc.Root) {
 		l.reshaped(file, text)

@@ -52,7 +52,7 @@ func (l loader) turnOf(layer string) {
 // inline reads config that a variable holds.
 func (l loader) inline(suffix, before, after string) {
 	if name := l.fork.variable(suffix); l.Env.Getenv(name) != "" {
-		l.config(virtualFile("$"+name, before+l.Env.Getenv(name)+after))
+		l.userConfig(virtualFile("$"+name, before+l.Env.Getenv(name)+after))
 	}
 }
 
