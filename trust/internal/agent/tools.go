@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -40,6 +41,9 @@ func isToolField(field parse.Field) bool {
 // isCosmeticField is exact, since a value of the wrong type can make the agent skip the whole file.
 func isCosmeticField(field parse.Field) bool {
 	switch {
+	case strings.HasSuffix(field.Key, "timeout_sec"):
+		seconds, err := strconv.ParseFloat(field.Value.Str(), 64)
+		return IsNumber(field.Value) && err == nil && seconds >= 0 && seconds <= math.MaxUint32
 	case strings.Contains(field.Key, "timeout"):
 		return Whole(0, math.MaxInt64)(field.Value)
 	case field.Key == "description":
@@ -171,9 +175,10 @@ func (t ServerTools) rules(server string, fields *parse.Value) policy.Rules {
 	return rules
 }
 
-// Literal makes a name into a pattern that stands for that name alone.
+// Literal makes a name into a pattern that stands for that name alone. A star becomes the asterisk
+// operator, so that a witness still reads as it was written.
 func Literal(name string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(name, "%", "%25"), "*", "%2A")
+	return strings.NewReplacer("%", "%25", "\u2217", "%E2%88%97", "*", "\u2217").Replace(name)
 }
 
 // Overlay merges objects field by field. Any other value replaces the one below it.

@@ -27,6 +27,10 @@ func RunsCode(name string) bool {
 // An application's own addresses, such as DATABASE_URL, are not among them.
 func Redirects(name string) bool {
 	name = strings.ToUpper(name)
+	// Bundlers copy these into the project's own pages. No tool takes an address from them.
+	if hasPrefix(name, "NEXT_PUBLIC_ NUXT_PUBLIC_ EXPO_PUBLIC_ REACT_APP_ VUE_APP_ VITE_") {
+		return false
+	}
 	return oneOf(name, "GOPROXY GOSUMDB GONOSUMDB GOPRIVATE GOINSECURE SSLKEYLOGFILE KUBECONFIG TMPDIR GH_HOST GH_CONFIG_DIR") ||
 		hasPrefix(name, "SSL_CERT_ NODE_TLS_ NODE_EXTRA_ PIP_ PIPX_ UV_ DOCKER_ OTEL_ AWS_ENDPOINT_ AWS_CONFIG_ AWS_SHARED_") ||
 		hasSuffix(name, "_PROXY _CA_BUNDLE _BASE_URL _API_BASE _API_URL _ENDPOINT _REGISTRY _INDEX_URL _CUSTOM_HEADERS")

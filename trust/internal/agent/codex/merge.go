@@ -82,9 +82,12 @@ func (s session) sandboxRank(tuned bool) policy.Rank {
 		Chains: [][]string{{"read-only", "workspace-write", "danger-full-access"}, {"read-only", profile, "danger-full-access"}}}
 }
 
-// approvalRank takes fewer prompts for looser. Older releases had on-failure as a mode of its own.
+// approvalRank takes fewer prompts for looser. Codex reads on-failure as on-request.
 func (s session) approvalRank() policy.Rank {
-	return policy.Rank{Value: s.approval, Default: "on-request", Chains: [][]string{{"untrusted", "on-request", "on-failure", "never"}}}
+	if s.approval == "on-failure" {
+		s.approval = "on-request"
+	}
+	return policy.Rank{Value: s.approval, Default: "on-request", Chains: [][]string{{"untrusted", "on-request", "never"}}}
 }
 
 func mergeSession(merged agent.Settings, user, project []agent.Item) {

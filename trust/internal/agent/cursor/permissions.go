@@ -1,6 +1,7 @@
 package cursor
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,7 +15,8 @@ var sandbox = &agent.Table{Name: "cursor sandbox", DropsOnBadValue: true, Keys: 
 	return []agent.Key{
 		agent.Ranked("type", permission, "workspace_readwrite", "workspace_readonly < workspace_readwrite < insecure_none").As("sandbox type"),
 		agent.Ranked("readBoundary", permission, "system", "workspace < system"),
-		agent.Granting("additionalReadwritePaths additionalReadonlyPaths networkPolicy.allow", permission, agent.Union),
+		agent.Granting("additionalReadwritePaths additionalReadonlyPaths", permission, agent.Union),
+		{Paths: "networkPolicy.allow", Kind: permission, Shape: agent.IsStrings, Merge: allowedHosts},
 		agent.Granting("additionalReadPaths", permission, agent.Replace),
 		agent.Ranked("networkPolicy.default", permission, "deny", "deny < allow"),
 		agent.Guarding("networkPolicy.deny", permission, agent.Union),
@@ -23,6 +25,22 @@ var sandbox = &agent.Table{Name: "cursor sandbox", DropsOnBadValue: true, Keys: 
 		agent.Cosmetic("networkPolicy.version", agent.Whole(1, 1)),
 	}
 }}
+
+// allowedHosts knows that *.host takes in the host and all below it. Any other entry stands for itself.
+func allowedHosts(user, project []*parse.Value) policy.Value {
+	rules := policy.Rules{Default: policy.Deny}
+	for _, entry := range agent.Union.Members(user, project) {
+		host, isWide := strings.CutPrefix(entry, "*.")
+		subjects := []string{agent.Literal(entry)}
+		if isWide && !strings.Contains(host, "*") {
+			subjects = []string{host, entry}
+		}
+		for _, subject := range subjects {
+			rules.List = append(rules.List, policy.Rule{Tool: "a connection to", Subject: subject, Level: policy.Allow})
+		}
+	}
+	return rules
+}
 
 var permissions = &agent.Table{Name: "cursor permissions", Keys: func() []agent.Key {
 	return []agent.Key{
@@ -51,11 +69,9 @@ func addRules(s *agent.Scan, entry agent.Entry) {
 		}
 	}
 	item := entry.Merged(agent.Permission)
-	if len(entry.Key) > 1 {
-		item.Title = entry.Name() + " rules"
-	}
-	if len(rules) > 0 {
-		item.Summary = agent.Brief(strings.Join(rules, ", "))
+	listed := agent.Brief(cmp.Or(strings.Join(rules, ", "), "nothing"))
+	if item.Summary = "is set to " + listed; len(entry.Key) > 1 {
+		item.Title, item.Summary = entry.Name()+" rules", "are set to "+listed
 	}
 	item.Value = parse.NewList(slices.Sorted(slices.Values(rules))...)
 	s.Add(entry.File, item)
@@ -70,10 +86,13 @@ type ruleSet struct {
 func translate(texts []string, level policy.Level, model func(string) (policy.Rule, bool)) ruleSet {
 	var set ruleSet
 	for _, text := range texts {
-		if rule, ok := model(text); ok {
+		rule, ok := model(text)
+		if ok {
 			rule.Level = level
 			set.exact = append(set.exact, rule)
-		} else {
+		}
+		// Whether *.host takes in the bare host is not documented, so such a rule is kept as written too.
+		if !ok || rule.Tool == "WebFetch" && strings.HasPrefix(rule.Subject, "*.") {
 			set.written = append(set.written, text)
 		}
 	}
@@ -163,8 +182,7 @@ func commandLineRule(text string) (policy.Rule, bool) {
 	case "Mcp":
 		return rule, strings.Count(pattern, ":") == 1
 	case "WebFetch":
-		// Whether *.host takes in the bare host is not documented.
-		return rule, pattern == "*" || !strings.Contains(pattern, "*")
+		return rule, pattern == "*" || !strings.Contains(strings.TrimPrefix(pattern, "*."), "*")
 	case "Read", "Write":
 		if rule.Syntax = policy.Segments; pattern[0] != '/' {
 			rule.Subject = "./" + pattern

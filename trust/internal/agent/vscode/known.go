@@ -71,7 +71,8 @@ const data = `launch files.associations files.exclude files.watcherExclude files
 	terminal.integrated.fontFamily terminal.integrated.fontSize terminal.integrated.fontWeight terminal.integrated.lineHeight
 	terminal.integrated.scrollback terminal.integrated.cursorStyle terminal.integrated.cursorBlinking terminal.integrated.cursorWidth
 	terminal.integrated.letterSpacing terminal.integrated.minimumContrastRatio terminal.integrated.gpuAcceleration
-	terminal.integrated.copyOnSelection terminal.integrated.smoothScrolling terminal.integrated.tabs.enabled
+	terminal.integrated.copyOnSelection terminal.integrated.smoothScrolling terminal.integrated.tabs
+	terminal.font_family terminal.font_size terminal.font_weight terminal.line_height terminal.dock debug.onTaskErrors
 	chat.fontSize chat.fontFamily chat.editor.fontSize chat.editor.fontFamily chat.editor.wordWrap chat.commandCenter.enabled
 	github.copilot.nextEditSuggestions.enabled github.copilot.chat.localeOverride extensions.ignoreRecommendations`
 
@@ -99,6 +100,8 @@ func knownShape(s *agent.Scan, entry agent.Entry, name string) (agent.Shape, boo
 		return agent.IsBool, true
 	case oneOf(name, "github.copilot.enable"):
 		return agent.MapOf((*parse.Value).IsFalse), true
+	case oneOf(name, "task.autoDetect"):
+		return agent.OneOf("off"), true
 	case oneOf(name, "ruff.nativeServer"):
 		return agent.Either(agent.IsBool, agent.OneOf("on off auto")), true
 	case oneOf(name, "gopls.formatting.local gopls.local"):

@@ -2,6 +2,7 @@ package vscode
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -88,6 +89,9 @@ func permissionKeys() []agent.Key {
 		agent.Switch(`chat.tools.terminal.enableAutoApprove chat.tools.terminal.autoApproveWorkspaceNpmScripts chat.agent.enabled`, permission, true, false),
 		agent.Switch(`chat.tools.terminal.autoReplyToPrompts github.copilot.chat.claudeAgent.allowDangerouslySkipPermissions`, permission, false, false),
 		agent.Switch("chat.agent.networkFilter chat.disableAIFeatures", permission, false, true),
+		agent.Switch("security.workspace.trust.enabled", permission, true, true),
+		agent.Bounded("chat.agent.maxRequests", permission, agent.Whole(1, math.MaxInt32), 25, false),
+		agent.Ranked("telemetry.telemetryLevel", agent.Redirect, "all", "off < crash < error < all"),
 		// Without the built-in rules, what they made ask can be approved by a wider rule.
 		agent.Ranked("chat.tools.terminal.ignoreDefaultAutoApproveRules", permission, "false", "false", "true").Shaped(agent.IsBool),
 		agent.Ranked("chat.tools.terminal.blockDetectedFileWrites", permission, "outsideWorkspace", "all < outsideWorkspace < never"),
@@ -101,26 +105,33 @@ func permissionKeys() []agent.Key {
 	}
 }
 
-// orderedApprovals is for maps of patterns in which order decides. A map that only ever asks is proved tighter.
+// orderedApprovals is for maps of patterns in which order decides. The merge can judge one that only asks, or only allows.
 func orderedApprovals(paths string) agent.Key {
+	asks := func(v *parse.Value) bool {
+		return v.IsFalse() || v.Get("approveRequest").IsFalse() && v.Get("approveResponse").IsFalse()
+	}
 	return agent.Key{Paths: paths, Shape: agent.IsObject,
 		Add: func(s *agent.Scan, entry agent.Entry) {
-			if s.OfUser || agent.MapOf((*parse.Value).IsFalse)(entry.Value) {
-				s.Add(entry.File, entry.Merged(agent.Permission))
-			} else {
-				restriction(s, entry)
+			item := entry.Merged(agent.Permission)
+			if !agent.MapOf(asks)(entry.Value) && !agent.MapOf((*parse.Value).IsTrue)(entry.Value) {
+				item.ByMerge, item.Guard, item.Ordered = false, true, true
 			}
+			s.Add(entry.File, item)
 		},
 		Merge: func(user, project []*parse.Value) policy.Value {
-			var asked []string
+			rules := policy.Rules{Default: policy.Mode}
 			for _, patterns := range slices.Concat(user, project) {
 				for _, field := range patterns.Members() {
-					if field.Value.IsFalse() {
-						asked = append(asked, "the prompt for "+field.Key)
+					rule := policy.Rule{Tool: "what matches", Subject: agent.Literal(field.Key), Level: policy.Mode}
+					if asks(field.Value) {
+						rule.Level = policy.Ask
+					} else if field.Value.IsTrue() {
+						rule.Level = policy.Allow
 					}
+					rules.List = append(rules.List, rule)
 				}
 			}
-			return policy.Guards{Members: asked}
+			return rules
 		}}
 }
 
@@ -132,7 +143,8 @@ func codeKeys() []agent.Key {
 		agent.Ranked("chat.mcp.autostart", agent.Code, "newAndOutdated", "never < onlyNew < newAndOutdated"),
 		agent.Ranked("chat.mcp.access", agent.Code, "all", "none < registry < all"),
 		agent.Switch("chat.mcp.enabled", agent.Code, true, false),
-		agent.Switch("chat.useCustomAgentHooks", agent.Code, false, false),
+		agent.Switch("chat.useCustomAgentHooks chat.mcp.discovery.enabled chat.mcp.discovery.enabled.*", agent.Code, false, false),
+		agent.Usually("chat.plugins.enabled", agent.Code, agent.IsBool, "false").Saying("applies to your own plugins and their hooks too"),
 		agent.Switch("chat.useCustomizationsInParentRepositories", agent.Instructions, false, false).Saying("loads files from above the workspace, which are not read here"),
 		agent.Custom("chat.plugins.enabledPlugins.*", nil, claude.EnabledPlugin),
 		agent.Custom("chat.plugins.marketplaces", nil, func(s *agent.Scan, entry agent.Entry) {

@@ -206,7 +206,7 @@ func Merge(merged agent.Settings, user, project []agent.Item) {
 	if !slices.ContainsFunc(project, isOccasional) {
 		return
 	}
-	own := settings.Merge(user, nil)
+	own, budget := settings.Merge(user, nil), &policy.Budget{}
 	for _, item := range project {
 		if !isOccasional(item) {
 			continue
@@ -215,8 +215,7 @@ func Merge(merged agent.Settings, user, project []agent.Item) {
 		alone := settings.Merge(user, []agent.Item{item})[name]
 		alone.Like = name
 		merged[name+" in "+item.ID] = alone
-		// These values are no rule lists, so the comparison needs no budget.
-		if policy.Compare(own[name].Value, alone.Value, nil).Effect == policy.Tighter {
+		if policy.Compare(own[name].Value, alone.Value, budget).Effect == policy.Tighter {
 			merged.Set("restriction "+item.ID, policy.Guards{Members: []string{"the restriction"}}, item)
 		}
 	}
