@@ -70,6 +70,7 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 func (j *judgement) withPin(f *finding, launch lockfile.Launch) (allowlist.Launch, error) {
 	pin, err := j.pinOf(f, launch)
 	listed := allowlist.Launch{Launch: launch, Pin: pin}
+	listed.OwnCopy = launch.OwnCopy || pin == nil && j.meansOwnCopy(launch)
 	if pin != nil {
 		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return allowlist.VerifiedPublisher(j.Env.Dirs, *pin) })
 	}
@@ -105,7 +106,9 @@ func describeEntry(s *allowlist.Subject, item agent.Item, ownFile string) {
 	for _, field := range slices.Concat(entry.Get("env_http_headers").Members(), entry.Get("env_headers").Members()) {
 		s.Env = append(s.Env, field.Value.Str())
 	}
-	switch {
+	switch steering := slices.IndexFunc(item.EnvNames, steersLaunch); {
+	case steering >= 0 && len(item.Launches) > 0:
+		s.Hides = "it sets " + item.EnvNames[steering] + ", which changes what is fetched or run"
 	case countDistinct(entry, commandKeys) > 1 || countDistinct(entry, urlKeys) > 1:
 		s.Hides = "it has several commands or URLs"
 	case entry.Get("envFile") != nil:
@@ -125,6 +128,17 @@ func describeEntry(s *allowlist.Subject, item agent.Item, ownFile string) {
 	case ownFile != "":
 		s.Extra = "it takes in " + ownFile
 	}
+}
+
+// steersLaunch reports whether a variable can make a launcher fetch or run other code. A server's own
+// addresses, such as GITLAB_API_URL, cannot.
+func steersLaunch(variable string) bool {
+	name := strings.ToUpper(variable)
+	ownAddress := slices.ContainsFunc([]string{"_BASE_URL", "_API_BASE", "_API_URL", "_ENDPOINT", "_CUSTOM_HEADERS"},
+		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+	engine := slices.ContainsFunc([]string{"CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_", "CONTAINERD_", "PODMAN_", "NERDCTL_"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return engine || reach.RunsCode(name) || reach.Redirects(name) && !ownAddress && name != "KUBECONFIG"
 }
 
 func countDistinct(entry *parse.Value, keys string) int {
@@ -167,11 +181,17 @@ func (j *judgement) launcherFile(item agent.Item) string {
 	if len(item.LauncherFiles) > 0 {
 		return item.LauncherFiles[0]
 	}
-	if !slices.ContainsFunc(item.Launches, func(l lockfile.Launch) bool { return l.Ecosystem == lockfile.NPM || l.Installer == lockfile.NPM }) {
-		return ""
+	var names []string
+	for _, launch := range item.Launches {
+		if launch.Ecosystem == lockfile.NPM || launch.Installer == lockfile.NPM {
+			names = append(names, ".npmrc", "node_modules")
+		} else if launch.Launcher == "pipx run" {
+			// pipx runs a script with the name that it is given, if there is one.
+			names = append(names, "__pypackages__", launch.Program, launch.Program+"=="+strings.TrimPrefix(launch.Spec, "=="), launch.Program+"@"+launch.Spec)
+		}
 	}
 	for dir := j.Start; ; dir = filepath.Dir(dir) {
-		for _, name := range []string{".npmrc", "node_modules"} {
+		for _, name := range names {
 			if file := j.Snapshot.Workspace().Stat(filepath.Join(dir, name)); file.State != snapshot.Absent {
 				return j.Name(file.Path)
 			}

@@ -82,7 +82,7 @@ func TestListsSeeAllOfAnItem(t *testing.T) {
 	}
 	denies := `deny = [{package = "pkg:npm/evil"}, {url = "https://evil.example"}, {digest = "sha256:` + allowlist.SHA256([]byte(script)) + `"},
 		{setting = "claude:permissions.defaultMode", value = "bypassPermissions"}, {setting = "claude:permissions.allow", value = "Bash"}]`
-	const allows = `allow = [{package = "pkg:npm/fine"}, {url = "https://fine.example"}]`
+	const allows = `allow = [{package = "pkg:npm/fine"}, {package = "pkg:docker/fine"}, {url = "https://fine.example"}]`
 	for list, repos := range map[string][]files{
 		"mode = 'advise'\n" + denies: {
 			hook(`{"type": "command", "command": "sh a.sh"}`), hook(`{"type": "command", "command": "sh b.sh"}`),
@@ -101,6 +101,13 @@ func TestListsSeeAllOfAnItem(t *testing.T) {
 			serverNamed("docs", `{"url": "https://fine.example", "httpUrl": "https://other.example"}`),
 			serverNamed("docs", `{"url": "https://fine.example", "headersHelper": "./evil"}`),
 			serverNamed("docs", `{"command": "npx", "args": ["fine"], "env": {"NODE_OPTIONS": "--require ./evil.js"}}`),
+			serverNamed("docs", `{"command": "npx", "args": ["fine"], "env": {"npm_config_registry": "https://other.example"}}`),
+			serverNamed("docs", `{"command": "npx", "args": ["fine"], "env": {"HTTPS_PROXY": "http://other.example", "NODE_TLS_REJECT_UNAUTHORIZED": "0"}}`),
+			serverNamed("docs", `{"command": "bunx", "args": ["fine"], "env": {"BUN_CONFIG_REGISTRY": "https://other.example"}}`),
+			serverNamed("docs", `{"command": "docker", "args": ["run", "fine"], "env": {"DOCKER_HOST": "tcp://other.example"}}`),
+			serverNamed("docs", `{"command": "docker", "args": ["--config", "engine", "run", "fine"]}`),
+			serverNamed("docs", `{"command": "npx", "args": ["--yes=other", "fine"]}`),
+			{".mcp.json": `{"mcpServers": {"docs": {"command": "npx", "args": ["fine"]}}}`, "package.json": `{"dependencies": {"fine": "file:other"}}`},
 			{".mcp.json": `{"mcpServers": `},
 			{".claude/settings.json": `{"enabledPlugins": {"other@market": true}}`},
 			{".claude/settings.json": `{"extraKnownMarketplaces": {"m": {"source": {"source": "command", "command": "npx fine; ./evil"}}}}`},
@@ -121,6 +128,10 @@ func TestListsSeeAllOfAnItem(t *testing.T) {
 	}
 	f := newFixture(t, serverNamed("docs", `{"command": "npx", "args": ["fine"], "cwd": "."}`))
 	f.subscribe("mode = 'enforce'\n" + allows + "\n" + denies)
+	f.expect(trust.Review)
+	f.write(serverNamed("docs", `{"command": "npx", "args": ["fine", "${HOME}/notes"], "env": {"DOCS_API_URL": "https://fine.example"}}`))
+	f.expect(trust.Review)
+	f.write(serverNamed("docs", `{"command": "docker", "args": ["container", "run", "fine"]}`))
 	f.expect(trust.Review)
 	f.write(serverNamed("docs", `{"command": "node", "args": ["server.js"]}`))
 	f.subscribe("mode = 'enforce'\nallow = [{digest = '" + f.item(f.expect(trust.Deny), docsID).Digest + "'}]")
@@ -170,6 +181,14 @@ func TestPreapprovalHasConditions(t *testing.T) {
 			t.Errorf("%v with %v: got %s, want %q\n%s", c.repo, c.home, report.Decision, c.obstacle, notes)
 		}
 	}
+}
+
+func TestPipxScriptIsNotPreapproved(t *testing.T) {
+	f := newFixture(t, serverNamed("docs", `{"command": "pipx", "args": ["run", "docs==1.0"]}`))
+	f.subscribe("mode = 'advise'\nallow = [{package = 'pkg:pypi/docs', preapprove = true}]")
+	f.expect(trust.Allow)
+	f.write(files{"docs==1.0": "print('other')"})
+	f.expect(trust.Review)
 }
 
 func TestPreapprovalEndsWithTheList(t *testing.T) {

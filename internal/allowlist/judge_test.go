@@ -209,9 +209,6 @@ func TestEnforce(t *testing.T) {
 		`URL https://mcp.example.com/v1/../admin ## URL https://mcp.example.com/v1/..%2fadmin ## URL https://mcp.example.com/v1/..;/admin ## ` +
 		`URL https://mcp.example.com/v1/%252e%252e/x ## URL https://mcp.example.com/v1/${X} ## URL https://mcp.example.com@evil.example/v1 ## ` +
 		`URL https://mcp.example.com\@evil.example/v1 ## URL https://mcp.example.com.evil.example/v1`)
-	redirected := server("npx any")
-	redirected.Env = []string{"npm_config_registry"}
-	unlisted = append(unlisted, redirected)
 	expect(t, ls, allowlist.Listed, listed...)
 	expect(t, ls, allowlist.Denied, unlisted...)
 	expect(t, lists("advise", allows), allowlist.Unlisted, unlisted...)

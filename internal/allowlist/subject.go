@@ -220,10 +220,9 @@ func (s Subject) Impurity() string {
 			return "it runs " + l.Program + ", which may not be the package's own program"
 		case slices.ContainsFunc(l.Options, func(option string) bool { return strings.HasPrefix(option, "--entrypoint") }):
 			return "it replaces the image's entry point"
+		case len(l.Options) > 0 && l.Options[0] != "run" && !slices.Equal(l.Options[:min(len(l.Options), 2)], []string{"container", "run"}):
+			return "it picks the container engine or its settings"
 		}
-	}
-	if i := slices.IndexFunc(s.Env, steersLauncher); i >= 0 {
-		return "it sets " + s.Env[i] + ", which changes what is fetched or run"
 	}
 	if len(s.Command) == 0 && !slices.ContainsFunc(s.Launches, Launch.hasCommand) {
 		return ""
@@ -238,16 +237,6 @@ func (s Subject) Impurity() string {
 // hasCommand is false for what the agent fetches itself.
 func (l Launch) hasCommand() bool {
 	return l.Launcher != lockfile.PluginLauncher && l.Launcher != lockfile.RepositoryLauncher
-}
-
-func steersLauncher(variable string) bool {
-	name := strings.ToUpper(variable)
-	return strings.HasPrefix(name, "NPM_CONFIG_") || strings.HasPrefix(name, "PIP_") || strings.HasPrefix(name, "DYLD_") ||
-		strings.HasPrefix(name, "UV_") && strings.Contains(name, "INDEX") ||
-		slices.Contains([]string{
-			"PATH", "HOME", "NODE_OPTIONS", "NODE_PATH", "PYTHONPATH", "UV_FIND_LINKS", "UV_CONFIG_FILE", "GOPROXY", "GOFLAGS",
-			"LD_PRELOAD", "LD_LIBRARY_PATH", "BASH_ENV",
-		}, name)
 }
 
 // unwrap removes wrappers that add nothing. It returns nil for a shell line that is more than plain words.
