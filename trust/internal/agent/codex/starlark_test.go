@@ -14,7 +14,7 @@ var ruleFiles = map[string]string{
 	`prefix_rule(['a', ["b", "c",],], "prompt",)`:                                      "prompt a b; prompt a c",
 	"# c\r\nprefix_rule(\r\n  pattern = [\"a\"], # c\r\n  decision = 'forbidden'\r\n)": "forbidden a",
 	"prefix_rule([\"a\"]) # c\n\n  # c\nprefix_rule([\"b\"], \"prompt\")\n":            "allow a; prompt b",
-	`prefix_rule(["a b", "*", "\"\\"])`:                                                `allow a%20b %2A "\`,
+	`prefix_rule(["a b", "*", "\"\\"])`:                                                `allow a%20b ∗ "\`,
 	`prefix_rule(["a", "b c"], match=["a 'b c' d", ["a", "b c"]], not_match=["a b"])`:  "allow a b%20c",
 	`prefix_rule(["a"], "forbidden", justification="no")`:                              "forbidden a",
 
