@@ -73,21 +73,26 @@ func MergeLimits(settings Settings, project []Item) {
 	}
 }
 
-// mergeIgnored counts a ! pattern as a grant, since it can also undo the agent's built-in list. It is tied
-// to the patterns before it, so that moving it down the file shows.
+// maxExceptions bounds the ! patterns of one file whose places are compared one by one.
+const maxExceptions = 64
+
+// mergeIgnored counts a ! pattern as a grant, since it can also undo the agent's built-in list. While it is
+// there, the patterns below it must stay below it, as they overrule it.
 func mergeIgnored(settings Settings, item Item) {
 	var hidden, shown []string
-	lines := item.Value.Strings()
-	// What identifies the exceptions further down, which each hidden pattern is subject to.
-	exceptions := ""
-	for _, line := range slices.Backward(lines) {
-		if pattern, ok := strings.CutPrefix(line, "!"); ok {
-			shown, exceptions = append(shown, "an exception for "+pattern), digest([]byte(exceptions + line))[len("sha256:"):][:32]
-		} else if exceptions == "" {
+	seen := map[string]bool{}
+	for _, line := range slices.Backward(item.Value.Strings()) {
+		pattern, isException := strings.CutPrefix(line, "!")
+		if !isException {
 			hidden = append(hidden, line)
-		} else {
-			hidden = append(hidden, line+" (above the exceptions "+exceptions+")")
+		} else if !seen[pattern] {
+			if seen[pattern], shown = true, append(shown, "an exception for "+pattern); len(shown) <= maxExceptions {
+				settings["below "+line+" in "+item.ID] = Setting{Value: policy.Guards{Members: slices.Clip(hidden)}, Sources: []string{item.ID}, Like: "below no exception"}
+			}
 		}
+	}
+	if len(shown) > maxExceptions {
+		hidden = append(hidden, "the order "+ValueDigest(item.Value)+" of its many exceptions")
 	}
 	settings.Set("hidden by "+item.ID, policy.Guards{Members: hidden}, item)
 	settings.Set("shown by "+item.ID, policy.Grants{Members: shown}, item)
