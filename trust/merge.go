@@ -115,13 +115,15 @@ func (m *merger) assign(d difference, narrow bool) {
 		}
 	}
 	// With no change among its sources, the layers must have changed places.
-	for _, suspects := range [][]*finding{changes, m.sourcesOf(d, func(*finding) bool { return true }), slices.DeleteFunc(slices.Clone(m.findings), func(f *finding) bool { return !f.merges() })} {
-		for _, f := range suspects {
-			f.blame(d)
-		}
-		if len(suspects) > 0 {
-			return
-		}
+	suspects := changes
+	if len(suspects) == 0 {
+		suspects = m.sourcesOf(d, func(*finding) bool { return true })
+	}
+	if len(suspects) == 0 {
+		suspects = slices.DeleteFunc(slices.Clone(m.findings), func(f *finding) bool { return !f.merges() })
+	}
+	for _, f := range suspects {
+		f.blame(d)
 	}
 }
 
