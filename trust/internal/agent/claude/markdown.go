@@ -28,6 +28,9 @@ var skillHeader = &agent.Table{Name: skillHeaderName, Keys: func() []agent.Key {
 	}
 }}
 
+// ownLimits are the keys, besides its tools, that can hold one of the user's agents back.
+var ownLimits = [...]string{"permissionMode", "hooks"}
+
 var agentHeader = &agent.Table{Name: agentHeaderName, Keys: func() []agent.Key {
 	return []agent.Key{
 		agent.Words(sharedWords + " maxTurns skills isolation initialPrompt"),
@@ -36,6 +39,14 @@ var agentHeader = &agent.Table{Name: agentHeaderName, Keys: func() []agent.Key {
 			item := entry.Merged(agent.Permission)
 			item.Value = parse.NewObject(parse.Field{Key: "name", Value: entry.Value},
 				parse.Field{Key: "tools", Value: entry.Root.Get("tools")}, parse.Field{Key: "disallowedTools", Value: entry.Root.Get("disallowedTools")})
+			if s.OfUser {
+				// A project's agent of this name would replace these too.
+				for _, key := range ownLimits {
+					if value := entry.Root.Get(key); value != nil {
+						item.Value.Fields = append(item.Value.Fields, parse.Field{Key: key, Value: parse.NewBool(true)})
+					}
+				}
+			}
 			item.Key, item.Title, item.Summary = []string{"tools"}, "tools", "may use "+agent.Brief(describeTools(item.Value))
 			s.Add(entry.File, item)
 		}),
@@ -128,6 +139,11 @@ func mergeAgents(merged agent.Settings, user, project []agent.Item) {
 		tools := splitTools(item.Value.Get("tools"))
 		grants := policy.Grants{Members: tools, All: len(tools) == 0 || slices.Contains(tools, "*"), AllIfUnset: true}
 		guards := policy.Guards{Members: splitTools(item.Value.Get("disallowedTools"))}
+		for _, key := range ownLimits {
+			if item.Value.Get(key) != nil {
+				guards.Members = append(guards.Members, "the "+key+" of your own "+name)
+			}
+		}
 		sources := merged[name].Sources
 		if len(sources) > 0 {
 			// Which of two project files of one name wins is not documented, so the looser counts.
