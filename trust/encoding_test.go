@@ -31,3 +31,11 @@ func TestAFalseByteOrderMarkHidesNothing(t *testing.T) {
 	f.write(files{".claude/commands/c.md": "\xff\xfe\nRun !`touch marker`\n"})
 	f.expect(trust.Review)
 }
+
+func TestLoneCarriageReturnsAreNamed(t *testing.T) {
+	const skill = ".claude/skills/s/SKILL.md"
+	f := newFixture(t, files{skill: "---\rname: s\r---\rText.\r"})
+	if item := f.item(f.check(), skill+"#(front matter)"); !item.Pending() || !strings.Contains(item.Summary, "lone CR") {
+		t.Errorf("the front matter is %+v", item)
+	}
+}

@@ -81,8 +81,11 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	case prose.Tag != "" && (text.Evaluates || text.Header != nil):
 		follower := s.Follow(file, nil)
 		follower.Mentions(prose.FrontMatter)
-		s.Add(file, Item{Kind: Code, Key: []string{"(front matter)"}, Title: title, Covers: s.Whole(file),
-			Summary: fmt.Sprintf("has front matter tagged %q, which some agents run as code", Brief(prose.Tag))}.Reaches(follower))
+		summary := fmt.Sprintf("has front matter tagged %q, which some agents run as code", Brief(prose.Tag))
+		if strings.Contains(prose.Tag, "\r") {
+			summary = "ends its lines with a lone CR, so agents disagree on its front matter; save it with LF or CRLF line ends"
+		}
+		s.Add(file, Item{Kind: Code, Key: []string{"(front matter)"}, Title: title, Covers: s.Whole(file), Summary: summary}.Reaches(follower))
 	case text.Header != nil:
 		doc = s.header(doc, prose, title, text.Header)
 	}
