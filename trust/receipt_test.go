@@ -286,6 +286,16 @@ func TestAnswersThatACheckoutIsStillWritingAreNotLetThrough(t *testing.T) {
 	f.expect(trust.Allow)
 }
 
+func TestAnswersInASubmoduleAreNotLetThrough(t *testing.T) {
+	testtool.Need(t, "git")
+	f := newFixture(t, files{".claude/.git": "gitdir: ../.git/modules/claude\n"})
+	f.options.Since = f.expect(trust.Allow)
+	f.write(files{".claude/settings.local.json": `{"permissions": {"allow": ["Bash"]}}`})
+	f.expect(trust.Review)
+	f.remove(".claude/.git")
+	f.expect(trust.Allow)
+}
+
 func TestManyApprovalsAtOnceLoseNothing(t *testing.T) {
 	f := newFixture(t, files{})
 	var wait sync.WaitGroup

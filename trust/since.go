@@ -2,10 +2,13 @@ package trust
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
 
@@ -122,7 +125,7 @@ func (j *judgement) acceptAnswers(start *runStart) {
 		if !f.item.SavedAnswers || f.status != StatusNew && f.status != StatusChanged || f.change == "" {
 			continue
 		}
-		if start.Answers[f.item.ID] == f.item.Digest || start.GitState != "" && start.GitState == j.GitState() && j.GitRested(j.gitStamp) {
+		if start.Answers[f.item.ID] == f.item.Digest || j.gitLeftAlone(f.item.Path, start) {
 			if start.Answers == nil {
 				start.Answers = map[string]string{}
 			}
@@ -132,4 +135,16 @@ func (j *judgement) acceptAnswers(start *runStart) {
 	if len(paths) > 0 {
 		j.notices = append(j.notices, fmt.Sprintf("allow rules were added to %s: they will need review at the next start", brief(paths)))
 	}
+}
+
+// gitLeftAlone reports whether git cannot have written the named file since the start.
+func (j *judgement) gitLeftAlone(name string, start *runStart) bool {
+	// A submodule is pulled with no change to our own HEAD and index.
+	file := userdir.Canonical(filepath.Join(j.Root, name))
+	for dir := filepath.Dir(file); dir != j.Root && userdir.Within(j.Root, dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return false
+		}
+	}
+	return start.GitState != "" && start.GitState == j.GitState() && j.GitRested(j.gitStamp)
 }
