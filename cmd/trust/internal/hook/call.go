@@ -92,6 +92,9 @@ type call struct {
 	lease     string
 }
 
+// caller is the agent that is running, also when it calls the hook that was installed for Claude Code.
+func (c call) caller() string { return c.agents[len(c.agents)-1] }
+
 // readPayload takes the first JSON value, without waiting for the input to end.
 func readPayload(input io.Reader) (payload, error) {
 	var p payload

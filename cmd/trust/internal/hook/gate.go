@@ -19,10 +19,7 @@ import (
 // decide is the gate. It returns the notices that the user has not yet seen.
 func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err error) {
 	s := openSession(dirs, c, time.Now())
-	var guarded []string
-	if len(c.agents) == 1 {
-		guarded = lease.Guarded(dirs, c.lease, c.agents[0])
-	}
+	guarded := lease.Guarded(dirs, c.lease, c.caller())
 	starts, visited := c.foldersToJudge(s, guarded)
 	options := trust.Options{Agents: c.agents}
 	for _, folder := range starts {

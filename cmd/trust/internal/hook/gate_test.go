@@ -84,6 +84,21 @@ func TestALeasePassesOnlyWhatItsRunWatches(t *testing.T) {
 	r.expect(false)
 }
 
+func TestALeaseIsForTheAgentThatCallsAnothersHook(t *testing.T) {
+	for _, agent := range []string{"claude", "cursor"} {
+		r := newRunning(t)
+		r.write(r.dir+"/.cursor/mcp.json", `{"mcpServers":{"m":{"command":"true"}}}`)
+		held, err := lease.Hold(r.dirs, agent, r.dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.call.host, r.call.agents, r.call.drifts = "cursor", []string{"claude", "cursor"}, false
+		r.call.lease = strings.TrimPrefix(held.Env(), lease.Variable+"=")
+		r.expect(agent == "cursor")
+		held.Release()
+	}
+}
+
 func TestADamagedOrOldSessionWaivesNothing(t *testing.T) {
 	for _, damage := range [][2]string{
 		{`^.`, ""}, {`"version":1`, `"version":2`}, {`"began":"\d+`, `"began":"2001`}, {`"state":`, `"other":`},
