@@ -35,6 +35,7 @@ type Registry struct {
 	// wheels maps a project to its files, by name.
 	wheels  map[string]map[string]wheel
 	stalled atomic.Bool
+	delay   atomic.Int64
 }
 
 type packument struct {
@@ -70,10 +71,14 @@ func (r *Registry) Env() []string {
 // Stall holds back every answer, or lets them go.
 func (r *Registry) Stall(stalled bool) { r.stalled.Store(stalled) }
 
+// Delay makes every answer take a while.
+func (r *Registry) Delay(delay time.Duration) { r.delay.Store(int64(delay)) }
+
 func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 	r.lock.Lock()
 	data, found := r.files[request.URL.Path]
 	r.lock.Unlock()
+	time.Sleep(time.Duration(r.delay.Load()))
 	for r.stalled.Load() {
 		select {
 		case <-time.After(10 * time.Millisecond):

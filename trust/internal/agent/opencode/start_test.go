@@ -52,7 +52,7 @@ func TestOracleStart(t *testing.T) {
 			registry.NPM(map[string]string{"index.js": "",
 				"package.json": fmt.Sprintf(`{"name": %q, "version": %q, "dependencies": {"helper": "1.0.0"}}`, own, real.version)})
 			// A slow registry leaves time to see the install half done.
-			registry.Stall(300 * time.Millisecond)
+			registry.Delay(300 * time.Millisecond)
 			done := make(chan error, 1)
 			go func() { done <- real.call(patience, "/agent", root, "", new(any)) }()
 			exists := func(name string) bool {
