@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	neturl "net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,9 +24,14 @@ func (s *Supplier) git(ctx context.Context, scratch string, args ...string) (str
 		"--git-dir", filepath.Join(scratch, "git"), "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false",
 		"-c", "core.autocrlf=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "log.showSignature=false",
 	}
-	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LFS_SKIP_SMUDGE=1", "LC_ALL=C"}
+	env := append(noPrompts(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LFS_SKIP_SMUDGE=1", "LC_ALL=C")
 	out, err := s.run(ctx, scratch, env, "git", slices.Concat(settings, args)...)
 	return strings.TrimSpace(string(out)), err
+}
+
+// noPrompts keeps a host that a repository names from having git, or an editor on its behalf, ask for a password.
+func noPrompts() []string {
+	return []string{"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GCM_INTERACTIVE=never"}
 }
 
 // errNoSuchRef means that the repository was fetched, and lacks what was asked for.
@@ -32,6 +39,10 @@ var errNoSuchRef = errors.New("the repository has no branch, tag or commit")
 
 // fetch brings one ref of a repository into scratch, and returns its commit.
 func (s *Supplier) fetch(ctx context.Context, scratch, url, ref string) (string, error) {
+	// git would start a second git there, under that repository's own settings.
+	if address, err := neturl.Parse(url); err == nil && address.Scheme == "file" && s.workspace.Holds(address.Path) {
+		return "", errors.New("its git repository lies inside the workspace")
+	}
 	if _, err := s.git(ctx, scratch, "init", "--quiet", "--bare", "--template="); err != nil {
 		return "", err
 	}
@@ -76,6 +87,20 @@ func (s *Supplier) checkOutPin(ctx context.Context, scratch, dir string, pin loc
 	return s.checkOut(ctx, scratch, dir, commit)
 }
 
+// readCommitted returns one file of a fetched commit. A checkout would let a commit that nobody has
+// approved fill the disk, and pick among the user's git filters.
+func (s *Supplier) readCommitted(ctx context.Context, scratch, commit, name string) ([]byte, error) {
+	text, err := s.git(ctx, scratch, "cat-file", "-s", commit+":"+name)
+	if err != nil {
+		return nil, fmt.Errorf("it has no %s", name)
+	}
+	if size, err := strconv.Atoi(text); err != nil || size > maxManifest {
+		return nil, fmt.Errorf("its %s is larger than the limit of %d MiB", name, maxManifest>>20)
+	}
+	text, err = s.git(ctx, scratch, "cat-file", "blob", commit+":"+name)
+	return []byte(strings.TrimPrefix(text, "\ufeff")), err
+}
+
 func (s *Supplier) resolveGit(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) (err error) {
 	if pin.Version, err = s.fetch(ctx, scratch, launch.Name, cmp.Or(launch.Spec, "HEAD")); err != nil {
 		return err
@@ -86,20 +111,15 @@ func (s *Supplier) resolveGit(ctx context.Context, scratch string, launch lockfi
 	if launch.Installer == "" {
 		return nil
 	}
-	source := filepath.Join(scratch, "src")
-	if err := s.checkOut(ctx, scratch, source, pin.Version); err != nil {
-		return err
-	}
-	// Only the list of dependencies is taken from the checkout. No tool runs inside it, where it would obey its settings.
 	if launch.Installer == lockfile.PyPI {
-		wanted, err := projectRequirements(source, launch.Extras)
+		wanted, err := s.projectRequirements(ctx, scratch, pin.Version, launch.Extras)
 		if err != nil {
 			return err
 		}
 		pin.InstallScript = true
 		return s.resolvePythonTree(ctx, scratch, wanted, launch.With, pin)
 	}
-	data, err := readWithin(source, "package.json")
+	data, err := s.readCommitted(ctx, scratch, pin.Version, "package.json")
 	if err != nil {
 		return fmt.Errorf("it is not an npm package: %w", err)
 	}

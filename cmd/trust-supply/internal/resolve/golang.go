@@ -54,7 +54,7 @@ func (s *Supplier) listGo(ctx context.Context, scratch, path string) ([]goPackag
 }
 
 func (s *Supplier) goTool(ctx context.Context, scratch string, args ...string) ([]byte, error) {
-	return s.run(ctx, scratch, []string{"GOWORK=off", "GO111MODULE=on", "GOOS=" + runtime.GOOS, "GOARCH=" + runtime.GOARCH, "GIT_TERMINAL_PROMPT=0"}, "go", args...)
+	return s.run(ctx, scratch, append(noPrompts(), "GOWORK=off", "GO111MODULE=on", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH), "go", args...)
 }
 
 func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) error {

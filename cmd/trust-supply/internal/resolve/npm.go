@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/outside"
 	"github.com/trustgate/trustgate/lockfile"
 )
 
@@ -72,14 +74,55 @@ func (l *stringList) UnmarshalJSON(data []byte) error {
 // npm runs npm on the project in dir. The flags outrank the user's settings where those would run code
 // or change the layout.
 func (s *Supplier) npm(ctx context.Context, dir string, args ...string) ([]byte, error) {
+	return s.npmWith(ctx, dir, nil, args...)
+}
+
+func (s *Supplier) npmWith(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
 	flags := []string{
 		"--prefix", dir, "--global=false", "--workspaces=false", "--ignore-scripts", "--package-lock", "--lockfile-version=3",
 		"--install-strategy=hoisted", "--include=optional", "--include=peer", "--no-audit", "--no-fund", "--no-update-notifier",
 		"--dry-run=false", "--loglevel=error", "--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=1000",
-		// A git dependency is built as it is fetched, and some versions of npm do that despite --ignore-scripts.
-		"--git=" + filepath.Join(dir, "git-dependencies-cannot-be-pinned"),
+		"--git=" + filepath.Join(dir, notFromRegistry),
 	}
-	return s.run(ctx, dir, nil, "npm", slices.Concat(flags, args)...)
+	return s.run(ctx, dir, env, "npm", slices.Concat(flags, args)...)
+}
+
+// notFromRegistry shows in npm's complaint when it was kept from fetching or building a git dependency.
+const notFromRegistry = "git-dependencies-cannot-be-pinned"
+
+// noBuilds is loaded into npm. npm 10 runs a git dependency's prepare script despite --ignore-scripts, and
+// gets a hosted commit as an archive, without git. No setting stops that, but a build runs in the
+// package's own folder, while a wrapper around npm stays in ours.
+const noBuilds = `const { ChildProcess } = require("child_process"), { resolve } = require("path");
+const spawn = ChildProcess.prototype.spawn, home = process.cwd();
+ChildProcess.prototype.spawn = function (options) {
+  if (resolve(options.cwd || ".") !== home) throw new Error("` + notFromRegistry + `");
+  return spawn.call(this, options);
+};
+`
+
+// lockNPM has npm write package-lock.json for the package.json in scratch.
+func (s *Supplier) lockNPM(ctx context.Context, scratch, name string) error {
+	if err := os.WriteFile(filepath.Join(scratch, "no-builds.cjs"), []byte(noBuilds), 0o600); err != nil {
+		return err
+	}
+	const noArchives = "npm_config_allow_remote=none"
+	env := []string{
+		"NODE_OPTIONS=--require ./no-builds.cjs " + outside.Get(s.env, "NODE_OPTIONS"),
+		// These keep a newer npm from even asking an address that a package names. An older one ignores them.
+		"npm_config_allow_git=none", noArchives, "npm_config_allow_file=none", "npm_config_allow_directory=none",
+	}
+	install := []string{"install", "--package-lock-only", "--prefer-online"}
+	_, err := s.npmWith(ctx, scratch, env, install...)
+	if err != nil && strings.Contains(err.Error(), "EALLOWREMOTE") {
+		// npm opens a package that bundles others, and cannot tell the registry's own archive from a foreign one.
+		s.say("the tree of " + name + " has archives to open, which its packages may place on any host")
+		_, err = s.npmWith(ctx, scratch, slices.DeleteFunc(env, func(entry string) bool { return entry == noArchives }), install...)
+	}
+	if err != nil && (strings.Contains(err.Error(), notFromRegistry) || strings.Contains(err.Error(), "EALLOW")) {
+		return errors.New("a dependency comes from a URL, a folder or git, and not from the registry")
+	}
+	return err
 }
 
 func writeJSON(path string, value any) error {
@@ -128,10 +171,7 @@ func (s *Supplier) resolveNPMTree(ctx context.Context, scratch string, wanted np
 	if err := writeJSON(filepath.Join(scratch, "package.json"), wanted); err != nil {
 		return err
 	}
-	if _, err := s.npm(ctx, scratch, "install", "--package-lock-only", "--prefer-online"); err != nil {
-		if strings.Contains(err.Error(), "git-dependencies-cannot-be-pinned") {
-			return fmt.Errorf("a dependency of %s comes from git, and not from the registry", pin.Name)
-		}
+	if err := s.lockNPM(ctx, scratch, pin.Name); err != nil {
 		return err
 	}
 	data, err := readWithin(scratch, "package-lock.json")

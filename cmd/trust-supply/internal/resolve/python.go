@@ -77,8 +77,8 @@ func (s *Supplier) resolvePythonTree(ctx context.Context, scratch string, wanted
 }
 
 // projectRequirements reads what a source tree needs to be built and run, without building it.
-func projectRequirements(source string, extras []string) ([]string, error) {
-	data, err := readWithin(source, "pyproject.toml")
+func (s *Supplier) projectRequirements(ctx context.Context, scratch, commit string, extras []string) ([]string, error) {
+	data, err := s.readCommitted(ctx, scratch, commit, "pyproject.toml")
 	if err != nil {
 		return nil, fmt.Errorf("its dependencies cannot be known without running it: %w", err)
 	}

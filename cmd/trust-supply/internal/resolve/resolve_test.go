@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/outside"
 	"github.com/trustgate/trustgate/internal/testregistry"
 	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -155,6 +157,48 @@ func TestResolveFailures(t *testing.T) {
 	b.Close()
 	b.timeout = defaultTimeout
 	if _, err := b.pin("npx unseen"); !errors.Is(err, ErrOffline) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The stand-in does what npm 10 does with a git dependency, whatever its flags say.
+func TestResolvingBuildsNothing(t *testing.T) {
+	b := newBench(t, "node")
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in for npm is a script")
+	}
+	bin, clone := t.TempDir(), t.TempDir()
+	script := fmt.Sprintf("#!/usr/bin/env node\ntry { require('child_process').spawn('sh', ['-c', 'touch built'], {cwd: %q}) }"+
+		" catch (e) { console.error(e.message); process.exitCode = 1 }", clone)
+	if err := os.WriteFile(filepath.Join(bin, "npm"), []byte(script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	b.env = append(b.env, "PATH="+bin+":"+os.Getenv("PATH"))
+	_, err := b.pin("npx top")
+	if _, missing := os.Stat(clone + "/built"); missing == nil || err == nil || !strings.Contains(err.Error(), "not from the registry") {
+		t.Fatalf("built: %v; got %v", missing == nil, err)
+	}
+	output(t, bin, bin+"/npm")
+	if _, err := os.Stat(clone + "/built"); err != nil {
+		t.Error("the control built nothing:", err)
+	}
+}
+
+func TestResolvingChecksNothingOut(t *testing.T) {
+	b := newBench(t, "npm", "git")
+	marker := filepath.Join(t.TempDir(), "filtered")
+	b.env = append(b.env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=filter.own.smudge", "GIT_CONFIG_VALUE_0=touch "+marker+"; cat")
+	repository := commitFiles(t, map[string]string{".gitattributes": "* filter=own", "package.json": `{"name": "app"}`})
+	pin := b.mustPin("npx git+file://" + repository)
+	if _, err := os.Stat(marker); err == nil {
+		t.Error("the repository chose a filter to run")
+	}
+	b.mustInstall(pin)
+	if _, err := os.Stat(marker); err != nil {
+		t.Error("the marker does not show a checkout:", err)
+	}
+	b.workspace = outside.Workspace(userdir.Canonical(repository))
+	if _, err := b.pin("npx git+file://" + repository); err == nil || !strings.Contains(err.Error(), "inside the workspace") {
 		t.Errorf("got %v", err)
 	}
 }
