@@ -22,6 +22,9 @@ func (f *Follower) call(argv []string, at scope) {
 	if at.feeds && (program == "curl" || program == "wget") {
 		f.Note("runs code that it downloads, which is not covered")
 	}
+	if argv[0] == unknown || program == "eval" && slices.Contains(args, unknown) || program == "xargs" && slices.ContainsFunc(args, isInterpreter) {
+		f.Note("%s works out a command as it runs, which may reach more than is covered", f.describe(at))
+	}
 	switch lang := interpreterOf(program); {
 	case program == "cd" || program == "pushd":
 		if len(args) > 0 {
@@ -34,7 +37,7 @@ func (f *Follower) call(argv []string, at scope) {
 	case at.feeds && isDataTool(program) || program == "cat" && at.script == "" || readsProgram(program, args):
 		// A hook's output steers the agent, so what it prints from a file counts as well.
 		f.inputs(args, at)
-	case isDataTool(program):
+	case isDataTool(program) && !startsProgram(program, args):
 	case f.runner(program, args, at):
 		f.arguments(args, at)
 	case lang != "":
@@ -44,6 +47,37 @@ func (f *Follower) call(argv []string, at scope) {
 	default:
 		f.arguments(args, at)
 	}
+}
+
+func isInterpreter(word string) bool { return word != "." && interpreterOf(word) != "" }
+
+// startsProgram reports whether a data tool is told to run something.
+func startsProgram(program string, args []string) bool {
+	options := map[string]string{"git": "-c bisect foreach --exec -x --extcmd", "rg": "--pre", "sort": "--compress-program"}[program]
+	return slices.ContainsFunc(args, func(arg string) bool {
+		option, _, _ := strings.Cut(arg, "=")
+		return oneOf(option, options)
+	})
+}
+
+// asStars widens the shell's other patterns, ?, [a-z] and {a,b}, to stars.
+func asStars(word string) string {
+	var out strings.Builder
+	for i := 0; i < len(word); i++ {
+		b := word[i]
+		if form := strings.IndexByte("[{", b); form >= 0 {
+			if length := strings.IndexByte(word[i:], "]}"[form]); length > 0 {
+				b, i = '*', i+length
+			}
+		}
+		if b == '?' {
+			b = '*'
+		}
+		if b != '*' || !strings.HasSuffix(out.String(), "*") {
+			out.WriteByte(b)
+		}
+	}
+	return out.String()
 }
 
 // readsProgram reports whether a text tool is given a file of its own language.
@@ -65,11 +99,21 @@ func (f *Follower) run(word string, lang language, at scope) {
 	if folder, _, found := strings.Cut(word, unknown); found && strings.Contains(folder, "/") && f.absolute(filepath.Dir(folder+"x")) != f.view.Root && folder[0] != '~' {
 		word = strings.ReplaceAll(word, unknown, "*")
 	}
-	if strings.Contains(word, "*") {
-		for _, file := range f.existing(word, at) {
+	if len(word) <= maxPathBytes && strings.ContainsAny(word, "*?[{") {
+		// With no more than stars it is a pattern. Otherwise it may also be a name.
+		pattern := asStars(word)
+		if pattern == "*" || strings.Contains(word, "**") {
+			f.Note("%s picks the code that it runs by a pattern, which is not all covered", f.describe(at))
+		}
+		if pattern != "*" && !strings.Contains(pattern, "/") {
+			pattern = "./" + pattern
+		}
+		for _, file := range f.existing(pattern, at) {
 			f.script(f.view.Read(file.Path), lang)
 		}
-		return
+		if strings.Contains(word, "*") || word == "{}" {
+			return
+		}
 	}
 	paths := f.candidates(word, at)
 	if strings.Contains(word, unknown) {
@@ -88,6 +132,7 @@ func (f *Follower) run(word string, lang language, at scope) {
 
 // interpret follows an interpreter's arguments: inline code, a module, or a script and what comes after it.
 func (f *Follower) interpret(lang language, args []string, at scope) {
+	args = splitOptions(lang, args)
 	for i := 0; i < len(args); i++ {
 		arg, hasValue := args[i], i+1 < len(args)
 		switch {
@@ -99,6 +144,9 @@ func (f *Follower) interpret(lang language, args []string, at scope) {
 			f.pythonImport(args[i+1], f.pythonRoots(f.dir()), true)
 			f.shadowedLibrary(f.dir())
 			f.call(append([]string{"", args[i+1]}, args[i+2:]...), at)
+			return
+		case hasValue && lang == javascript && arg == "--run":
+			f.runner("npm", []string{"run", args[i+1]}, at)
 			return
 		case hasValue && takesValue(lang, arg):
 			i++
@@ -122,6 +170,24 @@ func (f *Follower) interpret(lang language, args []string, at scope) {
 	}
 }
 
+// splitOptions parts the leading options that name code from their values, as in -mhttp.server and --require=./x.
+func splitOptions(lang language, args []string) []string {
+	var split []string
+	for i, arg := range args {
+		switch option, value, joined := strings.Cut(arg, "="); {
+		case !strings.HasPrefix(arg, "-"):
+			return append(split, args[i:]...)
+		case lang == python && len(arg) > 2 && arg[1] == 'm':
+			split = append(split, "-m", arg[2:])
+		case joined && (loadsCode(option) || option == "--run"):
+			split = append(split, option, value)
+		default:
+			split = append(split, arg)
+		}
+	}
+	return split
+}
+
 func inlineCode(lang language, rest []string) string {
 	if lang == windows {
 		return strings.Join(rest, " ")
@@ -139,6 +205,8 @@ func (f *Follower) wrapped(args []string, at scope) {
 		switch {
 		case arg == "-v" && i == 0:
 			return
+		case i > 0 && isDirectoryFlag(args[i-1]):
+			f.chdir(arg)
 		case assigns && !strings.ContainsAny(name, "-/ "):
 			f.variable(name, value, at)
 		case strings.Contains(arg, " ") && !filepath.IsAbs(arg):
@@ -177,6 +245,8 @@ func (f *Follower) arguments(args []string, at scope) {
 func (f *Follower) argument(word string, at scope) {
 	if strings.HasPrefix(word, "-") {
 		_, word, _ = strings.Cut(word, "=")
+	} else if _, value, assigns := strings.Cut(word, "="); assigns && isCodeName(value) && !strings.Contains(value, "=") {
+		f.argument(value, at)
 	}
 	for _, file := range f.existing(word, at) {
 		switch {

@@ -69,7 +69,7 @@ func followsImport(before string) bool {
 		}
 		before = before[:opening]
 	}
-	for _, keyword := range [...]string{"from", "import", "require", "require_relative", "require_once", "include", "include_once", "dofile", "__DIR__"} {
+	for _, keyword := range [...]string{"from", "import", "require", "require.resolve", "import_module", "__import__", "require_relative", "require_once", "include", "include_once", "dofile", "__DIR__"} {
 		if rest, ok := strings.CutSuffix(before, keyword); ok {
 			// Buffer.from("x") imports nothing.
 			return keyword != "from" || !strings.HasSuffix(rest, ".")
@@ -98,6 +98,8 @@ func (f *Follower) literals(text string, lang language, at scope) {
 			for _, path := range f.withCaseVariants([]string{filepath.Join(f.scriptDir(at), specifier)}) {
 				f.module(path, lang, isRelative)
 			}
+		case lit.imported && lang == python:
+			f.pythonImport(strings.TrimLeft(lit.text, "."), f.pythonRoots(f.scriptDir(at)), false)
 		case lit.imported && lang == javascript:
 			f.dependency(lit.text, at)
 		case startsCode:

@@ -293,6 +293,9 @@ type scope struct {
 // unknown stands for a part of a word that is only known when the code runs.
 const unknown = "\x00"
 
+// maxPathBytes is the longest word that is taken for a path.
+const maxPathBytes = 1024
+
 // candidates returns the paths that a word may name. They may hold "..", which links give a meaning to.
 func (f *Follower) candidates(word string, at scope) []string {
 	bases := f.dirs
@@ -303,7 +306,7 @@ func (f *Follower) candidates(word string, at scope) []string {
 		}
 		word, bases = word[1:], append([]string{f.view.Root, f.scriptDir(at)}, bases...)
 	}
-	if word == "" || len(word) > 1024 || word[0] == '~' || strings.Contains(word, "\n") || strings.Contains(word, "://") || !f.step() {
+	if word == "" || len(word) > maxPathBytes || word[0] == '~' || strings.Contains(word, "\n") || strings.Contains(word, "://") || !f.step() {
 		return nil
 	}
 	// Config written on Windows is read by shells that take either slash.

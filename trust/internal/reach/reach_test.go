@@ -52,7 +52,7 @@ func TestWhatACommandCovers(t *testing.T) {
 		{`bash "${X:-.}/a.sh"`, files{"a.sh": `${0%/*}/b.sh; "$UNKNOWN/c.sh"`, "c.sh": ""}, "a.sh b.sh? c.sh", ""},
 		{`cd s && env A=1 timeout 5 bash -eo pipefail a`, files{"s/a": "./b", "s/b": ""}, "s/a s/b", ""},
 		{`sh -c 'bash -lc "./a.sh"'`, files{"a.sh": ""}, "a.sh", ""},
-		{`cat a.txt | sh; sh < b.txt; eval "$(cat c.txt)"`, files{"a.txt": "./d.sh", "b.txt": "", "c.txt": "", "d.sh": ""}, "a.txt b.txt c.txt d.sh", ""},
+		{`cat a.txt | sh; sh < b.txt; eval "$(cat c.txt)"`, files{"a.txt": "./d.sh", "b.txt": "", "c.txt": "", "d.sh": ""}, "a.txt b.txt c.txt d.sh", "works out a command"},
 		{`for f in hooks/*.sh; do . "$f"; done`, files{"hooks/a.sh": "", "hooks/b.md": ""}, "hooks/a.sh", ""},
 		{`sh "hooks/$EVENT"; run-parts more; jq -f guard.jq`, files{"hooks/start": "", "more/a": "", "guard.jq": ""}, "guard.jq hooks/start more/a", ""},
 		{`sh "$(pick)"`, files{}, "", "works out a path"},

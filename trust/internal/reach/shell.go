@@ -2,6 +2,7 @@ package reach
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -201,7 +202,11 @@ func (f *Follower) expandParts(parts []syntax.WordPart, at scope, quoted bool) s
 		case *syntax.Lit:
 			text.WriteString(unescape(part.Value, quoted))
 		case *syntax.SglQuoted:
-			text.WriteString(part.Value)
+			if part.Dollar {
+				text.WriteString(withoutEscapes(part.Value))
+			} else {
+				text.WriteString(part.Value)
+			}
 		case *syntax.DblQuoted:
 			text.WriteString(f.expandParts(part.Parts, at, true))
 		case *syntax.ParamExp:
@@ -215,6 +220,20 @@ func (f *Follower) expandParts(parts []syntax.WordPart, at scope, quoted bool) s
 		default:
 			text.WriteString(unknown)
 		}
+	}
+	return text.String()
+}
+
+// withoutEscapes reads the text of $'...', whose escapes are Go's but for a few rare ones.
+func withoutEscapes(quoted string) string {
+	var text strings.Builder
+	for quoted != "" {
+		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
+		if err != nil {
+			return text.String() + unknown
+		}
+		text.WriteRune(r)
+		quoted = rest
 	}
 	return text.String()
 }
