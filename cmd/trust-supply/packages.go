@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -25,6 +27,9 @@ import (
 // parallel is how many package managers run at once. They mostly wait for the network.
 const parallel = 4
 
+// reviewTimeout bounds all the pinning that one review waits for.
+const reviewTimeout = 2 * time.Minute
+
 func resolveCommand() *cobra.Command {
 	return requestCommand("resolve", "Pin the launches given as JSON on standard input",
 		func(ctx context.Context, command *cobra.Command, request companion.ResolveRequest) (any, error) {
@@ -32,16 +37,37 @@ func resolveCommand() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			answers := make([]companion.Resolution, len(request.Launches)+len(request.Known))
+			launches := slices.Clone(request.Launches)
+			for _, pin := range request.Known {
+				// Go modules and git repositories have no provenance, so nobody is asked about them.
+				var asked lockfile.Launch
+				if pin.Ecosystem != lockfile.Git && pin.Ecosystem != lockfile.Go {
+					asked = lockfile.Launch{Ecosystem: pin.Ecosystem, Name: pin.Name}
+				}
+				launches = append(launches, asked)
+			}
+			supplier.Announce(launches)
+			work, unreachable := ctx, make([]error, len(launches))
+			if request.Waiting {
+				var cancel func()
+				work, cancel = context.WithTimeoutCause(ctx, reviewTimeout, fmt.Errorf("a review stops pinning after %s; `trust lock` waits longer", reviewTimeout))
+				defer cancel()
+				unreachable = supplier.Unreachable(work, launches)
+			}
+			answers := make([]companion.Resolution, len(launches))
 			forged := make([]error, len(answers))
 			inParallel(len(answers), func(i int) {
 				var pin lockfile.Pin
-				var err error
-				if known := i - len(request.Launches); known >= 0 {
+				err := unreachable[i]
+				switch known := i - len(request.Launches); {
+				case known >= 0 && err != nil:
 					pin = request.Known[known]
-					err = supplier.Provenance(ctx, &pin)
-				} else {
-					pin, err = supplier.Resolve(ctx, request.Launches[i])
+					pin.Provenance, pin.Publisher, pin.ProvenanceNote, err = lockfile.ProvenanceUnverified, lockfile.Publisher{}, err.Error(), nil
+				case known >= 0:
+					pin = request.Known[known]
+					err = supplier.Provenance(work, &pin)
+				case err == nil:
+					pin, err = supplier.Resolve(work, request.Launches[i])
 				}
 				if errors.Is(err, signed.ErrInvalid) {
 					forged[i] = err

@@ -19,6 +19,9 @@ type ResolveRequest struct {
 	Known []lockfile.Pin `json:"known,omitempty"`
 	// Timeout bounds the work on each launch. Zero means the default.
 	Timeout time.Duration `json:"timeout"`
+	// Waiting means that a person waits for the answer. Sources that do not answer at once count as
+	// offline, and all the work together has a limit.
+	Waiting bool `json:"waiting,omitempty"`
 }
 
 // Add asks for a launch, once for each key. Its arguments stay behind, since they can hold secrets.

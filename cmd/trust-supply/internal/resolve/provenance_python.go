@@ -89,20 +89,9 @@ func (f pythonFile) verify(ctx context.Context, page *url.URL, root signed.Docum
 
 // pinnedPythonFiles finds the pinned wheels on the first of the user's indexes that has them.
 func (s *Supplier) pinnedPythonFiles(ctx context.Context, scratch string, own lockfile.Package) ([]pythonFile, *url.URL, error) {
-	if err := os.WriteFile(filepath.Join(scratch, "nothing.in"), nil, 0o600); err != nil {
-		return nil, nil, err
-	}
-	out, err := s.run(ctx, scratch, nil, "uv", "pip", "compile", "nothing.in", "--emit-index-url", "--no-header", "--no-progress")
+	indexes, _, err := s.pythonIndexes(ctx, scratch)
 	if err != nil {
 		return nil, nil, err
-	}
-	var indexes []string
-	for _, option := range []string{"--extra-index-url ", "--index-url "} { // the order in which uv asks them
-		for line := range strings.Lines(string(out)) {
-			if index, found := strings.CutPrefix(strings.TrimSpace(line), option); found {
-				indexes = append(indexes, strings.TrimRight(index, "/"))
-			}
-		}
 	}
 	failure := errors.New("none of your indexes lists its pinned wheels")
 	for _, index := range indexes {
@@ -117,6 +106,25 @@ func (s *Supplier) pinnedPythonFiles(ctx context.Context, scratch string, own lo
 		}
 	}
 	return nil, nil, failure
+}
+
+// pythonIndexes asks uv for the user's indexes, and whether it has other places to find wheels in.
+func (s *Supplier) pythonIndexes(ctx context.Context, scratch string) (indexes []string, others bool, err error) {
+	if err := os.WriteFile(filepath.Join(scratch, "nothing.in"), nil, 0o600); err != nil {
+		return nil, false, err
+	}
+	out, err := s.run(ctx, scratch, nil, "uv", "pip", "compile", "nothing.in", "--emit-index-url", "--emit-find-links", "--no-header", "--no-progress")
+	if err != nil {
+		return nil, false, err
+	}
+	for _, option := range []string{"--extra-index-url ", "--index-url "} { // the order in which uv asks them
+		for line := range strings.Lines(string(out)) {
+			if index, found := strings.CutPrefix(strings.TrimSpace(line), option); found {
+				indexes = append(indexes, strings.TrimRight(index, "/"))
+			}
+		}
+	}
+	return indexes, bytes.Contains(out, []byte("--find-links")), nil
 }
 
 // parseIndexPage reads either form of the simple repository API.

@@ -121,18 +121,17 @@ func (s *Supplier) Install(ctx context.Context, pin lockfile.Pin) error {
 
 // work runs one job in a scratch folder, under the time limit, and reports its progress.
 func (s *Supplier) work(ctx context.Context, what string, job func(ctx context.Context, scratch string) error) error {
-	// Package managers look for settings in parent folders, so a shared temporary folder will not do.
-	parent := filepath.Join(s.dirs.Data(), "scratch")
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp(parent, "")
+	scratch, err := s.scratch()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout,
+		fmt.Errorf("timed out after %s; check the network and your registry settings, or use `trust lock --timeout`", s.timeout))
 	var reporter sync.WaitGroup
 	defer reporter.Wait()
 	defer cancel()
@@ -149,9 +148,19 @@ func (s *Supplier) work(ctx context.Context, what string, job func(ctx context.C
 	})
 	err = job(ctx, scratch)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("timed out after %s; check the network and your registry settings, or use `trust lock --timeout`", s.timeout)
+		return context.Cause(ctx)
 	}
 	return err
+}
+
+// scratch makes a private folder. Package managers look for settings in parent folders, so a shared
+// temporary folder will not do.
+func (s *Supplier) scratch() (string, error) {
+	parent := filepath.Join(s.dirs.Data(), "scratch")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "")
 }
 
 func (s *Supplier) say(line string) {

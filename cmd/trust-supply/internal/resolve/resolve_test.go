@@ -161,6 +161,30 @@ func TestResolveFailures(t *testing.T) {
 	}
 }
 
+func TestUnreachableSources(t *testing.T) {
+	b := newBench(t, "npm", "uv", "go", "git")
+	host := strings.TrimPrefix(b.URL, "http://")
+	launches := lockfile.Launches([]string{"sh", "-c",
+		"npx a; npx @s/b; uvx c; go run example.com/d@latest; npx git+" + b.URL + "/e.git; docker run " + host + "/f"})
+	var said strings.Builder
+	b.progress = &said
+	if b.Announce(launches); !strings.HasSuffix(said.String(), "names: "+host+", example.com\n") {
+		t.Errorf("said %q", said.String())
+	}
+	expect := func(state string, offline bool) {
+		for i, err := range b.Unreachable(t.Context(), launches) {
+			if errors.Is(err, ErrOffline) != offline {
+				t.Errorf("%s, %s: got %v", state, launches[i], err)
+			}
+		}
+	}
+	expect("answering", false)
+	b.Stall(true)
+	expect("silent", true)
+	b.Close()
+	expect("closed", true)
+}
+
 // The stand-in does what npm 10 does with a git dependency, whatever its flags say.
 func TestResolvingBuildsNothing(t *testing.T) {
 	b := newBench(t, "node")

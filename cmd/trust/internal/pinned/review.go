@@ -26,7 +26,7 @@ func Resolve(ctx context.Context, report *trust.Report, update bool, progress io
 	if err != nil {
 		return nil, err
 	}
-	request := companion.ResolveRequest{Root: report.Root}
+	request := companion.ResolveRequest{Root: report.Root, Waiting: true}
 	for _, p := range packages {
 		pending := trust.Item{Status: p.Status}.Pending()
 		switch {
