@@ -19,6 +19,9 @@ func decodeJSON(data []byte, maxDepth int) (*Document, error) {
 		return nil, err
 	}
 	reader := jsonReader{document, indexLines(text)}
+	if at := bytes.IndexByte(text, 0); at >= 0 {
+		return nil, &Error{Line: reader.lines.at(at), Cause: "holds a NUL byte, which parsers disagree on"}
+	}
 	hasContent, err := reader.survey(text, maxDepth)
 	if err != nil {
 		return nil, err
