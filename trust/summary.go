@@ -58,7 +58,7 @@ func (j *judgement) report() *Report {
 	}
 	for _, file := range j.Files() {
 		name := j.Name(file.Path)
-		r.Files = append(r.Files, File{name, file.SHA256, !blocked[name] && !blocked[j.Name(file.Real)] && !j.unexpected})
+		r.Files = append(r.Files, File{name, file.SHA256, !blocked[name] && !blocked[j.Name(file.Real)] && !j.unexpected && !j.Exhausted()})
 	}
 	if r.Decision != Allow {
 		r.Next, r.Origin = j.nextCommand(), safetext.Redact(j.Origin())

@@ -94,7 +94,9 @@ func (s *Scan) Decode(file File, format Format) (*parse.Document, error) {
 	if data, err := file.Bytes(); err != nil {
 		result.err = &parse.Error{Cause: err.Error(), Limit: true}
 	} else {
-		result.document, result.err = [...]func([]byte) (*parse.Document, error){parse.JSON, parse.TOML, parse.YAML, parse.Dotenv}[format](data)
+		result.document, result.err = s.parseCounted(file, format, len(data), func() (*parse.Document, error) {
+			return [...]func([]byte) (*parse.Document, error){parse.JSON, parse.TOML, parse.YAML, parse.Dotenv}[format](data)
+		})
 	}
 	s.documents[key] = result
 	return result.document, result.err

@@ -125,7 +125,8 @@ func (it Item) Reaches(follower *reach.Follower) Item {
 }
 
 // seal computes the digests from the literal values, and then replaces the secrets in them.
-func (it *Item) seal(file *snapshot.File) {
+// It returns how many bytes that took in.
+func (it *Item) seal(file *snapshot.File) int {
 	// The kind is left out, so that a later release may class an item differently and keep its approval.
 	meaning := fmt.Appendf(nil, "%q %q ", it.Key, file.Links)
 	meaning = it.Value.AppendJSON(meaning, !it.Ordered)
@@ -153,6 +154,7 @@ func (it *Item) seal(file *snapshot.File) {
 	if it.Command != nil {
 		it.Command = safetext.RedactArgs(it.Command)
 	}
+	return len(meaning)
 }
 
 func redactEach(texts []string) []string {

@@ -55,7 +55,8 @@ func (s *Scan) Prose(files []File, text Text) {
 // it could not be read, or nil if the file itself could not.
 func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	prose, doc := s.takeApart(file), Doc{File: file}
-	if prose == nil {
+	// Each agent searches the text again, which is quick beside taking it apart.
+	if prose == nil || !s.Spend(file, snapshot.CostTextByte, len(prose.Text)/16) {
 		return nil, doc
 	}
 	if filepath.Base(file.Path) == "SKILL.md" {
@@ -63,7 +64,7 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	}
 	title := s.proseTitle(file, text.Noun)
 	if !s.OfUser {
-		if item, speaks := prose.spoken(text.Unspoken); speaks {
+		if item, speaks := s.spoken(file, prose, text.Unspoken); speaks {
 			item.Title = title
 			s.Add(file, item)
 		}
@@ -93,8 +94,8 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 }
 
 // spoken returns the item of the text without some keys of its front matter, and whether any text is left.
-func (p *Prose) spoken(unspoken string) (Item, bool) {
-	if unspoken == "" || p.Tag != "" || p.parseHeader() != nil {
+func (s *Scan) spoken(file File, p *Prose, unspoken string) (Item, bool) {
+	if unspoken == "" || p.Tag != "" || s.parseHeader(file, p) != nil {
 		return p.item, true
 	}
 	// Front matter that is no object is read as having no keys.
@@ -107,9 +108,9 @@ func (p *Prose) spoken(unspoken string) (Item, bool) {
 	return item, !rest.IsEmpty() || strings.TrimSpace(p.Body) != ""
 }
 
-func (p *Prose) parseHeader() error {
+func (s *Scan) parseHeader(file File, p *Prose) error {
 	if p.header == nil && p.headerErr == nil {
-		p.header, p.headerErr = p.Header()
+		p.header, p.headerErr = s.parseCounted(file, YAML, len(p.FrontMatter), p.Header)
 	}
 	return p.headerErr
 }
@@ -130,6 +131,9 @@ func (s *Scan) takeApart(file File) *Prose {
 		return prose
 	}
 	data, err := file.Bytes()
+	if err == nil && !s.Spend(file, snapshot.CostTextByte, len(data)) {
+		err = snapshot.ErrTooMuchWork
+	}
 	if err != nil {
 		s.unreadable(file, err)
 		return nil
@@ -202,7 +206,7 @@ func (s *Scan) InlineShell(doc Doc, key []string, title string, commands []parse
 }
 
 func (s *Scan) header(doc Doc, prose *Prose, title string, table *Table) Doc {
-	err := prose.parseHeader()
+	err := s.parseHeader(doc.File, prose)
 	if err == nil {
 		if found, ok := prose.header.First(parse.DuplicateKey); ok {
 			err = &parse.Error{Line: found.Line, Cause: "front matter " + found.What + ", which agents read differently"}
@@ -258,6 +262,9 @@ func (s *Scan) importsOf(file File, text Text) []File {
 	if files, done := s.imported[file.File]; done || prose == nil {
 		return files
 	}
+	if !s.Spend(file, snapshot.CostTextByte, len(prose.Text)/2) {
+		return nil
+	}
 	var files []File
 	spans := parse.Imports(prose.Text)
 	if text.MoreImports != nil {
@@ -288,7 +295,7 @@ func (s *Scan) importsOf(file File, text Text) []File {
 // Import adds a reference from a file to text that the agent shows the model, and that text.
 // Target is relative to dir. It returns the files that it led to.
 func (s *Scan) Import(from File, dir, target string, line int) []File {
-	if target == "" || s.OfUser {
+	if target == "" || s.OfUser || !s.Spend(from, snapshot.CostReference, 1) {
 		return nil
 	}
 	item := Item{Kind: Instructions, Key: []string{"(import)", target}, Title: "import of " + target, Line: line}

@@ -12,9 +12,8 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// The limits on what one agent loads: items, distinct @names in its prose, and inline commands in one file.
+// The limits on what one agent loads: distinct @names in its prose, and inline commands in one file.
 const (
-	maxItems       = 20_000
 	maxImports     = 20_000
 	maxInlineShell = 1000
 )
@@ -30,6 +29,8 @@ type Workspace struct {
 	prose     map[*snapshot.File]*Prose
 	// remarks holds a note for the next item of a file, such as that it repeats a key.
 	remarks map[*snapshot.File]string
+	// stoppedAt is the file at which the work ran out.
+	stoppedAt string
 }
 
 // NewWorkspace prepares the scans of a snapshot. It takes every adapter, since agents read each other's files.
@@ -65,6 +66,8 @@ type Scan struct {
 	// imported holds what each file imports, once that has been added.
 	imported    map[*snapshot.File][]File
 	importCount int
+	// profiles and sharedRules are what SpendOnProfiles has counted.
+	profiles, sharedRules int
 }
 
 // ProjectItems returns what an agent would load from the start folder.
@@ -75,6 +78,9 @@ func (w *Workspace) ProjectItems(adapter *Adapter) []Item {
 		for _, folder := range w.Unsearched() {
 			s.unreadable(File{File: folder}, folder.Err)
 		}
+	}
+	if w.Exhausted() {
+		s.put(w.unfinished())
 	}
 	return s.items
 }
@@ -281,6 +287,12 @@ func (s *Scan) Fail(file File, cause error) {
 
 // Add completes an item from its file and adds it. An item with a Key has the ID PATH#KEY, and any other PATH.
 func (s *Scan) Add(file File, item Item) {
+	if item.Table != "" && item.Value != nil {
+		s.Spend(file, snapshot.CostMergedValue, item.Value.Count()-1)
+	}
+	if !s.Spend(file, snapshot.CostItem, 1) {
+		return
+	}
 	item.Path, item.Above, item.Doubt = s.Name(file.Path), file.Above, item.Doubt|file.Doubt
 	item.ID, item.Line = item.Path, max(1, item.Line)
 	if len(item.Key) > 0 {
@@ -298,20 +310,12 @@ func (s *Scan) Add(file File, item Item) {
 		delete(s.remarks, file.File)
 	}
 	item.ByMerge = item.ByMerge && item.Table != "" && !item.Unverifiable
-	item.seal(file.File)
+	s.Spend(file, snapshot.CostSyntaxByte, item.seal(file.File))
 	s.put(item)
 }
 
 // put keeps IDs unique. The same item twice is one item, and a different one under a taken ID gets a suffix.
 func (s *Scan) put(item Item) {
-	if len(s.items) >= maxItems {
-		cause := fmt.Sprintf("holds more than the limit of %d items for one agent", maxItems)
-		s.items[maxItems-1] = Item{ID: ".", Path: ".", Line: 1, Kind: Unknown, Title: "the workspace", Summary: cause, Digest: digest([]byte(cause)), Unverifiable: true}
-		if s.OfUser && s.err == nil {
-			s.err = fmt.Errorf("%s: %s", item.Path, cause)
-		}
-		return
-	}
 	for {
 		i, taken := s.index[item.ID]
 		if !taken {

@@ -2,7 +2,6 @@ package parse
 
 import (
 	"errors"
-	"io"
 	"runtime"
 	"strings"
 
@@ -28,12 +27,12 @@ func Shell(source string) (*syntax.File, error) {
 
 // shallowReader stops the recursive parser, which has no depth limit, by refusing it more input
 // once its stack is deep.
-type shallowReader struct{ io.Reader }
+type shallowReader struct{ *strings.Reader }
 
 func (r shallowReader) Read(buffer []byte) (int, error) {
-	const maxFrames = 4000
+	const maxFrames, tooShortToNest = 4000, 200
 	var frame [1]uintptr
-	if runtime.Callers(maxFrames, frame[:]) > 0 {
+	if r.Size() > tooShortToNest && runtime.Callers(maxFrames, frame[:]) > 0 {
 		return 0, errShellTooDeep
 	}
 	return r.Reader.Read(buffer)

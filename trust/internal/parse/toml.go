@@ -16,7 +16,7 @@ import (
 // go-toml checks each key against those before it, so TOML has lower limits than JSON.
 const (
 	maxTOMLBytes = 1 << 20
-	maxTOMLKeys  = 10_000
+	MaxTOMLKeys  = 10_000
 )
 
 // TOML reads TOML 1.1. Keys come in the order of their lines.
@@ -87,8 +87,8 @@ func (r *tomlReader) surveyKey(node *unstable.Node, path string, depth int) (str
 		}
 		if r.lines[path] == 0 {
 			r.lines[path] = line
-			if r.keys++; r.keys > maxTOMLKeys {
-				return "", 0, tooMany(line, maxTOMLKeys)
+			if r.keys++; r.keys > MaxTOMLKeys {
+				return "", 0, tooMany(line, MaxTOMLKeys)
 			}
 		}
 	}

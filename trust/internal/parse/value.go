@@ -237,3 +237,15 @@ func (b *objectBuilder) set(field Field) (repeated bool) {
 	b.object.Fields = append(b.object.Fields, field)
 	return false
 }
+
+// Count returns the number of values and keys in the tree.
+func (v *Value) Count() int {
+	count := 1
+	for _, element := range v.List {
+		count += element.Count()
+	}
+	for _, field := range v.Fields {
+		count += 1 + field.Value.Count()
+	}
+	return count
+}

@@ -10,7 +10,7 @@ import (
 
 // source follows a piece of code in any language.
 func (f *Follower) source(text string, lang language, at scope) {
-	if !f.enter() {
+	if !f.spend(snapshot.CostTextByte, len(text)) || !f.enter() {
 		return
 	}
 	defer f.leave()
@@ -85,11 +85,18 @@ func (f *Follower) literals(text string, lang language, at scope) {
 	}
 	found, ok := f.work.literals[text]
 	if !ok {
+		quotes := strings.Count(text, `"`) + strings.Count(text, "'") + strings.Count(text, "`")
+		if !f.spend(snapshot.CostSyntaxByte, 2*quotes) {
+			return
+		}
 		found = findLiterals(text)
 		f.work.literals[text] = found
 	}
 	startsCode := startsCode(text, lang)
 	for _, lit := range found {
+		if !f.spend(snapshot.CostSyntaxByte, len(lit.text)) {
+			return
+		}
 		switch isRelative := strings.HasPrefix(lit.text, "./") || strings.HasPrefix(lit.text, "../") || lit.text == "." || lit.text == ".."; {
 		case lit.imported && strings.ContainsAny(lit.text, `$\`):
 			f.Note("%s works out a path to code as it runs, which is not covered", f.describe(at))

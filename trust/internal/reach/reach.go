@@ -18,11 +18,8 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// The limits on following references: commands within commands, and steps in one decision.
-const (
-	maxNesting = 64
-	maxSteps   = 300_000
-)
+// maxNesting bounds commands within commands.
+const maxNesting = 64
 
 // Absent is the Sum of a named file that is missing.
 const Absent = "absent"
@@ -51,7 +48,6 @@ type Result struct {
 
 // Work is what the followers of one decision share.
 type Work struct {
-	steps    int
 	literals map[string][]literal
 }
 
@@ -205,9 +201,11 @@ func (f *Follower) Result() Result {
 	return result
 }
 
-func (f *Follower) step() bool {
-	if f.work.steps++; f.work.steps > maxSteps {
-		f.fail(fmt.Errorf("its references are past the limit of %d in one decision", maxSteps))
+func (f *Follower) step() bool { return f.spend(snapshot.CostReference, 1) }
+
+func (f *Follower) spend(cost snapshot.Cost, n int) bool {
+	if !f.view.Spend(cost, n) {
+		f.fail(snapshot.ErrTooMuchWork)
 		return false
 	}
 	return true

@@ -178,7 +178,7 @@ func (f *Follower) indirect(launches ...lockfile.Launch) bool {
 }
 
 func (f *Follower) launches(argv []string) {
-	if len(argv) > 0 && len(argv[len(argv)-1]) <= parse.MaxShellBytes {
+	if len(argv) > 0 && len(argv[len(argv)-1]) <= parse.MaxShellBytes && f.spend(snapshot.CostReference, 8) {
 		for _, launch := range lockfile.Launches(argv) {
 			f.Launch(launch)
 		}

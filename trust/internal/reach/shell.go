@@ -8,10 +8,14 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
 // shell follows every command in a piece of shell code, whether or not it would be reached.
 func (f *Follower) shell(source string, at scope) {
+	if !f.spend(snapshot.CostSyntaxByte, 4*len(source)) {
+		return
+	}
 	file, err := parse.Shell(source)
 	if err == nil {
 		f.walk(file, at)
@@ -24,6 +28,9 @@ func (f *Follower) shell(source string, at scope) {
 	// A shell runs the lines before a syntax error, and this may be another shell's language.
 	f.Note("%s is not Bash syntax, so the files that it names are a guess", f.describe(at))
 	for line := range strings.Lines(source) {
+		if !f.spend(snapshot.CostReference, 4) {
+			return
+		}
 		if file, err := parse.Shell(line); err == nil {
 			f.walk(file, at)
 			continue
@@ -52,6 +59,10 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 		}
 		if len(feeds) > maxTreeDepth {
 			f.fail(&parse.Error{Cause: f.describe(at) + " is nested past the limit"})
+			return false
+		}
+		if f.view.Exhausted() {
+			f.fail(snapshot.ErrTooMuchWork)
 			return false
 		}
 		here := scope{at.script, feeds[len(feeds)-1]}

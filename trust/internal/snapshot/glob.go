@@ -47,6 +47,9 @@ func (v View) Find(dir, pattern string) []Match {
 		v.folders[fileKey{v.Bound, dir}] = from
 	}
 	search := globSearch{View: v}
+	if !v.Spend(costName, 1) {
+		return []Match{{File: &File{Path: dir, State: Unreadable, Err: ErrTooMuchWork}}}
+	}
 	search.visit(from, slices.AppendSeq(make([]string, 0, 6), strings.SplitSeq(pattern, "/")), false, nil)
 	if search.steps > maxGlobSteps {
 		cause := fmt.Errorf("holds more than the limit of %d entries", maxGlobSteps)
@@ -96,6 +99,10 @@ func (g *globSearch) visit(at *File, pattern []string, miscased bool, parents []
 		g.matches = append(g.matches, Match{&File{Path: at.Path, State: Unreadable, Err: statefile.Cause(err)}, miscased})
 	}
 	for _, name := range names {
+		if !g.Spend(costName, 3) {
+			g.matches = append(g.matches, Match{&File{Path: at.Path, State: Unreadable, Err: ErrTooMuchWork}, miscased})
+			return
+		}
 		if recursive && name == ".git" {
 			continue
 		}
@@ -135,6 +142,9 @@ func (g *globSearch) names(dir, step string) ([]string, error) {
 	if literal && (step == "" || step == "." || step == ".." || g.Bound != g.Root || !userdir.Within(g.Root, dir)) {
 		return []string{step}, nil
 	}
+	if g.listings[dir] == nil && !g.Spend(costFile, 1) {
+		return nil, ErrTooMuchWork
+	}
 	g.noteAsked(dir, step)
 	list, folded := g.list(dir), fold(step)
 	if literal {
@@ -145,6 +155,9 @@ func (g *globSearch) names(dir, step string) ([]string, error) {
 			return []string{step}, list.err
 		}
 		return nil, list.err
+	}
+	if !g.Spend(costName, len(list.names)/4) {
+		return nil, ErrTooMuchWork
 	}
 	var names []string
 	for _, name := range list.names {

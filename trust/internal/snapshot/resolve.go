@@ -41,6 +41,10 @@ func (v View) resolve(file *File, path string) {
 	for len(pending) > 0 {
 		name := pending[0]
 		pending = pending[1:]
+		if !v.Spend(costName, 1) {
+			file.State, file.Err = Unreadable, ErrTooMuchWork
+			return
+		}
 		if name == "" || name == "." {
 			continue
 		}
@@ -117,9 +121,13 @@ func join(dir, name string) string {
 	return dir + string(filepath.Separator) + name
 }
 
-func (s *Snapshot) lookup(dir, name string) entry {
+func (v View) lookup(dir, name string) entry {
+	s := v.Snapshot
 	if found, ok := s.entries[question{dir, name}]; ok {
 		return found
+	}
+	if !v.Spend(costNewName, 1) {
+		return entry{err: ErrTooMuchWork}
 	}
 	path := join(dir, name)
 	s.noteAsked(dir, name)

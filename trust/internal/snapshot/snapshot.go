@@ -24,7 +24,6 @@ import (
 
 // The limits on one snapshot. A file of more than maxKeptBytes is hashed, but not parsed or shown.
 const (
-	maxFiles      = 50_000
 	maxFileBytes  = 128 << 20
 	maxTotalBytes = 256 << 20
 	maxKeptBytes  = 4 << 20
@@ -45,6 +44,7 @@ type Snapshot struct {
 	asked        map[string]map[string]bool
 	askedMutex   sync.Mutex
 	hashed, kept int64
+	spent        Cost
 	walk         *walk
 	// searches are the further walks that Search has made.
 	searches []*walk
@@ -147,7 +147,9 @@ func (v View) Read(path string) *File {
 		return file
 	}
 	c := v.contents[file.Real]
-	if c == nil {
+	if c == nil && !v.Spend(costFile, 1) {
+		c = &content{err: ErrTooMuchWork}
+	} else if c == nil {
 		c = v.load(file.Real)
 		v.contents[file.Real] = c
 	}
@@ -160,9 +162,6 @@ func (v View) Read(path string) *File {
 }
 
 func (s *Snapshot) load(path string) *content {
-	if len(s.contents) >= maxFiles {
-		return &content{err: fmt.Errorf("is past the limit of %d files in one decision", maxFiles)}
-	}
 	if s.Source != nil {
 		return s.sourceContent(path)
 	}

@@ -76,7 +76,7 @@ func (s Screen) limit(lines []line, most int) ([]line, bool) {
 // commands shows every distinct command. Those that differ only in their last word, or their script's name, share a line.
 func commands(items []trust.Item) []line {
 	var heads []string
-	tails := map[string][]string{}
+	tails, listed := map[string][]string{}, map[[2]string]bool{}
 	for _, item := range items {
 		text := commandLine(item)
 		head, tail := splitLastWord(text)
@@ -87,8 +87,8 @@ func commands(items []trust.Item) []line {
 		if _, seen := tails[head]; !seen {
 			heads = append(heads, head)
 		}
-		if !slices.Contains(tails[head], tail) {
-			tails[head] = append(tails[head], tail)
+		if pair := [2]string{head, tail}; !listed[pair] {
+			listed[pair], tails[head] = true, append(tails[head], tail)
 		}
 	}
 	var lines []line
@@ -131,7 +131,7 @@ func notes(items []trust.Item) []line {
 // listed gives each distinct thing in a list its line.
 func listed(r *row) []line {
 	var texts []string
-	names := map[string][]string{}
+	names, listed := map[string][]string{}, map[[2]string]bool{}
 	oneSort := r.isOneSort()
 	for _, item := range r.items {
 		name, text := r.nameOf(item, oneSort), item.Summary
@@ -147,8 +147,8 @@ func listed(r *row) []line {
 		if _, seen := names[text]; !seen {
 			texts = append(texts, text)
 		}
-		if !slices.Contains(names[text], name) {
-			names[text] = append(names[text], name)
+		if pair := [2]string{text, name}; !listed[pair] {
+			listed[pair], names[text] = true, append(names[text], name)
 		}
 	}
 	var lines []line

@@ -58,6 +58,7 @@ func PromptItem(entry agent.Entry, title string) agent.Item {
 
 // definition adds the model and options of an agent, and begins the item of its rules.
 func (l loader) definition(entry agent.Entry, name string) agent.Item {
+	l.SpendOnProfiles(entry.File, 1, 0)
 	title, options := agentTitle(name), parse.NewObject()
 	for _, child := range entry.Children() {
 		switch key := child.Name(); {

@@ -199,6 +199,7 @@ func spell(v *parse.Value) string {
 
 // rules adds the top-level permission or tools.
 func rules(s *agent.Scan, entry agent.Entry) {
+	s.SpendOnProfiles(entry.File, 0, entry.Value.Count()/2)
 	item := entry.Merged(agent.Permission)
 	item.Ordered, item.Title, item.Summary = true, "permission rules", "are set to "+agent.Brief(spell(entry.Value))
 	if tools := entry.Value.Keys(); entry.Name() == "tools" {
