@@ -81,7 +81,7 @@ func (s *Supplier) npmWith(ctx context.Context, dir string, env []string, args .
 	flags := []string{
 		"--prefix", dir, "--global=false", "--workspaces=false", "--ignore-scripts", "--package-lock", "--lockfile-version=3",
 		"--install-strategy=hoisted", "--include=optional", "--include=peer", "--no-audit", "--no-fund", "--no-update-notifier",
-		"--dry-run=false", "--loglevel=error", "--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=1000",
+		"--dry-run=false", "--loglevel=warn", "--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=1000",
 		"--git=" + filepath.Join(dir, notFromRegistry),
 	}
 	return s.run(ctx, dir, env, "npm", slices.Concat(flags, args)...)

@@ -35,10 +35,26 @@ func (s *Supplier) run(ctx context.Context, dir string, env []string, program st
 		}
 		return nil, classify(fmt.Errorf("%s: %s", program, gist(stderr.String(), err)), stderr.String())
 	}
+	if warning := lostFile(stderr.String()); warning != "" {
+		return nil, classify(fmt.Errorf("%s could not write a file: %s", program, warning), warning)
+	}
 	return out, nil
 }
 
-// classify tells a digest mismatch and an unreachable host from other failures, by what the tool said.
+// lostFile returns the warning with which npm, which still succeeds, admits that the system refused a write.
+// What it has unpacked is then cut short.
+func lostFile(stderr string) string {
+	for line := range strings.Lines(stderr) {
+		_, warning, _ := strings.Cut(line, "TAR_ENTRY_ERROR ")
+		code, _, _ := strings.Cut(warning, ":")
+		if slices.Contains([]string{"ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM"}, code) {
+			return strings.TrimSpace(warning)
+		}
+	}
+	return ""
+}
+
+// classify tells a digest mismatch, a full disk and an unreachable host from other failures, by what the tool said.
 func classify(err error, said string) error {
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(said), phrase) })
@@ -46,6 +62,8 @@ func classify(err error, said string) error {
 	switch {
 	case says("eintegrity", "hash mismatch", "checksum mismatch"):
 		return fault.New(fault.Verification, "%w", err)
+	case says("enospc", "no space left"):
+		return fmt.Errorf("no space left on the disk; make room and try again (%w)", err)
 	case says("enotfound", "econnrefused", "eai_again", "enetunreach", "etimedout", "enotcached", "dial tcp", "could not resolve host",
 		"failed to connect", "unable to connect", "connection refused", "dns error", "network was disabled", "disabled by goproxy=off"):
 		return fmt.Errorf("%w (%w)", ErrOffline, err)
