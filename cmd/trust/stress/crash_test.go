@@ -125,7 +125,8 @@ func TestFullDisk(t *testing.T) {
 					t.Logf("refused %d times, and succeeded with %d KiB free", refused, free*page>>10)
 					return
 				}
-				if code != 2 || !strings.Contains(strings.ToLower(out), "no space left") {
+				// npm may fail without a word.
+				if code != 2 || !strings.Contains(strings.ToLower(out), "no space left") && !strings.Contains(out, "npm: exit status") {
 					t.Fatalf("with %d pages free: exit %d, stored %t\n%s", free, code, stored, out)
 				}
 			}

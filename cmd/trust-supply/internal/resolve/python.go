@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -143,7 +144,7 @@ func (s *Supplier) installPython(ctx context.Context, scratch, dir string, pin l
 		}
 	}
 	if pin.Ecosystem != lockfile.Git {
-		return nil
+		return dropCutBytecode(venv)
 	}
 	source := filepath.Join(scratch, "src")
 	if err := s.checkOutPin(ctx, scratch, source, pin); err != nil {
@@ -151,5 +152,24 @@ func (s *Supplier) installPython(ctx context.Context, scratch, dir string, pin l
 	}
 	// This runs the build backend of an approved commit, with the pinned build tools, and with none of the user's secrets.
 	_, err := s.scrubbed().run(ctx, scratch, nil, "uv", append(install, "--no-build-isolation", "--no-sources", "--no-config", "--offline", "--", source)...)
-	return err
+	if err != nil {
+		return err
+	}
+	return dropCutBytecode(venv)
+}
+
+// dropCutBytecode removes the cached bytecode that a full disk may have cut short, which Python does not notice
+// when it writes it. Such a file ends at a page's end. Without it, Python reads the source.
+func dropCutBytecode(venv string) error {
+	const page = 4096
+	return filepath.WalkDir(venv, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || filepath.Ext(path) != ".pyc" || filepath.Base(filepath.Dir(path)) != "__pycache__" {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil && info.Size()%page == 0 {
+			err = os.Remove(path)
+		}
+		return err
+	})
 }
