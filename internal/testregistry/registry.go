@@ -153,18 +153,23 @@ func zipped(prefix string, files map[string]string) []byte {
 
 // Wheel publishes a Python module, with a command of the same name that calls its main.
 func (r *Registry) Wheel(name, version, source string, requires ...string) {
+	r.WheelWith(name, version, map[string]string{name + ".py": source}, requires...)
+}
+
+// WheelWith is Wheel with any files.
+func (r *Registry) WheelWith(name, version string, content map[string]string, requires ...string) {
 	info := name + "-" + version + ".dist-info/"
 	metadata := "Metadata-Version: 2.1\nName: " + name + "\nVersion: " + version + "\n"
 	for _, requirement := range requires {
 		metadata += "Requires-Dist: " + requirement + "\n"
 	}
 	files := map[string]string{
-		name + ".py":              source,
 		info + "METADATA":         metadata,
 		info + "WHEEL":            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
 		info + "entry_points.txt": "[console_scripts]\n" + name + " = " + name + ":main\n",
 		info + "RECORD":           "",
 	}
+	maps.Copy(files, content)
 	files[info+"RECORD"] = strings.Join(slices.Sorted(maps.Keys(files)), ",,\n") + ",,\n"
 	data, file := zipped("", files), name+"-"+version+"-py3-none-any.whl"
 

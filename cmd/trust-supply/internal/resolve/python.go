@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,13 +24,17 @@ func requirement(spec string) string {
 	return strings.Replace(strings.TrimSuffix(spec, "@latest"), "@", "==", 1)
 }
 
+func writeRequirements(scratch, file string, specs []string) error {
+	var text strings.Builder
+	for _, spec := range specs {
+		text.WriteString(requirement(spec) + "\n")
+	}
+	return os.WriteFile(filepath.Join(scratch, file), []byte(text.String()), 0o600)
+}
+
 // resolvePythonTree takes wheels only, because building a source release runs its code.
 func (s *Supplier) resolvePythonTree(ctx context.Context, scratch string, wanted, with []string, pin *lockfile.Pin) error {
-	var input strings.Builder
-	for _, spec := range slices.Concat(wanted, with) {
-		input.WriteString(requirement(spec) + "\n")
-	}
-	if err := os.WriteFile(filepath.Join(scratch, "requirements.in"), []byte(input.String()), 0o600); err != nil {
+	if err := writeRequirements(scratch, "requirements.in", slices.Concat(wanted, with)); err != nil {
 		return err
 	}
 	args := []string{"pip", "compile", "requirements.in", "--format", "pylock.toml", "--only-binary", ":all:", "--refresh", "--no-progress"}
@@ -113,63 +116,4 @@ func (s *Supplier) projectRequirements(ctx context.Context, scratch, commit stri
 		}
 	}
 	return wanted, nil
-}
-
-// installPython makes the entry a virtual environment in venv. uvx itself ignores hashes, so it is not used.
-func (s *Supplier) installPython(ctx context.Context, scratch, dir string, pin lockfile.Pin) error {
-	var requirements strings.Builder
-	for _, member := range pin.Packages {
-		requirements.WriteString(member.Name + "==" + member.Version)
-		if member.Marker != "" {
-			requirements.WriteString(" ; " + member.Marker)
-		}
-		requirements.WriteString(" --hash=" + strings.Join(member.Digests, " --hash=") + "\n")
-	}
-	if err := os.WriteFile(filepath.Join(scratch, "requirements.txt"), []byte(requirements.String()), 0o600); err != nil {
-		return err
-	}
-	venv := filepath.Join(dir, "venv")
-	create := []string{"venv", "--relocatable", "--no-project", venv}
-	if pin.Python != "" {
-		create = append(create, "--python", pin.Python)
-	}
-	if _, err := s.run(ctx, scratch, nil, "uv", create...); err != nil {
-		return err
-	}
-	// uv trusts its unpacked cache without hashing it again. Bytecode is written now, so that it is verified too.
-	install := []string{"pip", "install", "--python", venv, "--no-deps", "--no-cache", "--link-mode", "copy", "--compile-bytecode", "--no-progress"}
-	if len(pin.Packages) > 0 {
-		if _, err := s.run(ctx, scratch, nil, "uv", append(install, "--require-hashes", "--only-binary", ":all:", "-r", "requirements.txt")...); err != nil {
-			return err
-		}
-	}
-	if pin.Ecosystem != lockfile.Git {
-		return dropCutBytecode(venv)
-	}
-	source := filepath.Join(scratch, "src")
-	if err := s.checkOutPin(ctx, scratch, source, pin); err != nil {
-		return err
-	}
-	// This runs the build backend of an approved commit, with the pinned build tools, and with none of the user's secrets.
-	_, err := s.scrubbed().run(ctx, scratch, nil, "uv", append(install, "--no-build-isolation", "--no-sources", "--no-config", "--offline", "--", source)...)
-	if err != nil {
-		return err
-	}
-	return dropCutBytecode(venv)
-}
-
-// dropCutBytecode removes the cached bytecode that a full disk may have cut short, which Python does not notice
-// when it writes it. Such a file ends at a page's end. Without it, Python reads the source.
-func dropCutBytecode(venv string) error {
-	const page = 4096
-	return filepath.WalkDir(venv, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || filepath.Ext(path) != ".pyc" || filepath.Base(filepath.Dir(path)) != "__pycache__" {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil && info.Size()%page == 0 {
-			err = os.Remove(path)
-		}
-		return err
-	})
 }

@@ -139,6 +139,44 @@ func TestNPMPinCannotSmuggleAPackage(t *testing.T) {
 	}
 }
 
+func TestPythonPinCannotSmuggleAPackage(t *testing.T) {
+	b := newBench(t, "uv", "python3")
+	b.Wheel("leaf", "1.0", "")
+	b.Wheel("extra", "1.0", "")
+	b.Wheel("other", "1.0", "")
+	b.Wheel("top", "1.0", "", "leaf", "extra; extra == 'more'")
+	pin := b.mustPin("uvx --with other 'top[more]'")
+	for request, want := range map[string]string{pin.Request: "extra leaf other top", "pypi:top": "leaf top"} {
+		pin.Request = request
+		dir := b.mustInstall(pin)
+		got := output(t, dir, dir+"/venv/bin/python", "-Bc", "import importlib.metadata as m; print(*sorted(d.name for d in m.distributions()))")
+		if got != want {
+			t.Errorf("%s: installed %s, want %s", request, got, want)
+		}
+	}
+	pin.Packages = slices.DeleteFunc(pin.Packages, func(member lockfile.Package) bool { return member.Name == "leaf" })
+	if err := b.Install(t.Context(), pin); err == nil || !strings.Contains(err.Error(), "needs leaf") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestInstallingAWheelRunsNothing(t *testing.T) {
+	b := newBench(t, "uv", "python3")
+	marker := filepath.Join(t.TempDir(), "ran")
+	b.WheelWith("top", "1.0", map[string]string{"top.py": "", "top.pth": fmt.Sprintf("import os; open(%q, 'w').close()\n", marker)})
+	dir := b.mustInstall(b.mustPin("uvx top"))
+	if _, err := os.Stat(marker); err == nil {
+		t.Fatal("the wheel's start-up file ran")
+	}
+	if compiled, _ := filepath.Glob(dir + "/venv/lib/*/site-packages/__pycache__/top.*"); len(compiled) != 1 {
+		t.Errorf("bytecode: %v", compiled)
+	}
+	output(t, dir, dir+"/venv/bin/python", "-Bc", "")
+	if _, err := os.Stat(marker); err != nil {
+		t.Error("the control ran nothing:", err)
+	}
+}
+
 func TestResolveFailures(t *testing.T) {
 	b := newBench(t, "npm", "node")
 	b.publish("leaf", "1.0.0", "")

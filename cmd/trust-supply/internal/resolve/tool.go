@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,11 @@ func (s *Supplier) run(ctx context.Context, dir string, env []string, program st
 	if err != nil {
 		return nil, err
 	}
+	return s.runAt(ctx, dir, env, path, args...)
+}
+
+// runAt is run for a program that has been found.
+func (s *Supplier) runAt(ctx context.Context, dir string, env []string, path string, args ...string) ([]byte, error) {
 	command := exec.CommandContext(ctx, path, args...)
 	command.Dir, command.Env = dir, slices.Concat(s.env, []string{"NO_COLOR=1"}, env)
 	command.WaitDelay = 2 * time.Second
@@ -33,10 +39,10 @@ func (s *Supplier) run(ctx context.Context, dir string, env []string, program st
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		return nil, classify(fmt.Errorf("%s: %s", program, gist(stderr.String(), err)), stderr.String())
+		return nil, classify(fmt.Errorf("%s: %s", filepath.Base(path), gist(stderr.String(), err)), stderr.String())
 	}
 	if warning := lostFile(stderr.String()); warning != "" {
-		return nil, classify(fmt.Errorf("%s could not write a file: %s", program, warning), warning)
+		return nil, classify(fmt.Errorf("%s could not write a file: %s", filepath.Base(path), warning), warning)
 	}
 	return out, nil
 }
