@@ -84,7 +84,18 @@ func TestServes(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add([]byte(fixture(f)))
+	// The fuzzer shrinks each find in quadratic time, so seeds are as small as a valid pin can be.
+	for _, pin := range []string{
+		"ecosystem='git',name='a@b:c',version='" + strings.Repeat("a", 40) + "'",
+		"ecosystem='npm',name='a',version='1.0.0',packages=[{name='a',version='1.0.0',digests=['sha1-" + strings.Repeat("A", 27) + "=']}]",
+		"ecosystem='pypi',name='a',version='1',packages=[{name='a',version='1',marker='a',digests=['sha256:" + strings.Repeat("a", 64) + "']}]",
+	} {
+		seed := []byte("schema=1\npin=[{request='a'," + pin + "}]")
+		if _, err := Parse(seed); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		pins, err := Parse(data)
 		if err != nil {
