@@ -244,7 +244,7 @@ func (e Entry) coversPublisher(verified func() lockfile.Publisher) answer {
 	if publisher.Identity == "" {
 		return maybe
 	}
-	return certain(publisher.Matches(e.Identity, e.Issuer))
+	return certain(PublishedBy(publisher, e.Identity, e.Issuer))
 }
 
 func (x *Index) deniesURLs(s Subject) (Entry, string, bool) {

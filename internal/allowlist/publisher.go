@@ -51,3 +51,22 @@ func VerifiedPublisher(dirs userdir.Dirs, pin lockfile.Pin) lockfile.Publisher {
 	}
 	return record.Publisher
 }
+
+// PublishedBy reports whether the publisher has this issuer and identity. An identity that ends in a slash
+// stands for everything below it.
+func PublishedBy(p lockfile.Publisher, identity, issuer string) bool {
+	if p.Identity == "" || p.Issuer != issuer {
+		return false
+	}
+	prefix := strings.HasSuffix(identity, "/")
+	if p.Repository != "" {
+		if identity == p.Repository || prefix && strings.HasPrefix(p.Repository+"/", identity) {
+			return true
+		}
+		// Anyone can call a reusable workflow, and the certificate then names the workflow, not the caller.
+		if !strings.HasPrefix(p.Identity, p.Repository+"/") {
+			return false
+		}
+	}
+	return p.Identity == identity || strings.HasPrefix(p.Identity, identity+"@refs/") || prefix && strings.HasPrefix(p.Identity, identity)
+}

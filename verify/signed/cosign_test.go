@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/internal/sigstoretest"
 	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/verify/signed"
@@ -117,11 +118,11 @@ func (c cosignCLI) checkImages() {
 	for _, referrers := range []bool{true, false} {
 		image := startRegistry(t, referrers)()
 		c.must(slices.Concat([]string{"sign"}, c.offline, []string{image.String()})...)
-		publisher, err := signed.VerifyImage(t.Context(), image, []string{other, string(c.read("cosign.pub"))}, nil)
+		publisher, err := provenance.VerifyImage(t.Context(), image, []string{other, string(c.read("cosign.pub"))}, nil)
 		if err != nil || !strings.HasPrefix(publisher.Identity, "key:sha256:") {
 			t.Errorf("got %+v, %v", publisher, err)
 		}
-		if _, err := signed.VerifyImage(t.Context(), image, []string{other}, nil); err == nil || errors.Is(err, signed.ErrInvalid) || errors.Is(err, signed.ErrUnsigned) {
+		if _, err := provenance.VerifyImage(t.Context(), image, []string{other}, nil); err == nil || errors.Is(err, signed.ErrInvalid) || errors.Is(err, provenance.ErrUnsigned) {
 			t.Errorf("with another key: got %v, want a signature that cannot be checked", err)
 		}
 	}

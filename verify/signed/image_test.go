@@ -22,6 +22,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature/payload"
 
+	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/internal/sigstoretest"
 	"github.com/trustgate/trustgate/verify/signed"
 )
@@ -78,12 +79,12 @@ func TestKeylessImages(t *testing.T) {
 			if err := errors.Join(attach(t, authority, good, good), attach(t, authority, borrowed, good), attach(t, stranger, foreign, foreign)); err != nil {
 				t.Fatal(err)
 			}
-			if publisher, err := signed.VerifyImage(t.Context(), good, nil, authority.Root); err != nil || publisher.Identity != workflow {
+			if publisher, err := provenance.VerifyImage(t.Context(), good, nil, authority.Root); err != nil || publisher.Identity != workflow {
 				t.Errorf("%s: got %+v, %v", generation, publisher, err)
 			}
-			_, err := signed.VerifyImage(t.Context(), borrowed, nil, authority.Root)
+			_, err := provenance.VerifyImage(t.Context(), borrowed, nil, authority.Root)
 			wantInvalid(t, generation+" with another image's signature", err)
-			_, err = signed.VerifyImage(t.Context(), foreign, nil, authority.Root)
+			_, err = provenance.VerifyImage(t.Context(), foreign, nil, authority.Root)
 			wantInvalid(t, generation+" with another authority's certificate", err)
 		}
 		scanned := push()
@@ -91,7 +92,7 @@ func TestKeylessImages(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, image := range []name.Digest{push(), scanned} {
-			if _, err := signed.VerifyImage(t.Context(), image, nil, authority.Root); !errors.Is(err, signed.ErrUnsigned) {
+			if _, err := provenance.VerifyImage(t.Context(), image, nil, authority.Root); !errors.Is(err, provenance.ErrUnsigned) {
 				t.Errorf("got %v, want ErrUnsigned", err)
 			}
 		}

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 
@@ -68,7 +70,7 @@ func TestNPMRegistrySignature(t *testing.T) {
 	data := vector(t, "npm/registry-signature.json")
 	text := func(path string) string { return at(decode(data), path).(string) }
 	signatures := func(data []byte) []byte { return must(json.Marshal(at(decode(data), "dist.signatures"))) }
-	release := signed.NPMRelease{
+	release := provenance.NPMRelease{
 		Name: text("name"), Version: text("version"), Integrity: text("dist.integrity"),
 		Published: time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC), Keys: registryKeys(t),
 	}
@@ -76,11 +78,11 @@ func TestNPMRegistrySignature(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantInvalid(t, "an altered signature", release.VerifySignatures(signatures(flip(data, "dist.signatures.0.sig"))))
-	for what, alter := range map[string]func(*signed.NPMRelease){
-		"another name":              func(r *signed.NPMRelease) { r.Name += "x" },
-		"another version":           func(r *signed.NPMRelease) { r.Version = "1.0.1" },
-		"other content":             func(r *signed.NPMRelease) { r.Integrity = integrity(strings.Repeat("0", 128)) },
-		"a release after the key's": func(r *signed.NPMRelease) { r.Published = r.Published.AddDate(3, 0, 0) },
+	for what, alter := range map[string]func(*provenance.NPMRelease){
+		"another name":              func(r *provenance.NPMRelease) { r.Name += "x" },
+		"another version":           func(r *provenance.NPMRelease) { r.Version = "1.0.1" },
+		"other content":             func(r *provenance.NPMRelease) { r.Integrity = integrity(strings.Repeat("0", 128)) },
+		"a release after the key's": func(r *provenance.NPMRelease) { r.Published = r.Published.AddDate(3, 0, 0) },
 	} {
 		altered := release
 		alter(&altered)
@@ -111,12 +113,12 @@ func TestNPMAttestations(t *testing.T) {
 		if version == "2.0.0" {
 			sum = strings.Fields(string(vector(t, "npm/SHA512SUMS")))[0]
 		}
-		release := signed.NPMRelease{Name: "sigstore", Version: version, Integrity: integrity(sum), Keys: registryKeys(t)}
+		release := provenance.NPMRelease{Name: "sigstore", Version: version, Integrity: integrity(sum), Keys: registryKeys(t)}
 		publisher, err := release.VerifyAttestations(t.Context(), attestations, trusted)
-		if err != nil || !publisher.Matches("https://github.com/sigstore/sigstore-js/", githubIssuer) || publisher.Name() != "https://github.com/sigstore/sigstore-js" {
+		if err != nil || !allowlist.PublishedBy(publisher, "https://github.com/sigstore/sigstore-js/", githubIssuer) || publisher.Name() != "https://github.com/sigstore/sigstore-js" {
 			t.Errorf("%s: got %+v, %v", version, publisher, err)
 		}
-		refuse := func(what string, release signed.NPMRelease, attestations []byte) {
+		refuse := func(what string, release provenance.NPMRelease, attestations []byte) {
 			_, err := release.VerifyAttestations(t.Context(), attestations, trusted)
 			wantInvalid(t, version+" with "+what, err)
 		}
@@ -145,22 +147,22 @@ func TestPythonAttestations(t *testing.T) {
 		{"pypi_attestations-0.0.19.tar.gz", ".slsa.attestation", "https://github.com/trailofbits/pypi-attestations"},
 		{"gitlab_oidc_project-0.0.3.tar.gz", ".publish.attestation", "https://gitlab.com/"},
 	} {
-		provenance, sum := vector(t, "pep740/"+c.file+c.suffix), sums[c.file]
+		offered, sum := vector(t, "pep740/"+c.file+c.suffix), sums[c.file]
 		if c.suffix != ".provenance" {
-			provenance = fmt.Appendf(nil, `{"attestation_bundles":[{"attestations":[%s]}]}`, provenance)
+			offered = fmt.Appendf(nil, `{"attestation_bundles":[{"attestations":[%s]}]}`, offered)
 		}
-		publisher, err := signed.VerifyPythonFile(t.Context(), c.file, sum, provenance, trusted)
-		if err != nil || !strings.HasPrefix(publisher.Name(), c.publisher) || !publisher.Matches(publisher.Name()+"/", publisher.Issuer) {
+		publisher, err := provenance.VerifyPythonFile(t.Context(), c.file, sum, offered, trusted)
+		if err != nil || !strings.HasPrefix(publisher.Name(), c.publisher) || !allowlist.PublishedBy(publisher, publisher.Name()+"/", publisher.Issuer) {
 			t.Errorf("%s%s: got %+v, %v", c.file, c.suffix, publisher, err)
 		}
-		refuse := func(what, file string, sum, provenance []byte) {
-			_, err := signed.VerifyPythonFile(t.Context(), file, sum, provenance, trusted)
+		refuse := func(what, file string, sum, offered []byte) {
+			_, err := provenance.VerifyPythonFile(t.Context(), file, sum, offered, trusted)
 			wantInvalid(t, c.file+c.suffix+" with "+what, err)
 		}
 		const envelope = "attestation_bundles.0.attestations.0.envelope"
-		refuse("another name", "x"+c.file, sum, provenance)
-		refuse("other content", c.file, bytes.Repeat([]byte{1}, 32), provenance)
-		refuse("an altered statement", c.file, sum, flip(provenance, envelope+".statement"))
-		refuse("an altered signature", c.file, sum, flip(provenance, envelope+".signature"))
+		refuse("another name", "x"+c.file, sum, offered)
+		refuse("other content", c.file, bytes.Repeat([]byte{1}, 32), offered)
+		refuse("an altered statement", c.file, sum, flip(offered, envelope+".statement"))
+		refuse("an altered signature", c.file, sum, flip(offered, envelope+".signature"))
 	}
 }

@@ -3,7 +3,6 @@ package signed
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"time"
@@ -15,11 +14,9 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/root"
 	"github.com/sigstore/sigstore-go/pkg/sign"
 	"github.com/sigstore/sigstore/pkg/signature"
+
+	"github.com/trustgate/trustgate/internal/sigbundle"
 )
-
-const bundleMediaType = "application/vnd.dev.sigstore.bundle.v0.3+json"
-
-func (k publicKey) hint() string { return base64.StdEncoding.EncodeToString(k.sum[:]) }
 
 // SignWithKey returns a Sigstore bundle for data, given a key from `cosign generate-key-pair` and its
 // password. It uses no network, and so writes to no transparency log.
@@ -32,7 +29,7 @@ func SignWithKey(data, privateKey, password []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, keyErr := newPublicKey(public)
+	key, keyErr := sigbundle.NewKey(public)
 	algorithm, algorithmErr := signature.GetDefaultAlgorithmDetails(public, *cosign.GetDefaultLoadOptions(nil)...)
 	signed, signErr := signer.SignMessage(bytes.NewReader(data))
 	if err := errors.Join(keyErr, algorithmErr, signErr); err != nil {
@@ -41,9 +38,9 @@ func SignWithKey(data, privateKey, password []byte) ([]byte, error) {
 	digest := algorithm.GetHashType().New()
 	digest.Write(data)
 	return encodeBundle(&protobundle.Bundle{
-		MediaType: bundleMediaType,
+		MediaType: sigbundle.MediaType,
 		VerificationMaterial: &protobundle.VerificationMaterial{
-			Content: &protobundle.VerificationMaterial_PublicKey{PublicKey: &protocommon.PublicKeyIdentifier{Hint: key.hint()}},
+			Content: &protobundle.VerificationMaterial_PublicKey{PublicKey: &protocommon.PublicKeyIdentifier{Hint: key.Hint()}},
 		},
 		Content: &protobundle.Bundle_MessageSignature{MessageSignature: &protocommon.MessageSignature{
 			MessageDigest: &protocommon.HashOutput{Algorithm: algorithm.GetProtoHashType(), Digest: digest.Sum(nil)},
@@ -55,7 +52,7 @@ func SignWithKey(data, privateKey, password []byte) ([]byte, error) {
 // SignKeyless returns a Sigstore bundle for data, signed as the holder of an OIDC token. The authority
 // and the logs are those in services. The log records the identity and the digest of data for good.
 func SignKeyless(ctx context.Context, data []byte, token string, services, trustedRoot Document) ([]byte, error) {
-	trusted, err := trustedRoot.trustedRoot()
+	trusted, err := sigbundle.TrustedRoot(trustedRoot)
 	if err != nil {
 		return nil, err
 	}

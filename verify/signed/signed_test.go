@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/sigbundle"
 	"github.com/trustgate/trustgate/internal/sigstoretest"
 	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/verify/signed"
@@ -104,7 +105,7 @@ func TestKeys(t *testing.T) {
 	wantInvalid(t, "other data", verify([]byte("serial = 2\n"), bundle, next.public))
 	wantInvalid(t, "no bundle", verify(data, nil, next.public))
 	wantInvalid(t, "cosign's older format", verify(data, []byte(`{"base64Signature":"MEUCIQ=="}`), next.public))
-	if !signed.Concerns(bundle, data) || signed.Concerns(bundle, []byte("other")) {
+	if !sigbundle.Concerns(bundle, data) || sigbundle.Concerns(bundle, []byte("other")) {
 		t.Error("Concerns does not tell the signed data from other data")
 	}
 	for what, err := range map[string]error{"no signer": verify(data, bundle), "a private key": verify(data, bundle, string(next.private))} {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/verify/signed"
+	"github.com/trustgate/trustgate/internal/sigbundle"
 )
 
 // In a registry a list is one manifest with two layers, so that it and its signature change together.
@@ -107,7 +107,7 @@ func Push(ctx context.Context, path, destination string) (*listfile.List, string
 	if err != nil {
 		return nil, "", err
 	}
-	if !signed.Concerns(files.bundle, files.list) {
+	if !sigbundle.Concerns(files.bundle, files.list) {
 		return nil, "", refused("%s is not the signature of %s as it is now; run `trust allowlist sign --bump` first", path+BundleSuffix, path)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*timeout)

@@ -21,6 +21,7 @@ import (
 	"github.com/trustgate/trustgate/cmd/trust-supply/internal/feed"
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
@@ -89,8 +90,8 @@ func (s *Supplier) imageProvenance(ctx context.Context, _ string, pin lockfile.P
 	if err != nil {
 		return "", lockfile.Publisher{}, err
 	}
-	publisher, err := signed.VerifyImage(ctx, ref, keys, root, remote.WithAuthFromKeychain(authn.DefaultKeychain))
-	if errors.Is(err, signed.ErrUnsigned) {
+	publisher, err := provenance.VerifyImage(ctx, ref, keys, root, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if errors.Is(err, provenance.ErrUnsigned) {
 		return lockfile.ProvenanceNone, publisher, nil
 	}
 	return lockfile.ProvenanceVerified, publisher, err

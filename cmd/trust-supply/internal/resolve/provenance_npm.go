@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/signed"
 )
@@ -40,7 +41,7 @@ func (s *Supplier) npmProvenance(ctx context.Context, scratch string, pin lockfi
 	if len(own.Digests) != 1 {
 		return "", nobody, errors.New("the pin does not have exactly one digest that a signature could cover")
 	}
-	release := signed.NPMRelease{Name: pin.Name, Version: pin.Version, Integrity: own.Digests[0]}
+	release := provenance.NPMRelease{Name: pin.Name, Version: pin.Version, Integrity: own.Digests[0]}
 	published, _ := manifest.Time[pin.Version].(string)
 	release.Published, _ = time.Parse(time.RFC3339, published)
 	// With no keys the registry's own signatures stay unchecked, and the build's provenance can still verify.

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/signed"
 )
@@ -80,11 +81,11 @@ func (f pythonFile) verify(ctx context.Context, page *url.URL, root signed.Docum
 	if address.Scheme != "https" && address.Host != page.Host {
 		return lockfile.Publisher{}, errors.New("the index points to provenance on another host, without HTTPS")
 	}
-	provenance, _, err := download(ctx, address.String(), "application/vnd.pypi.integrity.v1+json, application/json;q=0.9")
+	attestations, _, err := download(ctx, address.String(), "application/vnd.pypi.integrity.v1+json, application/json;q=0.9")
 	if err != nil {
 		return lockfile.Publisher{}, err
 	}
-	return signed.VerifyPythonFile(ctx, f.Filename, sum, provenance, root)
+	return provenance.VerifyPythonFile(ctx, f.Filename, sum, attestations, root)
 }
 
 // pinnedPythonFiles finds the pinned wheels on the first of the user's indexes that has them.

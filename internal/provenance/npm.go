@@ -1,4 +1,6 @@
-package signed
+// Package provenance checks who published an npm package, a Python file or a container image. An error
+// that wraps signed.ErrInvalid means that a signature is wrong; any other, that it could not be checked.
+package provenance
 
 import (
 	"bytes"
@@ -14,7 +16,9 @@ import (
 
 	"github.com/sigstore/sigstore-go/pkg/verify"
 
+	"github.com/trustgate/trustgate/internal/sigbundle"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/signed"
 )
 
 // maxSignatures bounds the signatures or attestations of one artifact.
@@ -34,7 +38,7 @@ type NPMRelease struct {
 // errNoKey is not ErrInvalid: a mirror often passes signatures on without the keys.
 var errNoKey = errors.New("the registry does not offer the key that signed it")
 
-func (r NPMRelease) key(id string) (publicKey, error) {
+func (r NPMRelease) key(id string) (sigbundle.Key, error) {
 	var reply struct {
 		Keys []struct {
 			ID      string     `json:"keyid"`
@@ -43,22 +47,22 @@ func (r NPMRelease) key(id string) (publicKey, error) {
 		} `json:"keys"`
 	}
 	if json.Unmarshal(r.Keys, &reply) != nil {
-		return publicKey{}, errNoKey
+		return sigbundle.Key{}, errNoKey
 	}
 	for _, offered := range reply.Keys {
 		if offered.ID != id {
 			continue
 		}
 		if offered.Expires != nil && r.Published.After(*offered.Expires) {
-			return publicKey{}, invalid("the registry's key expired on %s, before the release", offered.Expires.Format(time.DateOnly))
+			return sigbundle.Key{}, sigbundle.Invalid("the registry's key expired on %s, before the release", offered.Expires.Format(time.DateOnly))
 		}
 		parsed, err := x509.ParsePKIXPublicKey(offered.Key)
 		if err != nil {
-			return publicKey{}, fmt.Errorf("the registry's key is malformed: %w", err)
+			return sigbundle.Key{}, fmt.Errorf("the registry's key is malformed: %w", err)
 		}
-		return newPublicKey(parsed)
+		return sigbundle.NewKey(parsed)
 	}
-	return publicKey{}, errNoKey
+	return sigbundle.Key{}, errNoKey
 }
 
 // VerifySignatures checks the registry's own signatures, given as the JSON of dist.signatures.
@@ -69,7 +73,7 @@ func (r NPMRelease) VerifySignatures(signaturesJSON []byte) error {
 		Signature []byte `json:"sig"`
 	}
 	if err := json.Unmarshal(signaturesJSON, &signatures); err != nil || len(signatures) > maxSignatures {
-		return invalid("the registry's signatures are malformed")
+		return sigbundle.Invalid("the registry's signatures are malformed")
 	}
 	result := errNoKey
 	for _, offered := range signatures {
@@ -79,8 +83,8 @@ func (r NPMRelease) VerifySignatures(signaturesJSON []byte) error {
 		} else if err != nil {
 			return err
 		}
-		if key.verifier.VerifySignature(bytes.NewReader(offered.Signature), strings.NewReader(r.Name+"@"+r.Version+":"+r.Integrity)) != nil {
-			return invalid("the registry's signature does not cover this name, version and content")
+		if key.Verifier.VerifySignature(bytes.NewReader(offered.Signature), strings.NewReader(r.Name+"@"+r.Version+":"+r.Integrity)) != nil {
+			return sigbundle.Invalid("the registry's signature does not cover this name, version and content")
 		}
 		result = nil
 	}
@@ -89,7 +93,7 @@ func (r NPMRelease) VerifySignatures(signaturesJSON []byte) error {
 
 // VerifyAttestations checks the registry's reply at dist.attestations.url, and returns the signer of
 // its build provenance. Every attestation must be right.
-func (r NPMRelease) VerifyAttestations(ctx context.Context, replyJSON []byte, trustedRoot Document) (lockfile.Publisher, error) {
+func (r NPMRelease) VerifyAttestations(ctx context.Context, replyJSON []byte, trustedRoot signed.Document) (lockfile.Publisher, error) {
 	var reply struct {
 		Attestations []struct {
 			Bundle json.RawMessage `json:"bundle"`
@@ -113,7 +117,7 @@ func (r NPMRelease) VerifyAttestations(ctx context.Context, replyJSON []byte, tr
 		}
 		subject := "pkg:npm/" + strings.Replace(r.Name, "@", "%40", 1) + "@" + r.Version
 		if !attests(result, "sha512", sum, func(name string) bool { return name == subject }) {
-			return lockfile.Publisher{}, invalid("an attestation is not about %s", subject)
+			return lockfile.Publisher{}, sigbundle.Invalid("an attestation is not about %s", subject)
 		}
 		if builder.Identity == "" && strings.HasPrefix(result.Statement.GetPredicateType(), "https://slsa.dev/provenance/") {
 			builder = publisher
@@ -126,21 +130,21 @@ func (r NPMRelease) VerifyAttestations(ctx context.Context, replyJSON []byte, tr
 }
 
 // verifyAttestation takes a build's attestation, which has a certificate, or the registry's, which has none.
-func (r NPMRelease) verifyAttestation(ctx context.Context, bundleJSON, sum []byte, trustedRoot Document,
+func (r NPMRelease) verifyAttestation(ctx context.Context, bundleJSON, sum []byte, trustedRoot signed.Document,
 ) (*verify.VerificationResult, lockfile.Publisher, error) {
-	b, err := parseBundle(bundleJSON)
+	b, err := sigbundle.Parse(bundleJSON)
 	if err != nil {
 		return nil, lockfile.Publisher{}, err
 	}
 	artifact := verify.WithArtifactDigest("sha512", sum)
-	if !signedByKey(b) {
-		return verifyCertified(ctx, b, artifact, anyone(), trustedRoot)
+	if !sigbundle.SignedByKey(b) {
+		return sigbundle.VerifyCertified(ctx, b, artifact, sigbundle.Anyone(), trustedRoot)
 	}
 	key, err := r.key(b.GetVerificationMaterial().GetPublicKey().GetHint())
 	if err != nil {
 		return nil, lockfile.Publisher{}, err
 	}
-	result, err := key.verify(ctx, b, artifact, trustedRoot)
+	result, err := key.Verify(ctx, b, artifact, trustedRoot)
 	return result, lockfile.Publisher{}, err
 }
 

@@ -1,4 +1,4 @@
-package signed
+package provenance
 
 import (
 	"cmp"
@@ -18,7 +18,9 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/fulcio/certificate"
 	"github.com/sigstore/sigstore-go/pkg/verify"
 
+	"github.com/trustgate/trustgate/internal/sigbundle"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/signed"
 )
 
 // ErrUnsigned means that an image has no signature at all.
@@ -30,15 +32,15 @@ const imagePredicate = "https://sigstore.dev/cosign/sign/v1"
 
 type image struct {
 	hash v1.Hash
-	keys []publicKey
-	root Document
+	keys []sigbundle.Key
+	root signed.Document
 }
 
 // VerifyImage checks the signatures that cosign 2 or 3 attached to an image, and returns a signer: one of
 // keys (public, in PEM) if there is one, or else any identity that the trusted root certifies. Since anyone
 // who can push may attach a signature, one good signature outweighs bad ones.
-func VerifyImage(ctx context.Context, ref name.Digest, keys []string, trustedRoot Document, options ...remote.Option) (lockfile.Publisher, error) {
-	parsed, keysErr := parseKeys(keys)
+func VerifyImage(ctx context.Context, ref name.Digest, keys []string, trustedRoot signed.Document, options ...remote.Option) (lockfile.Publisher, error) {
+	parsed, keysErr := sigbundle.ParseKeys(keys)
 	hash, hashErr := v1.NewHash(ref.DigestStr())
 	if err := errors.Join(keysErr, hashErr); err != nil {
 		return lockfile.Publisher{}, err
@@ -50,7 +52,7 @@ func VerifyImage(ctx context.Context, ref name.Digest, keys []string, trustedRoo
 	note := func(publisher lockfile.Publisher, err error) {
 		if err == nil {
 			signers = append(signers, publisher)
-		} else if failure == nil || errors.Is(err, ErrInvalid) {
+		} else if failure == nil || errors.Is(err, signed.ErrInvalid) {
 			failure = err
 		}
 	}
@@ -97,17 +99,17 @@ func (m image) verifyTagged(ctx context.Context, signature oci.Signature) (lockf
 	}
 	// This is the check that ties the signature to the image.
 	if err := cosign.SimpleClaimVerifier(signature, m.hash, nil); err != nil {
-		return lockfile.Publisher{}, invalid("%w", err)
+		return lockfile.Publisher{}, sigbundle.Invalid("%w", err)
 	}
 	cert, err := signature.Cert()
 	if err != nil {
-		return lockfile.Publisher{}, invalid("%w", err)
+		return lockfile.Publisher{}, sigbundle.Invalid("%w", err)
 	}
 	if cert == nil {
 		for _, key := range m.keys {
-			options := &cosign.CheckOpts{SigVerifier: key.verifier, IgnoreTlog: true, ClaimVerifier: cosign.SimpleClaimVerifier}
+			options := &cosign.CheckOpts{SigVerifier: key.Verifier, IgnoreTlog: true, ClaimVerifier: cosign.SimpleClaimVerifier}
 			if _, err := cosign.VerifyImageSignature(ctx, signature, m.hash, options); err == nil {
-				return key.publisher(nil)
+				return key.Publisher(nil)
 			}
 		}
 		return lockfile.Publisher{}, errUnknownKey
@@ -115,20 +117,20 @@ func (m image) verifyTagged(ctx context.Context, signature oci.Signature) (lockf
 	if entry, err := signature.Bundle(); err == nil && entry == nil {
 		return lockfile.Publisher{}, errors.New("its signature carries no transparency log entry")
 	}
-	trusted, err := m.root.trustedRoot()
+	trusted, err := sigbundle.TrustedRoot(m.root)
 	if err != nil {
 		return lockfile.Publisher{}, err
 	}
 	stamp, stampErr := signature.RFC3161Timestamp()
 	summary, summaryErr := certificate.SummarizeCertificate(cert)
 	_, err = cosign.VerifyImageSignature(ctx, signature, m.hash, &cosign.CheckOpts{
-		TrustedMaterial: trusted, Identities: []cosign.Identity{anyone()}, Offline: true,
+		TrustedMaterial: trusted, Identities: []cosign.Identity{sigbundle.Anyone()}, Offline: true,
 		ClaimVerifier: cosign.SimpleClaimVerifier, UseSignedTimestamps: stamp != nil,
 	})
 	if err := errors.Join(stampErr, summaryErr, err); err != nil {
-		return lockfile.Publisher{}, invalid("%w", err)
+		return lockfile.Publisher{}, sigbundle.Invalid("%w", err)
 	}
-	return certifiedPublisher(summary), nil
+	return sigbundle.CertifiedPublisher(summary), nil
 }
 
 // isOtherAttestation picks out statements about the image, such as a scan, whose signer is not its publisher.
@@ -148,13 +150,13 @@ func (m image) verifyBundle(ctx context.Context, b *bundle.Bundle) (lockfile.Pub
 		return lockfile.Publisher{}, err
 	}
 	artifact := verify.WithArtifactDigest(m.hash.Algorithm, sum)
-	if !signedByKey(b) {
-		_, publisher, err := verifyCertified(ctx, b, artifact, anyone(), m.root)
+	if !sigbundle.SignedByKey(b) {
+		_, publisher, err := sigbundle.VerifyCertified(ctx, b, artifact, sigbundle.Anyone(), m.root)
 		return publisher, err
 	}
 	for _, key := range m.keys {
-		if _, err := key.verify(ctx, b, artifact, nil); err == nil || key.madeClaim(b) {
-			return key.publisher(err)
+		if _, err := key.Verify(ctx, b, artifact, nil); err == nil || key.MadeClaim(b) {
+			return key.Publisher(err)
 		}
 	}
 	return lockfile.Publisher{}, errUnknownKey

@@ -1,4 +1,4 @@
-package signed
+package provenance
 
 import (
 	"context"
@@ -9,7 +9,9 @@ import (
 
 	"github.com/sigstore/sigstore-go/pkg/verify"
 
+	"github.com/trustgate/trustgate/internal/sigbundle"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/signed"
 )
 
 // pythonAttestation is PEP 740's form. Its base64 fields are passed on undecoded.
@@ -29,7 +31,7 @@ type pythonAttestation struct {
 func (a pythonAttestation) bundle() ([]byte, error) {
 	type object = map[string]any
 	return json.Marshal(object{
-		"mediaType":            bundleMediaType,
+		"mediaType":            sigbundle.MediaType,
 		"verificationMaterial": object{"certificate": object{"rawBytes": a.Material.Certificate}, "tlogEntries": a.Material.Entries},
 		"dsseEnvelope": object{
 			"payload": a.Envelope.Statement, "payloadType": "application/vnd.in-toto+json",
@@ -40,7 +42,7 @@ func (a pythonAttestation) bundle() ([]byte, error) {
 
 // VerifyPythonFile checks a PEP 740 provenance object for the wheel or source archive with this name and
 // SHA-256, and returns the first signer. Every attestation in it must be right.
-func VerifyPythonFile(ctx context.Context, filename string, sum, provenanceJSON []byte, trustedRoot Document) (lockfile.Publisher, error) {
+func VerifyPythonFile(ctx context.Context, filename string, sum, provenanceJSON []byte, trustedRoot signed.Document) (lockfile.Publisher, error) {
 	var provenance struct {
 		Bundles []struct {
 			Attestations []pythonAttestation `json:"attestations"`
@@ -63,16 +65,16 @@ func VerifyPythonFile(ctx context.Context, filename string, sum, provenanceJSON 
 		if err != nil {
 			return lockfile.Publisher{}, err
 		}
-		b, err := parseBundle(encoded)
+		b, err := sigbundle.Parse(encoded)
 		if err != nil {
 			return lockfile.Publisher{}, err
 		}
-		result, publisher, err := verifyCertified(ctx, b, verify.WithArtifactDigest("sha256", sum), anyone(), trustedRoot)
+		result, publisher, err := sigbundle.VerifyCertified(ctx, b, verify.WithArtifactDigest("sha256", sum), sigbundle.Anyone(), trustedRoot)
 		if err != nil {
 			return lockfile.Publisher{}, err
 		}
 		if !attests(result, "sha256", sum, func(name string) bool { return slices.Equal(filenameWords(name), filenameWords(filename)) }) {
-			return lockfile.Publisher{}, invalid("an attestation is not about %s", filename)
+			return lockfile.Publisher{}, sigbundle.Invalid("an attestation is not about %s", filename)
 		}
 		signers = append(signers, publisher)
 	}
