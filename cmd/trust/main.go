@@ -9,9 +9,25 @@ import (
 	"github.com/trustgate/trustgate/internal/cli"
 )
 
-func main() { os.Exit(cli.Run(rootCommand())) }
+func main() {
+	growStack(len(os.Args))
+	os.Exit(cli.Run(rootCommand(os.Args[1:])))
+}
 
-func rootCommand() *cobra.Command {
+// growStack makes the stack as large as a decision needs while there is nothing on it. Otherwise it is
+// copied three times on the way down. The frame is reserved and never touched.
+//
+//go:noinline
+func growStack(n int) byte {
+	if n >= 0 {
+		return 0
+	}
+	var frame [24 << 10]byte
+	frame[-n] = 1
+	return frame[-n/2]
+}
+
+func rootCommand(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trust",
 		Short: "Review what a repository would make your coding agent do",
@@ -21,6 +37,15 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		Example: `  trust review ~/src/shop     see what a clone asks for, and approve it
   trust check ~/src/shop      decide without a prompt`,
 		Version: cli.Version(),
+	}
+	// These two run before every start and tool call, and need not wait for the others to be built.
+	switch {
+	case len(args) > 0 && args[0] == "check":
+		root.AddCommand(checkCommand())
+		return root
+	case len(args) > 0 && args[0] == "hook":
+		root.AddCommand(hookCommand())
+		return root
 	}
 	root.AddCommand(
 		checkCommand(),
@@ -33,7 +58,6 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		runCommand(),
 		sealedCommand(),
 		diffCommand(),
-
 		lockCommand(),
 		verifyCommand(),
 		execCommand(),

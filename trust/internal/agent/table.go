@@ -108,36 +108,29 @@ func Brief(text string) string {
 // Top returns the entry for a whole document.
 func (d Doc) Top(table *Table) Entry { return Entry{Doc: d, Table: table, Value: d.Root, Line: 1} }
 
+// node is a place in a table: the key that ends there, if any, and the paths that go on from it.
+// A file uses a few of a table's keys, so a search is cheaper than an index would be to build.
 type node struct {
-	key      *Key
-	children map[string]*node
+	key    *Key
+	routes []route
+}
+
+type route struct {
+	rest string
+	key  *Key
 }
 
 func (t *Table) tree() *node {
 	t.once.Do(func() {
-		t.root = &node{}
 		keys := t.Keys()
+		t.root = &node{routes: make([]route, 0, 3*len(keys))}
 		for i := range keys {
 			for path := range strings.FieldsSeq(keys[i].Paths) {
-				at := t.root
-				for part := range strings.SplitSeq(strings.ReplaceAll(path, `\.`, "\x00"), ".") {
-					at = at.grow(strings.ReplaceAll(part, "\x00", "."))
-				}
-				at.key = &keys[i]
+				t.root.routes = append(t.root.routes, route{path, &keys[i]})
 			}
 		}
 	})
 	return t.root
-}
-
-func (n *node) grow(name string) *node {
-	if n.children == nil {
-		n.children = map[string]*node{}
-	}
-	if n.children[name] == nil {
-		n.children[name] = &node{}
-	}
-	return n.children[name]
 }
 
 // child prefers a name that the table spells out to its *.
@@ -145,10 +138,26 @@ func (n *node) child(name string) *node {
 	if n == nil {
 		return nil
 	}
-	if child := n.children[name]; child != nil {
+	if child := n.follow(strings.ReplaceAll(name, ".", `\.`)); child != nil && !strings.Contains(name, `\`) {
 		return child
 	}
-	return n.children["*"]
+	return n.follow("*")
+}
+
+func (n *node) follow(step string) *node {
+	var child node
+	for _, r := range n.routes {
+		switch rest, ok := strings.CutPrefix(r.rest, step); {
+		case ok && rest == "":
+			child.key = r.key
+		case ok && rest[0] == '.':
+			child.routes = append(child.routes, route{rest[1:], r.key})
+		}
+	}
+	if child.key == nil && child.routes == nil {
+		return nil
+	}
+	return &node{child.key, child.routes}
 }
 
 func (t *Table) find(key []string) *node {
@@ -183,7 +192,7 @@ func (s *Scan) Apply(top Entry) {
 
 // visit calls do for each key that the table describes whole, lacks, or finds not to be an object.
 func visit(at *node, entry Entry, do func(*node, Entry)) {
-	if at == nil || at.children == nil || !entry.Value.Is(parse.Object) {
+	if at == nil || at.routes == nil || !entry.Value.Is(parse.Object) {
 		do(at, entry)
 		return
 	}
