@@ -302,6 +302,11 @@ func refusePatterns(found []Launch, call *syntax.CallExpr, argv []string) {
 			if text, ok := part.(*syntax.Lit); ok && strings.ContainsAny(text.Value, "*?[") && first.Key() != "" {
 				first.refuse("the shell may replace an unquoted *, ? or [ in it with a file's name")
 			}
+			// Among a container's options, one more word is another image.
+			parameter, isParameter := part.(*syntax.ParamExp)
+			if _, runs := part.(*syntax.CmdSubst); (runs || isParameter && parameter.Exp != nil) && len(first.Options) > 0 && first.Bypass == "" {
+				first.Bypass = "an unquoted substitution among its options may become several words"
+			}
 		}
 	}
 }

@@ -58,6 +58,7 @@ func TestLaunches(t *testing.T) {
 		"npx --yes=true --loglevel error b -x; npx --no-fund -y b -x": "npm:b [-x]; npm:b [-x]",
 		"pnpm --reporter silent dlx b; npx --no-audit -- b -x":        "npm:b; npm:b [-x]",
 		"npx b@*; uvx --with c[x] b; npx 'b@*' *.js":                  "unpinnable; unpinnable; npm:b@* [*.js]",
+		`docker run -e ${A:-a c} b; docker run -v "$(pwd)":/a b`:      "oci:b (bypass); oci:b",
 		"podman run --rootfs c b":                                     "unpinnable",
 		"npx --version":                                               "",
 		"npx github:o/r#v1":                                           "git:https://github.com/o/r#v1 as npm",
