@@ -90,7 +90,20 @@ func installCommand() *cobra.Command {
 				return nil, err
 			}
 			failures := make([]error, len(request.Pins))
-			inParallel(len(failures), func(i int) { failures[i] = supplier.Install(ctx, request.Pins[i]) })
+			if request.Waiting {
+				launches := make([]lockfile.Launch, len(request.Pins))
+				for i, pin := range request.Pins {
+					launches[i] = lockfile.Launch{Ecosystem: pin.Ecosystem, Name: pin.Name}
+				}
+				failures = supplier.Unreachable(ctx, launches)
+			}
+			inParallel(len(failures), func(i int) {
+				if pin := request.Pins[i]; failures[i] != nil {
+					failures[i] = fmt.Errorf("cannot install %s %s: %w", pin.Name, pin.Version, failures[i])
+				} else {
+					failures[i] = supplier.Install(ctx, pin)
+				}
+			})
 			return struct{}{}, errors.Join(failures...)
 		})
 }

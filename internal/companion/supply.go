@@ -44,6 +44,8 @@ type InstallRequest struct {
 	Root    string         `json:"root"`
 	Pins    []lockfile.Pin `json:"pins"`
 	Timeout time.Duration  `json:"timeout"`
+	// Waiting means that sources which do not answer at once count as offline.
+	Waiting bool `json:"waiting,omitempty"`
 }
 
 // Resolve asks what each launch would fetch today. It runs none of that code.

@@ -67,5 +67,5 @@ func Install(ctx context.Context, report *trust.Report, progress io.Writer) erro
 	if err != nil {
 		return err
 	}
-	return plan.install(ctx, packages, progress)
+	return plan.install(ctx, companion.InstallRequest{Waiting: true}, packages, progress)
 }

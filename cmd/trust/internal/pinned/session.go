@@ -80,7 +80,7 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	if err := s.writeShims(plan, packages); err != nil {
 		return err
 	}
-	if err := plan.install(ctx, packages, progress); err != nil {
+	if err := plan.install(ctx, companion.InstallRequest{}, packages, progress); err != nil {
 		if fault.CodeOf(err) == fault.Verification {
 			return err
 		}
@@ -108,8 +108,8 @@ func (s *Session) Close() error {
 }
 
 // install verifies the store's entries for packages, and installs those that are missing.
-func (p *Plan) install(ctx context.Context, packages []trust.Package, progress io.Writer) error {
-	request := companion.InstallRequest{Root: p.Root}
+func (p *Plan) install(ctx context.Context, request companion.InstallRequest, packages []trust.Package, progress io.Writer) error {
+	request.Root = p.Root
 	seen := map[string]bool{}
 	for _, member := range packages {
 		if seen[member.Pin.Request] || !Stored(*member.Pin) {
