@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -143,8 +144,14 @@ func TestStoreReadsListingV1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, dir := filledStore(t)
-	if err := compareTree(dir, listing); err != nil {
+	// The entry's name and both places are part of the format.
+	store, name := Store{t.TempDir(), t.TempDir()}, "c5b5b9483b3e9e3f468a5aac4f8cd70b4f2e33326dfc0a5fda6104adaf92f07b-"+runtime.GOOS+"-"+runtime.GOARCH
+	dir := filepath.Join(store.Data, "store", name)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), fillEntry(dir), os.Mkdir(filepath.Join(store.State, "listings"), 0o700),
+		os.WriteFile(filepath.Join(store.State, "listings", name), listing, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := store.Verify(docsPin); err != nil {
 		t.Error(err)
 	}
 }
