@@ -105,10 +105,17 @@ func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*
 	for _, adapter := range adapters {
 		w.agents = append(w.agents, &loaded{Adapter: adapter, items: w.ProjectItems(adapter)})
 	}
-	common := w.ProjectItems(all.Common)
+	common := w.SharedItems(all.Common, len(adapters))
 	for _, a := range w.agents {
+		if len(common) == 0 {
+			break
+		}
+		own := make(map[[2]string]bool, len(a.items))
+		for _, item := range a.items {
+			own[[2]string{item.ID, item.Digest}] = true
+		}
 		for _, item := range common {
-			if !slices.ContainsFunc(a.items, func(own agent.Item) bool { return own.ID == item.ID && own.Digest == item.Digest }) {
+			if !own[[2]string{item.ID, item.Digest}] {
 				a.items = append(a.items, item)
 			}
 		}

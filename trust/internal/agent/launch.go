@@ -209,6 +209,9 @@ func (s *Scan) Hooks(event Entry) {
 		labels[hookLabel(h.value)]++
 	}
 	for _, h := range handlers {
+		if s.Stopped(event.File) {
+			return
+		}
 		entry, label := event, hookLabel(h.value)
 		entry.Value, entry.Line = h.value, h.value.Line
 		item := s.HookItem(entry, event.Name(), cmp.Or(h.group.Get("matcher").Str(), h.value.Get("matcher").Str()))

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -56,7 +57,7 @@ func (s *Scan) Prose(files []File, text Text) {
 func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	prose, doc := s.takeApart(file), Doc{File: file}
 	// Each agent searches the text again, which is quick beside taking it apart.
-	if prose == nil || !s.Spend(file, snapshot.CostTextByte, len(prose.Text)/16) {
+	if prose == nil || !s.Spend(file, snapshot.CostTextByte, len(prose.Text)/64) {
 		return nil, doc
 	}
 	if filepath.Base(file.Path) == "SKILL.md" {
@@ -131,7 +132,8 @@ func (s *Scan) takeApart(file File) *Prose {
 		return prose
 	}
 	data, err := file.Bytes()
-	if err == nil && !s.Spend(file, snapshot.CostTextByte, len(data)) {
+	// Characters beyond ASCII take longer, as each may be a hidden one.
+	if err == nil && (s.Stopped(file) || !s.Spend(file, snapshot.CostTextByte, len(data)+3*(len(data)-utf8.RuneCount(data)))) {
 		err = snapshot.ErrTooMuchWork
 	}
 	if err != nil {
@@ -262,7 +264,11 @@ func (s *Scan) importsOf(file File, text Text) []File {
 	if files, done := s.imported[file.File]; done || prose == nil {
 		return files
 	}
-	if !s.Spend(file, snapshot.CostTextByte, len(prose.Text)/2) {
+	if s.Stopped(file) {
+		return nil
+	}
+	signs := strings.Count(prose.Text, "@")
+	if !s.Spend(file, snapshot.CostTextByte, min(signs, 1)*len(prose.Text)/2+64*signs) {
 		return nil
 	}
 	var files []File

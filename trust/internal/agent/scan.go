@@ -66,13 +66,18 @@ type Scan struct {
 	// imported holds what each file imports, once that has been added.
 	imported    map[*snapshot.File][]File
 	importCount int
+	// readers is the number of agents that each item is judged for.
+	readers int
 	// profiles and sharedRules are what SpendOnProfiles has counted.
 	profiles, sharedRules int
 }
 
 // ProjectItems returns what an agent would load from the start folder.
-func (w *Workspace) ProjectItems(adapter *Adapter) []Item {
-	s := &Scan{Workspace: w, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
+func (w *Workspace) ProjectItems(adapter *Adapter) []Item { return w.SharedItems(adapter, 1) }
+
+// SharedItems is ProjectItems for an adapter whose items are judged for each of several agents.
+func (w *Workspace) SharedItems(adapter *Adapter, agents int) []Item {
+	s := &Scan{Workspace: w, readers: agents, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
 	adapter.Project(s)
 	if len(adapter.Nested) > 0 {
 		for _, folder := range w.Unsearched() {
@@ -287,10 +292,7 @@ func (s *Scan) Fail(file File, cause error) {
 
 // Add completes an item from its file and adds it. An item with a Key has the ID PATH#KEY, and any other PATH.
 func (s *Scan) Add(file File, item Item) {
-	if item.Table != "" && item.Value != nil {
-		s.Spend(file, snapshot.CostMergedValue, item.Value.Count()-1)
-	}
-	if !s.Spend(file, snapshot.CostItem, 1) {
+	if !s.spendOnItem(file, &item) {
 		return
 	}
 	item.Path, item.Above, item.Doubt = s.Name(file.Path), file.Above, item.Doubt|file.Doubt

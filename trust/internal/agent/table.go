@@ -209,6 +209,9 @@ func (n *node) accepts(value *parse.Value) bool {
 }
 
 func (s *Scan) applyKey(at *node, entry Entry) {
+	if s.Stopped(entry.File) {
+		return
+	}
 	switch {
 	case at == nil && entry.Table.Other != nil:
 		entry.Table.Other(s, entry)

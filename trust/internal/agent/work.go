@@ -26,6 +26,19 @@ func (s *Scan) Spend(file File, cost snapshot.Cost, n int) bool {
 	return false
 }
 
+// Stopped reports whether the work has run out, so that a long loop over a file's entries can end.
+func (s *Scan) Stopped(file File) bool { return !s.Spend(file, 0, 0) }
+
+func (s *Scan) spendOnItem(file File, item *Item) bool {
+	if item.Table != "" && item.Value != nil {
+		s.Spend(file, snapshot.CostMergedValue, item.Value.Count()-1)
+	}
+	if item.Kind == Instructions && item.Value == nil {
+		return s.Spend(file, snapshot.CostItem/4, s.readers)
+	}
+	return s.Spend(file, snapshot.CostItem, s.readers)
+}
+
 // SpendOnProfiles counts further named agents, and further rules that they all share. Each of those agents is
 // judged on each of those rules.
 func (s *Scan) SpendOnProfiles(file File, profiles, sharedRules int) {

@@ -23,6 +23,9 @@ func (f *Follower) source(text string, lang language, at scope) {
 			f.argument(strings.ReplaceAll(f.substitute(word), "//", "/"), at)
 		}
 	case python:
+		if !f.spend(snapshot.CostTextByte, 128*strings.Count(text, "import")+4*strings.Count(text, "\n")) {
+			return
+		}
 		f.python(text, at)
 		f.literals(text, lang, at)
 	default:

@@ -51,14 +51,20 @@ func importStatements(text string) []string {
 		if strings.Contains(line, "import (") && strings.HasPrefix(strings.TrimSpace(line), "from") {
 			line, _, _ = strings.Cut(line, "#")
 			const maxLines = 500
-			for end := i + 1; !strings.Contains(line, ")") && end < min(len(lines), i+maxLines); end++ {
+			parts := []string{line}
+			for end := i + 1; !strings.Contains(parts[len(parts)-1], ")") && end < min(len(lines), i+maxLines); end++ {
+				// No list of names holds this keyword, so the bracket was never closed.
 				part, _, _ := strings.Cut(lines[end], "#")
-				line += part
+				if strings.Contains(part, "import (") {
+					break
+				}
+				parts = append(parts, part)
 			}
+			line = strings.Join(parts, "")
 		}
 		for part := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ';' || r == ':' || r == '#' }) {
 			if part = strings.TrimSpace(part); strings.HasPrefix(part, "import ") || strings.HasPrefix(part, "from") && strings.Contains(part, " import ") {
-				statements = append(statements, strings.NewReplacer("(", " ", ")", " ").Replace(part))
+				statements = append(statements, strings.ReplaceAll(strings.ReplaceAll(part, "(", " "), ")", " "))
 			}
 		}
 	}

@@ -16,12 +16,12 @@ const (
 	// costName is one name that is looked up, in a path or in a pattern's search.
 	costName = allWork / 2_000_000
 	// costNewName is added for a name that was not looked up before.
-	costNewName = allWork / 300_000
+	costNewName = allWork / 150_000
 	// CostTextByte is for prose and scripts that are searched, and CostSyntaxByte for config and shell code that is parsed.
 	CostTextByte   = allWork / (64 << 20)
 	CostSyntaxByte = allWork / (16 << 20)
 	// CostValue is one key or value of a parsed file.
-	CostValue = allWork / 500_000
+	CostValue = allWork / 400_000
 	// CostReference is one step in following commands, scripts and imports.
 	CostReference = allWork / 400_000
 	// CostItem is one item for one agent.

@@ -200,6 +200,9 @@ func (r *repository) read() {
 		}
 	}
 	for _, v := range variables {
+		if r.Stopped(v.file) {
+			return
+		}
 		r.judge(v)
 	}
 	r.hooks()
@@ -228,6 +231,9 @@ func (r *repository) config(path string, depth int, included map[string]bool) []
 	data, err := read.Bytes()
 	if err != nil {
 		r.Unparsed(file, &parse.Error{Cause: err.Error(), Limit: true})
+		return nil
+	}
+	if !r.Spend(file, snapshot.CostSyntaxByte, 2*len(data)) {
 		return nil
 	}
 	assignments, err := parse.GitConfig(data)
