@@ -158,6 +158,16 @@ func inputs() []input {
 		{"many TOML files", limit, files(300, ".gemini/commands/c#.toml", repeat(9900, "k#=1", "\n"))},
 		{"many scripts", limit, all(hook, file("hook.sh", repeat(200, ". ./s#.sh", "\n")), files(200, "s#.sh", script))},
 		{"many modules", limit, files(100, ".opencode/plugin/p#.js", repeat(40_000, `f("word #");`, "\n"))},
+		{"many lines", "", files(15, ".claude/rules/r#.md", strings.Repeat("\n", 4_000_000))},
+		{"many at signs", limit, files(15, ".claude/rules/r#.md", strings.Repeat("@a ", 1_300_000))},
+		{"many backquotes", limit, file(".claude/commands/a.md", strings.Repeat(" !`a", 1_000_000))},
+		{"hidden characters", "", files(15, ".claude/rules/r#.md", strings.Repeat("\u00e9\u200b ", 650_000))},
+		{"one matcher", limit, file(settings, `{"hooks": {"PreToolUse": [{"matcher": "`+strings.Repeat("a ", 400_000)+`", "hooks": [`+repeat(10_000, `{"command": "c#"}`, ",")+`]}]}}`)},
+		{"git config", "", file(".git/config", repeat(45_000, "[filter \"f#\"]\nclean = c#", "\n"))},
+		{"ignore patterns", "", file(".cursorignore", repeat(100_000, "a#\n!b#", "\n"))},
+		{"editor settings", "", file(".vscode/settings.json", "{"+repeat(60_000, `"a.b#.path":"c"`, ",")+"}")},
+		{"python imports", "", all(file(settings, hooks(1, "python3 hook.py")), file("hook.py", repeat(100_000, "from a# import (b,", "\n")))},
+		{"shell globs", "", all(hook, file("hook.sh", repeat(20_000, "x d/*/*#", "\n")), files(2000, "d/#/f", ""))},
 		{"much prose", limit, files(30, ".claude/rules/r#.md", repeat(200_000, "some `words` #", "\n"))},
 	}
 }
@@ -193,6 +203,28 @@ func TestLimits(t *testing.T) {
 					t.Fatalf("%s: exit %d, want 1 and the cause %q:\n%.300s", command, code, in.cause, out)
 				}
 			}
+		})
+	}
+}
+
+// TestRoom is the control: the limits leave room for the largest workspaces that people really keep.
+func TestRoom(t *testing.T) {
+	prose := "---\nname: a\ndescription: Does a thing\n---\n" + strings.Repeat("Keep functions short, and run the `tests` before you commit.\n", 100)
+	for name, build := range map[string]part{
+		"500 skills with scripts": all(files(500, ".claude/skills/s#/SKILL.md", prose), files(500, ".claude/skills/s#/notes.md", prose),
+			files(500, ".claude/skills/s#/run.py", "import os\n"+strings.Repeat("print(os.getcwd(), 'done')\n", 100))),
+		"1000 skills":       files(1000, ".claude/skills/s#/SKILL.md", prose),
+		"3000 commands":     files(3000, ".claude/commands/c#.md", prose),
+		"500 agents":        files(500, ".opencode/agent/a#.md", prose),
+		"2000 nested files": files(2000, "d#/AGENTS.md", prose),
+		"5000 rules":        file(".claude/settings.json", `{"permissions": {"allow": [`+repeat(5000, `"Bash(a# *)"`, ",")+`]}}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			build(d)
+			d.want(1, "check")
+			d.approve()
+			d.want(0, "check")
 		})
 	}
 }
