@@ -69,5 +69,12 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		doctorCommand(),
 		versionCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for name, example := range map[string]string{"completion": "  source <(trust completion bash)", "help": "  trust help review"} {
+		if command, _, err := root.Find([]string{name}); err == nil {
+			command.Example = example
+		}
+	}
 	return root
 }
