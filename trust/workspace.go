@@ -63,11 +63,11 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if options.UserConfig, err = checkUserConfig(env, place, adapters, options.UserConfig); err != nil {
 		return nil, err
 	}
+	// Other cores take these up in order, and the search of the tree is needed first.
+	w := begin(ctx, place, env, adapters, options)
 	lists := allowlist.StartLoad(dirs)
-	store := receipt.Store{Dir: dirs.State()}
-	store.ReadAhead(place.Main)
-	w := read(ctx, place, env, adapters, options)
-	w.store = store
+	w.store.ReadAhead(place.Main)
+	w.scan(adapters)
 	w.observer = allowlist.ObserverOf(ctx)
 	if w.lists, err = lists(); err != nil {
 		return nil, err
@@ -96,12 +96,24 @@ func locate(ctx context.Context, dir string) (userdir.Dirs, snapshot.Place, erro
 
 // read takes the snapshot.
 func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
+	w := begin(ctx, place, env, adapters, options)
+	w.scan(adapters)
+	return w
+}
+
+// begin starts the search of the tree.
+func begin(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
 	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()}
 	nested := slices.Clone(all.Common.Nested)
 	for _, adapter := range adapters {
 		nested = append(nested, adapter.Nested...)
 	}
 	w.Workspace = agent.NewWorkspace(snapshot.Open(ctx, place, nested), env, all.Adapters)
+	return w
+}
+
+// scan gathers each agent's items.
+func (w *workspace) scan(adapters []*agent.Adapter) {
 	for _, adapter := range adapters {
 		w.agents = append(w.agents, &loaded{Adapter: adapter, items: w.ProjectItems(adapter)})
 	}
@@ -122,7 +134,6 @@ func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*
 	}
 	w.digest = digestOf(w.agents)
 	w.readLock()
-	return w
 }
 
 // digestOf covers each distinct item. It leaves out who reads an item and where the checkout is,

@@ -9,23 +9,7 @@ import (
 	"github.com/trustgate/trustgate/internal/cli"
 )
 
-func main() {
-	growStack(len(os.Args))
-	os.Exit(cli.Run(rootCommand(os.Args[1:])))
-}
-
-// growStack makes the stack as large as a decision needs while there is nothing on it. Otherwise it is
-// copied three times on the way down. The frame is reserved and never touched.
-//
-//go:noinline
-func growStack(n int) byte {
-	if n >= 0 {
-		return 0
-	}
-	var frame [24 << 10]byte
-	frame[-n] = 1
-	return frame[-n/2]
-}
+func main() { os.Exit(cli.Run(rootCommand(os.Args[1:]))) }
 
 func rootCommand(args []string) *cobra.Command {
 	root := &cobra.Command{
@@ -39,12 +23,9 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		Version: cli.Version(),
 	}
 	// These two run before every start and tool call, and need not wait for the others to be built.
-	switch {
-	case len(args) > 0 && args[0] == "check":
-		root.AddCommand(checkCommand())
-		return root
-	case len(args) > 0 && args[0] == "hook":
-		root.AddCommand(hookCommand())
+	if len(args) > 0 && (args[0] == "check" || args[0] == "hook") {
+		tuneForOneDecision()
+		root.AddCommand(checkCommand(), hookCommand())
 		return root
 	}
 	root.AddCommand(

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -49,6 +51,8 @@ type Result struct {
 // Work is what the followers of one decision share.
 type Work struct {
 	literals map[string][]literal
+	// scripts holds short pieces of shell code, as several agents run the same hook.
+	scripts map[string]*syntax.File
 }
 
 // Follower gathers what one item reaches. A nil Follower follows nothing.

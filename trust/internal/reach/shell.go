@@ -16,7 +16,7 @@ func (f *Follower) shell(source string, at scope) {
 	if !f.spend(snapshot.CostSyntaxByte, 4*len(source)) {
 		return
 	}
-	file, err := parse.Shell(source)
+	file, err := f.work.parseShell(source)
 	if err == nil {
 		f.walk(file, at)
 		return
@@ -39,6 +39,21 @@ func (f *Follower) shell(source string, at scope) {
 			f.argument(f.substitute(word), at)
 		}
 	}
+}
+
+func (w *Work) parseShell(source string) (*syntax.File, error) {
+	const maxKept, maxKeptBytes = 64, 4 << 10
+	if file := w.scripts[source]; file != nil {
+		return file, nil
+	}
+	file, err := parse.Shell(source)
+	if err == nil && len(w.scripts) < maxKept && len(source) <= maxKeptBytes {
+		if w.scripts == nil {
+			w.scripts = map[string]*syntax.File{}
+		}
+		w.scripts[source] = file
+	}
+	return file, err
 }
 
 func (f *Follower) describe(at scope) string {
