@@ -22,10 +22,10 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
   trust check ~/src/shop      decide without a prompt`,
 		Version: cli.Version(),
 	}
-	// These two run before every start and tool call, and need not wait for the others to be built.
-	if len(args) > 0 && (args[0] == "check" || args[0] == "hook") {
+	// These make one decision, some before every tool call, and need not wait for the others to be built.
+	if len(args) > 0 && (args[0] == "check" || args[0] == "hook" || args[0] == "review") {
 		tuneForOneDecision()
-		root.AddCommand(checkCommand(), hookCommand())
+		root.AddCommand(checkCommand(), hookCommand(), reviewCommand())
 		return root
 	}
 	root.AddCommand(
