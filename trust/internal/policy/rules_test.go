@@ -40,9 +40,9 @@ func (e evaluator) matches(pattern string, syntax Syntax, text string) bool {
 	return e[key].MatchString(text)
 }
 
-func (e evaluator) level(rules Rules, call Call, holding string) Level {
+func (e evaluator) level(rules Rules, call Call) Level {
 	for _, rule := range slices.Backward(rules.List) {
-		if strings.Contains(holding, rule.When) && e.matches(rule.Tool, rules.ToolSyntax, call.Tool) && e.matches(rule.Subject, rule.Syntax, call.Subject) {
+		if e.matches(rule.Tool, rules.ToolSyntax, call.Tool) && e.matches(rule.Subject, rule.Syntax, call.Subject) {
 			return rule.Level
 		}
 	}
@@ -110,13 +110,37 @@ var (
 	someSubjects = allTexts("abc /", 4)
 )
 
-// findCall returns a short call for which bad holds.
-func findCall(bad func(Call) bool) (Call, bool) {
-	for _, tool := range someTools {
-		for _, subject := range someSubjects {
-			if call := (Call{tool, subject}); bad(call) {
-				return call, true
+// subjectsOf remembers which of someSubjects each pattern matches.
+var subjectsOf = map[patternKey][]int{}
+
+// table returns the level of every short call, for each tool and then each subject.
+func (e evaluator) table(rules Rules, holding string) []Level {
+	levels := slices.Repeat([]Level{rules.Default}, len(someTools)*len(someSubjects))
+	for _, rule := range rules.List {
+		key := patternKey{rule.Subject, rule.Syntax}
+		matched, known := subjectsOf[key]
+		for i := 0; !known && i < len(someSubjects); i++ {
+			if e.matches(rule.Subject, rule.Syntax, someSubjects[i]) {
+				matched = append(matched, i)
 			}
+		}
+		subjectsOf[key] = matched
+		for t, tool := range someTools {
+			if strings.Contains(holding, rule.When) && e.matches(rule.Tool, rules.ToolSyntax, tool) {
+				for _, i := range matched {
+					levels[t*len(someSubjects)+i] = rule.Level
+				}
+			}
+		}
+	}
+	return levels
+}
+
+// findCall returns a short call at whose place in the tables bad holds.
+func findCall(bad func(at int) bool) (Call, bool) {
+	for at := range len(someTools) * len(someSubjects) {
+		if bad(at) {
+			return Call{someTools[at/len(someSubjects)], someSubjects[at%len(someSubjects)]}, true
 		}
 	}
 	return Call{}, false
@@ -128,15 +152,13 @@ func holdAgainstBruteForce(t *testing.T, e evaluator, before, after Rules) Effec
 	verdict := Compare(before, after, &Budget{})
 	if verdict.Effect == Looser {
 		w := verdict.Witness
-		if w == nil || e.level(before, w.Call, "") != w.Before || e.level(after, w.Call, "") != w.After || w.After <= w.Before {
+		if w == nil || e.level(before, w.Call) != w.Before || e.level(after, w.Call) != w.After || w.After <= w.Before {
 			t.Fatalf("witness %+v is not real (%s)\nbefore %+v\nafter  %+v", w, verdict.Reason, before, after)
 		}
 		return Looser
 	}
-	if call, found := findCall(func(c Call) bool {
-		was, is := e.level(before, c, ""), e.level(after, c, "")
-		return is > was || verdict.Effect == Same && is != was
-	}); found {
+	was, is := e.table(before, ""), e.table(after, "")
+	if call, found := findCall(func(at int) bool { return is[at] > was[at] || verdict.Effect == Same && is[at] != was[at] }); found {
 		t.Fatalf("effect %d is refuted by %+v\nbefore %+v\nafter  %+v", verdict.Effect, call, before, after)
 	}
 	return verdict.Effect
@@ -145,7 +167,7 @@ func holdAgainstBruteForce(t *testing.T, e evaluator, before, after Rules) Effec
 func TestProofAgreesWithBruteForce(t *testing.T) {
 	random, e := rand.New(rand.NewPCG(1, 2)), evaluator{}
 	seen := map[Effect]int{}
-	const pairs = 800
+	const pairs = 3000
 	for range pairs {
 		before := randomRules(random)
 		seen[holdAgainstBruteForce(t, e, before, mutate(random, before))]++
@@ -171,7 +193,8 @@ func TestProofCoversBothOutcomesOfACondition(t *testing.T) {
 		}
 		proved++
 		for _, holding := range []string{"", "p", "q", "pq"} {
-			if call, found := findCall(func(c Call) bool { return e.level(after, c, holding) > e.level(before, c, holding) }); found {
+			was, is := e.table(before, holding), e.table(after, holding)
+			if call, found := findCall(func(at int) bool { return is[at] > was[at] }); found {
 				t.Fatalf("refuted by %+v when %q holds\nbefore %+v\nafter  %+v", call, holding, before, after)
 			}
 		}
@@ -189,18 +212,19 @@ func TestRegressAgreesWithBruteForce(t *testing.T) {
 		now := mutate(random, then)
 		approved, replayed := then, now
 		approved.List, replayed.List = slices.Concat(then.List, project), slices.Concat(now.List, project)
-		bad := func(c Call) bool {
-			is, own := e.level(replayed, c, ""), e.level(now, c, "")
-			return is > own && (own < e.level(then, c, "") || is > e.level(approved, c, ""))
+		bad := func(then, approved, now, replayed Level) bool {
+			return replayed > now && (now < then || replayed > approved)
 		}
 		verdict := Regress(then, approved, now, replayed, &Budget{})
-		if seen[verdict.Effect]++; verdict.Effect == Looser && !bad(verdict.Witness.Call) {
-			t.Fatalf("witness %+v is not real", verdict.Witness)
-		}
-		if verdict.Effect != Looser {
-			if call, found := findCall(bad); found {
-				t.Fatalf("refuted by %+v", call)
+		if seen[verdict.Effect]++; verdict.Effect == Looser {
+			if c := verdict.Witness.Call; !bad(e.level(then, c), e.level(approved, c), e.level(now, c), e.level(replayed, c)) {
+				t.Fatalf("witness %+v is not real", verdict.Witness)
 			}
+			continue
+		}
+		a, b, c, d := e.table(then, ""), e.table(approved, ""), e.table(now, ""), e.table(replayed, "")
+		if call, found := findCall(func(at int) bool { return bad(a[at], b[at], c[at], d[at]) }); found {
+			t.Fatalf("refuted by %+v", call)
 		}
 	}
 	if seen[Looser] < 10 || seen[Same] < 10 {
@@ -228,6 +252,7 @@ func FuzzProof(f *testing.F) {
 		if strings.Contains(Compare(a, b, &Budget{}).Reason, "limit") {
 			t.Skip()
 		}
+		clear(subjectsOf)
 		holdAgainstBruteForce(t, evaluator{}, a, b)
 	})
 }
