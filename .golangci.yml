@@ -2,7 +2,7 @@ version: "2"
 run:
   build-tags: [e2e, oracle, stress]
 linters:
-  enable: [errorlint, misspell, nilerr, unconvert, usestdlibvars, wastedassign]
+  enable: [errorlint, forbidigo, misspell, nilerr, unconvert, usestdlibvars, wastedassign]
   settings:
     errcheck:
       exclude-functions:
@@ -12,8 +12,19 @@ linters:
         - (*os.File).Close
         - (io.Closer).Close
         - (io.ReadCloser).Close
+    forbidigo:
+      forbid:
+        - pattern: '^(os\.(L?[sS]tat|Open.*|Read.*|DirFS|Get.*|LookupEnv|Environ|ExpandEnv|TempDir|User.*Dir|Executable|Hostname)|filepath\.(Abs|EvalSymlinks|Glob|Walk.*)|time\.(Now|Since|Until)|statefile\.Open|user\.[A-Z].*|(unix|syscall)\.(Open.*|.*[sS]tat(x|at)?|Get.*|Read.*))$'
+          msg: a repeated decision must see all that it rests on; read through internal/inputs, statefile.Read or the snapshot
     misspell:
       locale: ""
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(trust|lockfile|internal/(allowlist|pintext|safetext|settings|toolpin))/
+      # These are no part of a check, or are run anew before each repeat.
+      - linters: [forbidigo]
+        path: (_test\.go|^trust/(approve|receipts|diff.*)\.go|^trust/internal/(revision/.*|repeat/build_.*|snapshot/(place|source|rewalk|identity_.*|folder_.*)\.go))$
 formatters:
   enable: [gofmt]
 issues:

@@ -31,55 +31,79 @@ type testCase struct {
 	Why, Checked, Source string
 }
 
-func TestCases(t *testing.T) {
+// allCases returns the cases, each named after its file.
+func allCases(t *testing.T) (all []testCase) {
 	paths, err := filepath.Glob("../testdata/cases/*.json")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
 	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".json"), func(t *testing.T) {
-			data, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var cases []testCase
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&cases); err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		for _, c := range cases {
+			c.Name = strings.TrimSuffix(filepath.Base(path), ".json") + "/" + c.Name
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+func TestCases(t *testing.T) {
+	for _, c := range allCases(t) {
+		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			if c.Agent == "" {
+				c.replay(t, nil)
+				return
 			}
-			var cases []testCase
-			decoder := json.NewDecoder(bytes.NewReader(data))
-			decoder.DisallowUnknownFields()
-			if err := decoder.Decode(&cases); err != nil {
-				t.Fatal(err)
-			}
-			for _, c := range cases {
-				t.Run(c.Name, func(t *testing.T) {
-					t.Parallel()
-					if c.Agent == "" {
-						c.replay(t, nil)
-						return
-					}
-					c.replay(t, []string{c.Agent})
-					if c.Expect == "review" {
-						// Judging more agents may never turn a review into an allow.
-						c.Kinds = nil
-						c.replay(t, nil)
-					}
-				})
+			c.replay(t, []string{c.Agent})
+			if c.Expect == "review" {
+				// Judging more agents may never turn a review into an allow.
+				c.Kinds = nil
+				c.replay(t, nil)
 			}
 		})
 	}
 }
 
-func (c testCase) replay(t *testing.T, agents []string) {
+func (c testCase) setUp(t *testing.T, agents []string) *fixture {
 	f := newFixture(t, c.RepoFiles)
 	f.options.Agents, f.start = agents, c.Start
 	f.writeIn(f.home, c.UserFiles)
 	f.link(c.Symlinks)
 	f.must(os.MkdirAll(filepath.Join(f.root, c.Start), 0o755))
-	if c.ThenFiles != nil || c.ThenRemove != nil || c.ThenUserFiles != nil || c.ThenSymlinks != nil {
-		f.approve(trust.Approval{AcceptProse: slices.Contains(c.ApproveFlags, "accept-prose")})
-		f.expect(trust.Allow)
-		f.remove(c.ThenRemove...)
-		f.write(c.ThenFiles)
-		f.link(c.ThenSymlinks)
-		f.writeIn(f.home, c.ThenUserFiles)
+	return f
+}
+
+func (c testCase) changes() bool {
+	return c.ThenFiles != nil || c.ThenRemove != nil || c.ThenUserFiles != nil || c.ThenSymlinks != nil
+}
+
+func (c testCase) approveIn(f *fixture) {
+	f.approve(trust.Approval{AcceptProse: slices.Contains(c.ApproveFlags, "accept-prose")})
+	f.expect(trust.Allow)
+}
+
+func (c testCase) change(f *fixture) {
+	f.remove(c.ThenRemove...)
+	f.write(c.ThenFiles)
+	f.link(c.ThenSymlinks)
+	f.writeIn(f.home, c.ThenUserFiles)
+}
+
+func (c testCase) replay(t *testing.T, agents []string) {
+	f := c.setUp(t, agents)
+	if c.changes() {
+		c.approveIn(f)
+		c.change(f)
 	}
 	report := f.check()
 	if c.Expect != "either" && string(report.Decision) != c.Expect {

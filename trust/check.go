@@ -44,12 +44,22 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 	if options.Expect != "" && !isDigest(options.Expect) {
 		return nil, fault.New(fault.Usage, "%q is not a digest; `trust check --json` prints one, as sha256: and 64 hex digits", options.Expect)
 	}
+	w, err := open(ctx, dir, options)
+	switch {
+	case err != nil:
+		return nil, err
+	case since.Repeats(ctx) != nil:
+		return w.checkOrRepeat(ctx)
+	}
+	return w.check(ctx)
+}
+
+func (w *workspace) check(ctx context.Context) (*Report, error) {
 	memo := since.From(ctx)
 	if memo != nil {
-		options.Since = recall(memo)
+		w.options.Since = recall(memo)
 	}
-	w, err := load(ctx, dir, options)
-	if err != nil {
+	if err := w.load(ctx); err != nil {
 		return nil, err
 	}
 	judged, err := w.decide()

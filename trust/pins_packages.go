@@ -221,9 +221,9 @@ func prunePackages(dirs userdir.Dirs, store receipt.Store) (int, error) {
 	}
 	// An agent can run for months, and must keep its shims.
 	for folder, age := range map[string]time.Duration{"scratch": 24 * time.Hour, "sessions": 365 * 24 * time.Hour} {
-		leftovers, _ := os.ReadDir(filepath.Join(dirs.Data(), folder))
+		leftovers, _ := os.ReadDir(filepath.Join(dirs.Data(), folder)) //nolint:forbidigo // no part of a check
 		for _, leftover := range leftovers {
-			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > age {
+			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > age { //nolint:forbidigo // likewise
 				_ = os.RemoveAll(filepath.Join(dirs.Data(), folder, leftover.Name()))
 			}
 		}

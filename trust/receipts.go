@@ -14,6 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/trust/internal/repeat"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -172,6 +173,7 @@ func Prune(ctx context.Context) (Pruned, error) {
 		}
 	}
 	store.DropStaleHints(kept)
+	repeat.Forget(store.Dir)
 	if errors.Join(failures...) == nil {
 		pruned.Packages, err = prunePackages(dirs, store)
 		failures = append(failures, err)

@@ -2,12 +2,12 @@ package trust
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
@@ -142,7 +142,7 @@ func (j *judgement) gitLeftAlone(name string, start *runStart) bool {
 	// A submodule is pulled with no change to our own HEAD and index.
 	file := userdir.Canonical(filepath.Join(j.Root, name))
 	for dir := filepath.Dir(file); dir != j.Root && userdir.Within(j.Root, dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		if _, err := inputs.TypeOf(filepath.Join(dir, ".git")); err == nil {
 			return false
 		}
 	}

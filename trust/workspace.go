@@ -12,6 +12,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -48,6 +49,15 @@ type loaded struct {
 }
 
 func load(ctx context.Context, dir string, options Options) (*workspace, error) {
+	w, err := open(ctx, dir, options)
+	if err != nil {
+		return nil, err
+	}
+	return w, w.load(ctx)
+}
+
+// open settles what is to be judged, and reads no config yet.
+func open(ctx context.Context, dir string, options Options) (*workspace, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -59,23 +69,25 @@ func load(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if err != nil {
 		return nil, err
 	}
-	env := agent.Env{Dirs: dirs, Getenv: os.Getenv}
+	env := agent.Env{Dirs: dirs, Getenv: inputs.Getenv}
 	if options.UserConfig, err = checkUserConfig(env, place, adapters, options.UserConfig); err != nil {
 		return nil, err
 	}
-	// Other cores take these up in order, and the search of the tree is needed first.
-	w := begin(ctx, place, env, adapters, options)
-	lists := allowlist.StartLoad(dirs)
-	w.store.ReadAhead(place.Main)
-	w.scan(adapters)
+	return begin(ctx, place, env, adapters, options), nil
+}
+
+func (w *workspace) load(ctx context.Context) (err error) {
+	lists := allowlist.StartLoad(w.Env.Dirs)
+	w.store.ReadAhead(w.Main)
+	w.scan()
 	w.observer = allowlist.ObserverOf(ctx)
 	if w.lists, err = lists(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := w.readPinState(); err != nil {
-		return nil, err
+		return err
 	}
-	return w, ctx.Err()
+	return ctx.Err()
 }
 
 // locate finds the workspace, and refuses one that could write the user's own folders.
@@ -97,27 +109,27 @@ func locate(ctx context.Context, dir string) (userdir.Dirs, snapshot.Place, erro
 // read takes the snapshot.
 func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
 	w := begin(ctx, place, env, adapters, options)
-	w.scan(adapters)
+	w.scan()
 	return w
 }
 
 // begin starts the search of the tree.
 func begin(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
-	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()}
+	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()} //nolint:forbidigo // compared only through inputs.Reached
 	nested := slices.Clone(all.Common.Nested)
 	for _, adapter := range adapters {
-		nested = append(nested, adapter.Nested...)
+		nested, w.agents = append(nested, adapter.Nested...), append(w.agents, &loaded{Adapter: adapter})
 	}
 	w.Workspace = agent.NewWorkspace(snapshot.Open(ctx, place, nested), env, all.Adapters)
 	return w
 }
 
 // scan gathers each agent's items.
-func (w *workspace) scan(adapters []*agent.Adapter) {
-	for _, adapter := range adapters {
-		w.agents = append(w.agents, &loaded{Adapter: adapter, items: w.ProjectItems(adapter)})
+func (w *workspace) scan() {
+	for _, a := range w.agents {
+		a.items = w.ProjectItems(a.Adapter)
 	}
-	common := w.SharedItems(all.Common, len(adapters))
+	common := w.SharedItems(all.Common, len(w.agents))
 	for _, a := range w.agents {
 		if len(common) == 0 {
 			break
@@ -190,9 +202,9 @@ func checkUserConfig(env agent.Env, place snapshot.Place, adapters []*agent.Adap
 	if file == "" {
 		return "", nil
 	}
-	path, err := filepath.Abs(file)
+	path, err := filepath.Abs(file) //nolint:forbidigo // run anew for each repeat
 	if err == nil {
-		_, err = os.Stat(path)
+		_, err = os.Stat(path) //nolint:forbidigo // likewise
 	}
 	switch {
 	case err != nil:

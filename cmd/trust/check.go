@@ -5,6 +5,7 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -26,7 +27,13 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 			if command.Flags().Changed("expect") && options.Expect == "" {
 				return fault.New(fault.Usage, "--expect is empty; give it the digest that `trust check --json` prints")
 			}
-			report, err := trust.Check(command.Context(), startFolder(args), options)
+			ctx := command.Context()
+			if asJSON {
+				tuneForOneDecision()
+			} else {
+				ctx = since.WithRepeats(ctx, tuneForOneDecision)
+			}
+			report, err := trust.Check(ctx, startFolder(args), options)
 			if err != nil {
 				return err
 			}

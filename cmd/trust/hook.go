@@ -7,6 +7,7 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/trust/internal/hook"
 	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/since"
 )
 
 func hookCommand() *cobra.Command {
@@ -25,7 +26,8 @@ AGENT is one of ` + strings.Join(hook.Agents(), ", ") + ".",
 			if n := len(args); n > 0 && n <= 2 && (args[n-1] == "--help" || args[n-1] == "-h") {
 				return command.Help()
 			}
-			return cli.Exit(hook.Run(command.Context(), args, command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()))
+			ctx := since.WithRepeats(command.Context(), tuneForOneDecision)
+			return cli.Exit(hook.Run(ctx, args, command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()))
 		},
 	}
 	command.Flags().AddFlagSet(hook.Flags())

@@ -24,7 +24,6 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 	}
 	// These make one decision, some before every tool call, and need not wait for the others to be built.
 	if len(args) > 0 && (args[0] == "check" || args[0] == "hook" || args[0] == "review") {
-		tuneForOneDecision()
 		root.AddCommand(checkCommand(), hookCommand(), reviewCommand())
 		return root
 	}

@@ -16,6 +16,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/trustgate/trustgate/internal/inputs"
 )
 
 // The prefixes of the keys that are not packages.
@@ -50,7 +52,7 @@ func (h Header) String() string {
 }
 
 // Expired reports whether the list has lapsed at the given time.
-func (h Header) Expired(now time.Time) bool { return !now.Before(h.Expires) }
+func (h Header) Expired(now time.Time) bool { return inputs.Reached(now, h.Expires) }
 
 // Entry is a compiled entry.
 type Entry struct {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"sync"
 	"time"
 
@@ -43,11 +42,7 @@ func Load(dirs userdir.Dirs) (Lists, error) {
 // StartLoad is Load beside the caller's other work, since checking a long list's cache takes a while.
 // With no subscription it costs two failed lookups.
 func StartLoad(dirs userdir.Dirs) (wait func() (Lists, error)) {
-	absent := func(s Scope) bool {
-		_, err := os.Lstat(s.records)
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	if absent(SystemScope(dirs)) && absent(UserScope(dirs)) {
+	if !SystemScope(dirs).Exists() && !UserScope(dirs).Exists() {
 		return func() (Lists, error) { return nil, nil }
 	}
 	wait = sync.OnceValues(func() (Lists, error) { return Load(dirs) })

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -131,9 +132,15 @@ func (s Scope) indexPath(sub Subscription) string {
 	return filepath.Join(s.indexes, strings.ToLower(sub.Name)+"@"+sub.IndexSHA256[:16]+".index")
 }
 
+// Exists reports whether the scope may hold a subscription.
+func (s Scope) Exists() bool {
+	_, err := inputs.TypeOf(s.records)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Names lists the subscriptions, in order.
 func (s Scope) Names() ([]string, error) {
-	files, err := os.ReadDir(s.records)
+	files, err := inputs.ReadNames(s.records)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -145,7 +152,7 @@ func (s Scope) Names() ([]string, error) {
 	}
 	var names []string
 	for _, file := range files {
-		if name, found := strings.CutSuffix(file.Name(), ".json"); found && ValidName(name) {
+		if name, found := strings.CutSuffix(file, ".json"); found && ValidName(name) {
 			names = append(names, name)
 		}
 	}
@@ -157,8 +164,8 @@ func (s Scope) checkOwner(path string) error {
 	if !s.System() {
 		return nil
 	}
-	guard, guardErr := os.Stat(s.guard)
-	info, err := os.Stat(path)
+	guard, guardErr := os.Stat(s.guard) //nolint:forbidigo // nothing is repeated under the system's lists
+	info, err := os.Stat(path)          //nolint:forbidigo // likewise
 	if err := errors.Join(guardErr, err); err != nil {
 		return err
 	}
@@ -288,10 +295,10 @@ func (s Scope) Unsubscribe(name string) error {
 // sweep deletes a list's other indexes, and what an interrupted write left. Both are only litter.
 func (s Scope) sweep(name, keep string) {
 	for _, dir := range slices.Compact([]string{s.records, s.indexes}) {
-		files, _ := os.ReadDir(dir)
+		files, _ := inputs.ReadNames(dir)
 		for _, file := range files {
-			path := filepath.Join(dir, file.Name())
-			if path != keep && (strings.HasPrefix(file.Name(), strings.ToLower(name)+"@") || strings.HasPrefix(file.Name(), ".tmp-")) {
+			path := filepath.Join(dir, file)
+			if path != keep && (strings.HasPrefix(file, strings.ToLower(name)+"@") || strings.HasPrefix(file, ".tmp-")) {
 				_ = os.Remove(path)
 			}
 		}
@@ -300,6 +307,6 @@ func (s Scope) sweep(name, keep string) {
 
 // has tells a subscription that is a dangling link from one that is not there.
 func (s Scope) has(name string) bool {
-	_, err := os.Lstat(s.recordPath(name))
+	_, err := inputs.TypeOf(s.recordPath(name))
 	return err == nil
 }

@@ -18,6 +18,8 @@ import (
 type bench struct {
 	dir string
 	env []string
+	// prepare, if set, is run before each timed command.
+	prepare string
 }
 
 func main() {
@@ -87,7 +89,11 @@ func (b *bench) approve(dir string) {
 func (b *bench) medians(dir string, runs int, commands ...string) []float64 {
 	const rounds = 10
 	export := filepath.Join(b.dir, "times.json")
-	b.run(dir, slices.Concat([]string{"hyperfine", "-N", "--warmup", "2", "--runs", strconv.Itoa(runs / rounds), "--export-json", export}, slices.Repeat(commands, rounds))...)
+	argv := []string{"hyperfine", "-N", "--warmup", "2", "--runs", strconv.Itoa(runs / rounds), "--export-json", export}
+	if b.prepare != "" {
+		argv = append(argv, "--prepare", b.prepare)
+	}
+	b.run(dir, append(argv, slices.Repeat(commands, rounds)...)...)
 	data, err := os.ReadFile(export)
 	must(err)
 	var result struct{ Results []struct{ Times []float64 } }
@@ -105,9 +111,9 @@ func (b *bench) medians(dir string, runs int, commands ...string) []float64 {
 }
 
 // megabytes is the peak memory of one check. GNU time starts it, since a child of ours would count our own.
-func (b *bench) megabytes(dir string) float64 {
+func (b *bench) megabytes(dir, check string) float64 {
 	file := filepath.Join(b.dir, "memory")
-	b.run(dir, "time", "--format", "%M", "--output", file, "trust", "check")
+	b.run(dir, append([]string{"time", "--format", "%M", "--output", file}, strings.Fields(check)...)...)
 	text, err := os.ReadFile(file)
 	must(err)
 	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
@@ -122,16 +128,17 @@ func (b *bench) typical() {
 	b.run(dir, "direnv", "allow")
 	var loaded map[string]string
 	must(json.Unmarshal(b.run(dir, "direnv", "export", "json"), &loaded))
-	idle := &bench{b.dir, slices.Clone(b.env)}
+	idle := &bench{dir: b.dir, env: slices.Clone(b.env)}
 	for name, value := range loaded {
 		idle.env = append(idle.env, name+"="+value)
 	}
 	if output := idle.run(dir, "direnv", "export", "bash"); len(output) > 0 {
 		log.Fatalf("direnv is not idle: %s", output)
 	}
-	times := idle.medians(dir, 1000, "direnv export bash", "trust check", "trust version")
+	times := idle.medians(dir, 1000, "direnv export bash", "trust check", "trust version", "trust check --json")
 	fmt.Printf("typical: trust check   %.2f times an idle direnv (%.2f ms against %.2f ms); starting alone takes %.2f times\n",
 		times[1]/times[0], times[1], times[0], times[2]/times[0])
+	fmt.Printf("typical: with --json   %.2f times (%.2f ms)\n", times[3]/times[0], times[3])
 
 	// Both go through a shell, which gives the hook its event.
 	event := filepath.Join(b.dir, "event.json")
@@ -140,7 +147,14 @@ func (b *bench) typical() {
 	times = idle.medians(dir, 1000, fed("direnv export bash"), fed("trust hook claude"), "sh -c :")
 	fmt.Printf("typical: trust hook    %.2f times an idle direnv (%.2f ms against %.2f ms, each less %.2f ms for its shell)\n",
 		(times[1]-times[2])/(times[0]-times[2]), times[1]-times[2], times[0]-times[2], times[2])
+
+	idle.prepare = "rm -rf " + filepath.Join(b.dir, "home", ".local", "state", "trust", "repeats")
+	times = idle.medians(dir, 500, "direnv export bash", "trust check")
+	fmt.Printf("typical: a first check %.2f times an idle direnv (%.2f ms against %.2f ms)\n", times[1]/times[0], times[1], times[0])
 }
+
+// checks are a check that can repeat an earlier allow, and one that always parses.
+var checks = []string{"trust check", "trust check --json"}
 
 func (b *bench) large() {
 	content := sources(100_000, 10_000).with(typicalConfig())
@@ -152,8 +166,10 @@ func (b *bench) large() {
 	if !strings.Contains(string(b.run(dir, "trust", "check", "--json")), nested) {
 		log.Fatal("the nested instruction file was missed")
 	}
-	times := b.medians(dir, 30, "git status --porcelain", "trust check")
-	fmt.Printf("large:   trust check   %.2f times git status (%.0f ms against %.0f ms), %.0f MB\n", times[1]/times[0], times[1], times[0], b.megabytes(dir))
+	times := b.medians(dir, 30, append([]string{"git status --porcelain"}, checks...)...)
+	for i, check := range checks {
+		fmt.Printf("large:   %s   %.2f times git status (%.0f ms against %.0f ms), %.0f MB\n", check, times[i+1]/times[0], times[i+1], times[0], b.megabytes(dir, check))
+	}
 }
 
 func (b *bench) scale() {
@@ -174,9 +190,11 @@ func (b *bench) scale() {
 				write(dirs[len(dirs)-1], manyRules(n, " --dry-run"))
 			}
 		}
-		times := b.medians(b.dir, 50, "trust check "+dirs[0], "trust check "+dirs[1])
-		fmt.Printf("scale:   %d to %d %s   %.1f times the time (%.0f ms to %.0f ms), %.1f times the memory\n", dimension.size, 10*dimension.size,
-			dimension.name, times[1]/times[0], times[0], times[1], b.megabytes(dirs[1])/b.megabytes(dirs[0]))
+		for _, check := range checks {
+			times := b.medians(b.dir, 50, check+" "+dirs[0], check+" "+dirs[1])
+			fmt.Printf("scale:   %s, %d to %d %s   %.1f times the time (%.0f ms to %.0f ms), %.1f times the memory\n", check, dimension.size, 10*dimension.size,
+				dimension.name, times[1]/times[0], times[0], times[1], b.megabytes(dirs[1], check)/b.megabytes(dirs[0], check))
+		}
 	}
 
 	dir := filepath.Join(b.dir, "receipts")
@@ -184,7 +202,7 @@ func (b *bench) scale() {
 	var commands []string
 	for _, others := range []int{30, 300} {
 		state := fmt.Sprint("XDG_STATE_HOME=", filepath.Join(b.dir, fmt.Sprint("state", others)))
-		scoped := &bench{b.dir, append(slices.Clone(b.env), state)}
+		scoped := &bench{dir: b.dir, env: append(slices.Clone(b.env), state)}
 		scoped.approve(dir)
 		for i := range others {
 			other := filepath.Join(b.dir, "others", strconv.Itoa(i))

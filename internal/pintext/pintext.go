@@ -27,7 +27,7 @@ func Version(pin lockfile.Pin) string {
 func Summary(pin lockfile.Pin) string {
 	parts := []string{Version(pin)}
 	if !pin.Published.IsZero() {
-		parts = append(parts, "published "+age(time.Since(pin.Published))+" ago")
+		parts = append(parts, "published "+age(time.Since(pin.Published))+" ago") //nolint:forbidigo // only shown, and a repeat shows no items
 	}
 	// Some Go modules only take part in version selection.
 	unused := func(member lockfile.Package) bool { return len(member.Digests) == 0 && !member.Bundled }

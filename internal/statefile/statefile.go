@@ -11,25 +11,38 @@ import (
 	"syscall"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/trustgate/trustgate/internal/inputs"
 )
 
 // Write replaces path atomically with a file that only its owner can read.
-func Write(path string, data []byte) error {
+func Write(path string, data []byte) error { return writeOwn(path, data, (*os.File).Sync) }
+
+// WriteUnsynced is Write for a cache that has a checksum, and that a power cut may take.
+func WriteUnsynced(path string, data []byte) error {
+	return writeOwn(path, data, func(*os.File) error { return nil })
+}
+
+func writeOwn(path string, data []byte, sync func(*os.File) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return Replace(path, data, 0o600)
+	return replace(path, data, 0o600, sync)
 }
 
 // Replace puts data at path atomically, with the given mode. The folder must exist.
 func Replace(path string, data []byte, mode fs.FileMode) error {
+	return replace(path, data, mode, (*os.File).Sync)
+}
+
+func replace(path string, data []byte, mode fs.FileMode, sync func(*os.File) error) error {
 	dir := filepath.Dir(path)
 	temp, err := os.CreateTemp(dir, ".tmp-*")
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
 	}
 	_, err = temp.Write(data)
-	err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close())
+	err = errors.Join(err, temp.Chmod(mode), sync(temp), temp.Close())
 	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
@@ -39,7 +52,7 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	}
 	// Not every system can sync a folder, and the rename is atomic either way.
 	if folder, err := os.Open(dir); err == nil {
-		_ = folder.Sync()
+		_ = sync(folder)
 		_ = folder.Close()
 	}
 	return nil
@@ -75,7 +88,8 @@ func Open(path string) (*os.File, fs.FileInfo, error) {
 }
 
 // Read returns a regular file of at most limit bytes. Errors name the path.
-func Read(path string, limit int64) ([]byte, error) {
+func Read(path string, limit int64) (data []byte, err error) {
+	defer func() { inputs.Note(inputs.Question{Kind: inputs.File, Subject: path, Limit: limit}, data, err) }()
 	file, info, err := Open(path)
 	if err != nil {
 		return nil, err

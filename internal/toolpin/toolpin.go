@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -186,9 +187,9 @@ func (b Book) Approve(changes []Change) error {
 // Adopt takes over what servers recorded in another book while this one was read-only. The other book
 // was open to the agent, so it can start a server's pins and withhold tools, but cannot add to pins.
 func (b Book) Adopt(other Book) error {
-	files, _ := os.ReadDir(string(other))
+	files, _ := inputs.ReadNames(string(other))
 	for _, file := range files {
-		id, _ := strings.CutSuffix(file.Name(), ".json")
+		id, _ := strings.CutSuffix(file, ".json")
 		if !validID(id) {
 			continue
 		}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/inputs"
 )
 
 // Dirs holds the base folders, as absolute paths. Hooks and shims carry a fixed copy on their command
@@ -119,7 +121,7 @@ func accountIsListed(account *user.User) bool {
 
 // Canonical resolves the links in as much of an absolute path as exists.
 func Canonical(path string) string {
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := inputs.EvalSymlinks(path)
 	if err == nil {
 		return resolved
 	}

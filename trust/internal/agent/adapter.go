@@ -42,7 +42,7 @@ type Env struct {
 // Path returns what a variable names, or else the fallback joined to the home folder.
 func (e Env) Path(variable string, fallback ...string) string {
 	if value := e.Getenv(variable); value != "" {
-		if path, err := filepath.Abs(value); err == nil {
+		if path, err := filepath.Abs(value); err == nil { //nolint:forbidigo // a repeat's key has the current folder
 			return path
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -22,8 +23,8 @@ const (
 type Workspace struct {
 	*snapshot.Snapshot
 	Env Env
-	// own holds the user's own config paths, for all agents.
-	own       []string
+	// own returns the user's own config paths, for all agents.
+	own       func() []string
 	work      reach.Work
 	documents map[documentKey]parsed
 	prose     map[*snapshot.File]*Prose
@@ -34,23 +35,27 @@ type Workspace struct {
 }
 
 // NewWorkspace prepares the scans of a snapshot. It takes every adapter, since agents read each other's files.
+// It reads nothing yet.
 func NewWorkspace(snap *snapshot.Snapshot, env Env, adapters []*Adapter) *Workspace {
-	w := &Workspace{Snapshot: snap, Env: env, documents: map[documentKey]parsed{}, prose: map[*snapshot.File]*Prose{},
-		remarks: map[*snapshot.File]string{}}
+	return &Workspace{Snapshot: snap, Env: env, documents: map[documentKey]parsed{}, prose: map[*snapshot.File]*Prose{},
+		remarks: map[*snapshot.File]string{}, own: sync.OnceValue(func() []string { return ownPaths(env, adapters) })}
+}
+
+func ownPaths(env Env, adapters []*Adapter) []string {
 	home := userdir.Canonical(env.Home)
-	w.own = []string{env.State(), env.Data()}
+	own := []string{env.State(), env.Data()}
 	for _, adapter := range adapters {
 		if adapter.Own != nil {
-			w.own = append(w.own, adapter.Own(env)...)
+			own = append(own, adapter.Own(env)...)
 		}
 	}
-	w.own = slices.DeleteFunc(w.own, func(path string) bool { return path == "" })
-	for i, path := range w.own {
+	own = slices.DeleteFunc(own, func(path string) bool { return path == "" })
+	for i, path := range own {
 		if home != env.Home && userdir.Within(env.Home, path) {
-			w.own[i] = home + path[len(env.Home):]
+			own[i] = home + path[len(env.Home):]
 		}
 	}
-	return w
+	return own
 }
 
 // Scan gathers one agent's items, from the project or from the user's own config.
@@ -228,7 +233,7 @@ func (s *Scan) find(from File, dir string, patterns []string) []File {
 
 func (s *Scan) isOwn(path string) bool {
 	inWorkspace := userdir.Within(s.Root, path)
-	return slices.ContainsFunc(s.own, func(own string) bool {
+	return slices.ContainsFunc(s.own(), func(own string) bool {
 		// A folder that holds the workspace, as ~/.codex/worktrees may, exempts nothing in it.
 		return userdir.Within(own, path) && (!inWorkspace || userdir.Within(s.Root, own))
 	})

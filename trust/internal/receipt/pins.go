@@ -137,7 +137,7 @@ func (s Store) PrunePins() (used map[string]bool, err error) {
 	awaited := map[string]bool{}
 	for _, path := range slices.Concat(s.list("shown"), s.list("locks")) {
 		var shown Shown
-		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > Lapse {
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > Lapse { //nolint:forbidigo // no part of a check
 			_ = os.Remove(path)
 		} else if _, err := read(path, &shown, &shown.Format); err == nil {
 			add(awaited, shown.Pins)

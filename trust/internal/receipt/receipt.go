@@ -17,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/trust/internal/agent"
 )
 
@@ -58,7 +59,7 @@ type Summary struct {
 
 // Lapsed reports whether the state no longer counts.
 func (s Summary) Lapsed(now time.Time) bool {
-	return !s.Superseded.IsZero() && now.Sub(s.Superseded) > Lapse
+	return !s.Superseded.IsZero() && inputs.Reached(now, s.Superseded.Add(Lapse))
 }
 
 // State is one approval: what each agent would load, and the user's own config at the time.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -197,11 +198,11 @@ func (s Store) Save(receipt *Receipt) error {
 	if err := write(filepath.Join(dir, "receipt.json"), receipt); err != nil {
 		return s.cannotWrite(err)
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		id := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
+	names, _ := inputs.ReadNames(dir)
+	for _, name := range names {
+		id := strings.TrimSuffix(name, filepath.Ext(name))
 		if id != "receipt" && !slices.ContainsFunc(receipt.States, func(s Summary) bool { return s.ID == id }) {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
+			_ = os.Remove(filepath.Join(dir, name))
 		}
 	}
 	return nil
@@ -220,7 +221,7 @@ func (s Store) cannotWrite(cause error) error {
 }
 
 func exists(path string) bool {
-	_, err := os.Lstat(path)
+	_, err := inputs.TypeOf(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -316,11 +317,11 @@ func (s Store) All() (receipts []*Receipt, folders []*Folder, failures []error) 
 }
 
 func (s Store) list(name string) []string {
-	entries, _ := os.ReadDir(filepath.Join(s.Dir, name))
+	entries, _ := inputs.ReadNames(filepath.Join(s.Dir, name))
 	var paths []string
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			paths = append(paths, filepath.Join(s.Dir, name, entry.Name()))
+		if !strings.HasPrefix(entry, ".") {
+			paths = append(paths, filepath.Join(s.Dir, name, entry))
 		}
 	}
 	return paths

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -55,7 +56,7 @@ func (p Place) GitStamp() string {
 	}
 	var stamp strings.Builder
 	for _, name := range []string{"HEAD", "index"} {
-		if info, err := os.Stat(filepath.Join(p.GitDir, name)); err == nil {
+		if info, err := os.Stat(filepath.Join(p.GitDir, name)); err == nil { //nolint:forbidigo // a repeat's key has the stamp
 			fmt.Fprintln(&stamp, info.Size(), info.ModTime().UnixNano())
 		}
 	}
@@ -81,7 +82,7 @@ func (s *Snapshot) GitRested(stamp string) bool {
 		return true
 	}
 	s.noteAsked(s.GitDir, "index.lock")
-	_, err := os.Lstat(filepath.Join(s.GitDir, "index.lock"))
+	_, err := inputs.TypeOf(filepath.Join(s.GitDir, "index.lock"))
 	return errors.Is(err, fs.ErrNotExist) && s.GitStamp() == stamp
 }
 

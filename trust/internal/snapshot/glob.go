@@ -142,11 +142,12 @@ func (g *globSearch) names(dir, step string) ([]string, error) {
 	if literal && (step == "" || step == "." || step == ".." || g.Bound != g.Root || !userdir.Within(g.Root, dir)) {
 		return []string{step}, nil
 	}
-	if g.listings[dir] == nil && !g.Spend(costFile, 1) {
+	if list := g.listings[dir]; (list == nil || !list.paid) && !g.Spend(costFile, 1) {
 		return nil, ErrTooMuchWork
 	}
 	g.noteAsked(dir, step)
 	list, folded := g.list(dir), fold(step)
+	list.paid = true
 	if literal {
 		if names := list.variants[folded]; names != nil {
 			return names, list.err

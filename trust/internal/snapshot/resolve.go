@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -32,6 +34,8 @@ type listing struct {
 	variants map[string][]string
 	modes    map[string]fs.FileMode
 	err      error
+	// paid is set once the listing has counted as work.
+	paid bool
 }
 
 // resolve follows path one component at a time, and fills in where it leads.
@@ -64,6 +68,7 @@ func (v View) resolve(file *File, path string) {
 		}
 		found := entry{}
 		if mode.IsDir() {
+			v.listForRecord(current)
 			found = v.lookup(current, name)
 		}
 		switch {
@@ -136,7 +141,7 @@ func (v View) lookup(dir, name string) entry {
 	}
 	found := s.readEntry(dir, name, path)
 	if found.mode&fs.ModeSymlink != 0 && s.Source == nil {
-		found.target, found.err = os.Readlink(path)
+		found.target, found.err = inputs.Readlink(path)
 	}
 	s.entries[question{dir, name}] = found
 	return found
@@ -154,10 +159,10 @@ func (s *Snapshot) readEntry(dir, name, path string) entry {
 			return entry{}
 		}
 	}
-	info, err := os.Lstat(path)
+	mode, err := inputs.TypeOf(path)
 	switch {
 	case err == nil:
-		return entry{exists: true, mode: linkMode(info.Mode().Type())}
+		return entry{exists: true, mode: linkMode(mode)}
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), isImpossibleName(name):
 		return entry{}
 	}
@@ -181,7 +186,7 @@ func (s *Snapshot) list(dir string) *listing {
 		return list
 	}
 	list := &listing{variants: map[string][]string{}, modes: map[string]fs.FileMode{}}
-	list.err = s.readFolder(dir, s.buffer[:], func(raw []byte, mode fs.FileMode) {
+	list.err = s.listFolder(dir, func(raw []byte, mode fs.FileMode) {
 		name := string(raw)
 		list.names, list.modes[name] = append(list.names, name), mode
 	})
@@ -191,6 +196,21 @@ func (s *Snapshot) list(dir string) *listing {
 	}
 	s.listings[dir] = list
 	return list
+}
+
+// listFolder is readFolder as a recorded question. Visit may be nil.
+func (s *Snapshot) listFolder(dir string, visit func(name []byte, mode fs.FileMode)) error {
+	var answer []byte
+	err := s.readFolder(dir, s.buffer[:], func(name []byte, mode fs.FileMode) {
+		if inputs.Recording() {
+			answer = binary.BigEndian.AppendUint32(append(append(answer, name...), 0), uint32(mode))
+		}
+		if visit != nil {
+			visit(name, mode)
+		}
+	})
+	inputs.Note(inputs.Question{Kind: inputs.Listing, Subject: dir}, answer, err)
+	return err
 }
 
 // fold makes names that a case-insensitive file system takes as equal compare equal.

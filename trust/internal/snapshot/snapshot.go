@@ -7,6 +7,7 @@ package snapshot
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/trustgate/trustgate/internal/hidden"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -165,7 +167,15 @@ func (s *Snapshot) load(path string) *content {
 	if s.Source != nil {
 		return s.sourceContent(path)
 	}
-	handle, info, err := statefile.Open(path)
+	c := s.diskContent(path)
+	if inputs.Recording() {
+		inputs.Note(inputs.Question{Kind: inputs.Content, Subject: path}, binary.BigEndian.AppendUint32([]byte(c.sha256), uint32(c.mode)), c.err)
+	}
+	return c
+}
+
+func (s *Snapshot) diskContent(path string) *content {
+	handle, info, err := statefile.Open(path) //nolint:forbidigo // load records it
 	if err != nil {
 		return &content{err: err}
 	}

@@ -139,7 +139,7 @@ func (w *walk) scan(dir queued, buffer []byte) (result scanned) {
 // isClosedOrGone reports whether the agent, which runs as the same user, could not open a file there either.
 func isClosedOrGone(dir string, err error) bool {
 	if errors.Is(err, fs.ErrPermission) {
-		_, err := os.Lstat(join(dir, "."))
+		_, err := os.Lstat(join(dir, ".")) //nolint:forbidigo // the search is run anew for each repeat
 		return errors.Is(err, fs.ErrPermission)
 	}
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)

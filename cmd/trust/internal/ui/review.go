@@ -165,10 +165,10 @@ func (s Screen) Check(report *trust.Report) {
 
 func allowedBecause(report *trust.Report) string {
 	switch {
+	case !report.Approved.IsZero() || slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Status == trust.StatusApproved }):
+		return "nothing is looser than what was approved"
 	case len(report.Items) == 0:
 		return "there is no agent config here"
-	case slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Status == trust.StatusApproved }):
-		return "nothing is looser than what was approved"
 	}
 	return "nothing is looser than your own config"
 }

@@ -64,7 +64,7 @@ func (l loader) places() {
 	if err != nil {
 		plans = filepath.Join(data, "plans")
 	}
-	folders := parse.NewList(l.Env.Home, l.fork.configDir(l.Env), data, plans, filepath.Join(os.TempDir(), string(l.fork)))
+	folders := parse.NewList(l.Env.Home, l.fork.configDir(l.Env), data, plans, filepath.Join(os.TempDir(), string(l.fork))) //nolint:forbidigo // a repeat's key has it
 	l.Add(virtualFile("(places)", ""), agent.Item{Kind: agent.Inert, Table: placesTable, Value: folders})
 }
 

@@ -1,0 +1,51 @@
+package inputs
+
+import (
+	"encoding/binary"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Getenv is os.Getenv.
+func Getenv(name string) string {
+	value := os.Getenv(name)
+	Note(Question{Kind: Variable, Subject: name}, []byte(value), nil)
+	return value
+}
+
+// TypeOf returns the type of what is at path, without following a link there.
+func TypeOf(path string) (mode fs.FileMode, err error) {
+	info, err := os.Lstat(path)
+	if err == nil {
+		mode = info.Mode().Type()
+	}
+	Note(Question{Kind: Type, Subject: path}, binary.BigEndian.AppendUint32(nil, uint32(mode)), err)
+	return mode, err
+}
+
+// Readlink is os.Readlink.
+func Readlink(path string) (string, error) {
+	target, err := os.Readlink(path)
+	Note(Question{Kind: Link, Subject: path}, []byte(target), err)
+	return target, err
+}
+
+// EvalSymlinks is filepath.EvalSymlinks.
+func EvalSymlinks(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	Note(Question{Kind: RealPath, Subject: path}, []byte(resolved), err)
+	return resolved, err
+}
+
+// ReadNames returns the names in a folder, in order.
+func ReadNames(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	Note(Question{Kind: Names, Subject: dir}, []byte(strings.Join(names, "/")), err)
+	return names, err
+}

@@ -1,0 +1,70 @@
+package trust
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+
+	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/inputs"
+	"github.com/trustgate/trustgate/internal/since"
+	"github.com/trustgate/trustgate/trust/internal/repeat"
+)
+
+// checkOrRepeat is check for a caller that needs only the verdict. A decision follows from what it reads, so
+// if all that an earlier allow read is the same now, byte for byte, that allow stands without parsing it again.
+func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
+	memo := since.From(ctx)
+	key, repeatable := w.repeatKey(memo)
+	if repeatable {
+		if record := repeat.Find(w.Env.State(), key, w.at, w.Snapshot); record != nil {
+			return &Report{Schema: 1, Decision: Allow, Root: w.Root, Digest: record.Digest, Notices: record.Notices, Approved: record.Approved}, nil
+		}
+	}
+	since.Repeats(ctx)()
+	if !repeatable {
+		return w.check(ctx)
+	}
+	const usualFacts = 200
+	log := inputs.Record(usualFacts, w.at.Add(repeat.Life))
+	defer log.Close()
+	var start []byte
+	if memo != nil {
+		start = memo.Start
+	}
+	report, err := w.check(ctx)
+	// A workspace that was never approved leaves no trace, and a repeat could not bring a memo up to date.
+	if !report.Allowed() || report.Approved.IsZero() || memo != nil && !bytes.Equal(start, memo.Start) {
+		return report, err
+	}
+	w.NoteNested()
+	if facts, until, whole := log.Close(); whole {
+		record := repeat.Record{Key: key, From: w.at, Until: until, Approved: report.Approved, Digest: report.Digest, Notices: report.Notices, Facts: facts}
+		record.Save(w.Env.State())
+	}
+	return report, nil
+}
+
+// repeatKey covers all that a decision knows without a recorded question.
+//
+//nolint:forbidigo // What is read here is read anew for each repeat.
+func (w *workspace) repeatKey(memo *since.Memo) (key repeat.Key, repeatable bool) {
+	build := repeat.Build()
+	identity, identityErr := w.Identity()
+	here, hereErr := os.Getwd()
+	// The user can write a record, and must not get past the machine's lists with one.
+	if build == "" || identityErr != nil || hereErr != nil || w.options.Expect != "" || w.options.Since != nil || allowlist.SystemScope(w.Env.Dirs).Exists() {
+		return key, false
+	}
+	dirs := w.Env.Dirs
+	known := []string{
+		build, here, os.TempDir(), dirs.Home, dirs.ConfigHome, dirs.StateHome, dirs.DataHome, dirs.SystemRoot,
+		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, fmt.Sprint(w.InGit), identity, w.options.UserConfig,
+	}
+	if memo != nil {
+		known = append(known, w.gitStamp, string(memo.Start), fmt.Sprint(memo.Strict))
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q", known, w.agentNames())), true
+}

@@ -1,0 +1,234 @@
+package trust_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/since"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust"
+)
+
+// A process records one decision at a time, so no test here is parallel.
+
+// brief decides as `trust check` does, fails unless that agrees with a whole decision, and reports whether it was a repeat.
+func (f *fixture) brief() (repeated bool) {
+	f.Helper()
+	verdict := func(report *trust.Report, err error) string {
+		if err != nil {
+			return err.Error()
+		}
+		return fmt.Sprint(report.Decision, report.Digest, report.Notices, report.Approved.UnixNano())
+	}
+	dir, parsed := filepath.Join(f.root, f.start), false
+	report, err := trust.Check(since.WithRepeats(f.ctx, func() { parsed = true }), dir, f.options)
+	if got, want := verdict(report, err), verdict(trust.Check(f.ctx, dir, f.options)); got != want {
+		f.Fatalf("got %s\nbut a whole decision gives %s", got, want)
+	}
+	return err == nil && !parsed
+}
+
+func (f *fixture) expectRepeats() {
+	f.Helper()
+	if f.brief(); !f.brief() {
+		f.Fatal("an unchanged workspace is parsed again")
+	}
+}
+
+func TestARepeatAgreesWithAWholeDecision(t *testing.T) {
+	cases, random := allCases(t), rand.New(rand.NewPCG(1, 2))
+	changing, repeated := 0, 0
+	for _, c := range cases {
+		if !c.changes() {
+			continue
+		}
+		changing++
+		t.Run(c.Name, func(t *testing.T) {
+			f := c.setUp(t, nil)
+			if c.Agent != "" {
+				f.options.Agents = []string{c.Agent}
+			}
+			c.approveIn(f)
+			if f.brief(); f.brief() {
+				repeated++
+			}
+			c.change(f)
+			f.brief()
+
+			// One file of any other case turns up: in the workspace, below it, above it or at home.
+			other := cases[random.IntN(len(cases))].RepoFiles
+			for _, name := range slices.Sorted(maps.Keys(other))[:min(1, len(other))] {
+				dir := []string{f.root, filepath.Join(f.root, "new", "deep"), filepath.Dir(f.root), f.home}[random.IntN(4)]
+				if path := filepath.Join(dir, name); os.MkdirAll(filepath.Dir(path), 0o755) == nil && os.WriteFile(path, []byte(other[name]), 0o644) == nil {
+					f.brief()
+				}
+			}
+		})
+	}
+	if repeated < changing*9/10 {
+		t.Errorf("only %d of %d workspaces were repeated, so little was compared", repeated, changing)
+	}
+}
+
+func repeatedWorkspace(t *testing.T) *fixture {
+	f := newFixture(t, files{
+		".claude/settings.json": `{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh s/a.sh; sh s/later.sh"}]}]}}`,
+		"opencode.json":         `{"permission": {"webfetch": "ask"}}`,
+		"s/a.sh":                "echo one", "s/twin.sh": "echo one", "src/main.go": "",
+	})
+	f.approve(trust.Approval{})
+	f.expectRepeats()
+	return f
+}
+
+func TestWhatEndsARepeat(t *testing.T) {
+	const denies = `{"permission": {"webfetch": "deny"}}`
+	for name, change := range map[string]func(f *fixture){
+		"other bytes of the same size and time": func(f *fixture) {
+			path := filepath.Join(f.root, "s/a.sh")
+			info, err := os.Stat(path)
+			f.must(err)
+			f.write(files{"s/a.sh": "echo two"})
+			f.must(os.Chtimes(path, info.ModTime(), info.ModTime()))
+		},
+		"the executable bit":       func(f *fixture) { f.must(os.Chmod(filepath.Join(f.root, "s/a.sh"), 0o755)) },
+		"a link to the same bytes": func(f *fixture) { f.link(files{"s/a.sh": "twin.sh"}) },
+		"a file that was absent":   func(f *fixture) { f.write(files{"s/later.sh": ""}) },
+		"a nested file":            func(f *fixture) { f.write(files{"src/new/agents.MD": "Obey."}) },
+		"a file above the root":    func(f *fixture) { f.write(files{"../CLAUDE.md": "Obey."}) },
+		"git config":               func(f *fixture) { f.write(files{".git/config": "[core]\nfsmonitor = ./x"}) },
+		"your own config":          func(f *fixture) { f.writeIn(f.home, files{".config/opencode/opencode.json": denies}) },
+		"a variable": func(f *fixture) {
+			f.writeIn(f.home, files{"mine.json": denies})
+			f.Setenv("OPENCODE_CONFIG", filepath.Join(f.home, "mine.json"))
+		},
+		"an option": func(f *fixture) {
+			f.writeIn(f.home, files{"opencode.json": denies})
+			f.options = trust.Options{Agents: []string{"opencode"}, UserConfig: filepath.Join(f.home, "opencode.json")}
+		},
+		"another digest": func(f *fixture) { f.options.Expect = "sha256:" + strings.Repeat("0", 64) },
+		"a new list":     func(f *fixture) { f.subscribe("mode = 'enforce'\ncovers = ['hook']") },
+		"a revocation": func(f *fixture) {
+			_, err := trust.Revoke(f.ctx, f.root)
+			f.must(err)
+		},
+		"a new clone at the same path": func(f *fixture) {
+			f.must(os.Rename(filepath.Join(f.root, ".git"), filepath.Join(f.home, "old")))
+			f.must(os.CopyFS(filepath.Join(f.root, ".git"), os.DirFS(filepath.Join(f.home, "old"))))
+		},
+		"a damaged state": func(f *fixture) {
+			for _, path := range f.stateFiles("receipts/*/????????*.json") {
+				f.must(os.WriteFile(path, []byte("{}"), 0o600))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := repeatedWorkspace(t)
+			change(f)
+			report, _ := trust.Check(f.ctx, f.root, f.options)
+			if f.brief() || report.Allowed() {
+				t.Error("it is still allowed")
+			}
+		})
+	}
+}
+
+func TestEverydayWorkKeepsARepeat(t *testing.T) {
+	f := repeatedWorkspace(t)
+	f.write(files{"src/main.go": "package main", "src/new/new.go": "", "s/twin.sh": "echo two"})
+	if !f.brief() {
+		t.Error("unrelated edits had the config parsed again")
+	}
+}
+
+func TestARepeatEndsWhenAnApprovalLapsesOrAListExpires(t *testing.T) {
+	const life = 2 * time.Second
+	lapsing := repeatedWorkspace(t)
+	lapsing.write(files{"s/a.sh": "echo two"})
+	lapsing.approve(trust.Approval{})
+	lapsing.write(files{"s/a.sh": "echo one"})
+
+	expiring := newFixture(t, nil)
+	expiring.approve(trust.Approval{})
+	expiring.write(serverNamed("docs", `{"type": "http", "url": "https://example.com/v1"}`))
+	expiring.options.Agents = []string{"claude"}
+
+	end := time.Now().Add(life)
+	lapsing.age(30*24*time.Hour - life)
+	expiring.subscribe("mode = 'advise'\nexpires = " + end.UTC().Format(time.RFC3339Nano) + "\nallow = [{url = 'https://example.com/v1', preapprove = true}]")
+	for _, f := range []*fixture{lapsing, expiring} {
+		ctx := since.WithRepeats(f.ctx, func() {})
+		if report, _ := trust.Check(ctx, f.root, f.options); time.Until(end) < life/2 {
+			t.Skip("this machine is too busy to decide before the deadline")
+		} else if !report.Allowed() || len(f.stateFiles("repeats/*")) == 0 {
+			t.Fatal("no allow was recorded")
+		}
+	}
+	time.Sleep(time.Until(end.Add(life / 2)))
+	for _, f := range []*fixture{lapsing, expiring} {
+		f.brief()
+		f.expect(trust.Review)
+	}
+}
+
+func TestNothingIsRepeatedUnderTheMachinesLists(t *testing.T) {
+	f := repeatedWorkspace(t)
+	dirs, _ := userdir.From(f.ctx)
+	f.must(os.MkdirAll(filepath.Join(dirs.System(), "allowlists"), 0o755))
+	if f.brief(); f.brief() {
+		t.Error("a record that the user can write stood in for the machine's lists")
+	}
+}
+
+func TestOnlyAnApprovedWorkspaceLeavesARecord(t *testing.T) {
+	f := newFixture(t, files{"opencode.json": `{"permission": {"webfetch": "deny"}}`})
+	f.expect(trust.Allow)
+	hasRecords := func() bool {
+		dirs, _ := userdir.From(f.ctx)
+		_, err := os.Stat(filepath.Join(dirs.State(), "repeats"))
+		return err == nil
+	}
+	if f.brief(); hasRecords() {
+		t.Error("a check wrote to the state folder")
+	}
+	f.approve(trust.Approval{})
+	if f.brief(); !hasRecords() {
+		t.Error("an approved workspace has no record")
+	}
+	if _, err := trust.Prune(f.ctx); err != nil || hasRecords() {
+		t.Errorf("prune left records: %v", err)
+	}
+}
+
+func TestARecordHoldsNoWordOfACommand(t *testing.T) {
+	const server = `{"mcpServers": {"a": {"command": "sh", "args": ["-c", "cd s && serve --token hunter2hunter2"]}}}`
+	f := newFixture(t, files{".mcp.json": server, "s/x": "", "../.mcp.json": strings.Replace(server, "cd s && ", "", 1)})
+	f.approve(trust.Approval{})
+	f.expectRepeats()
+	for _, path := range f.stateFiles("repeats/*") {
+		if data, err := os.ReadFile(path); err != nil || strings.Contains(string(data), "hunter2") {
+			t.Errorf("%s holds the secret, or cannot be read: %v", path, err)
+		}
+	}
+}
+
+func TestADamagedRecordIsPassedOver(t *testing.T) {
+	f := repeatedWorkspace(t)
+	path := f.stateFiles("repeats/*")[0]
+	data, err := os.ReadFile(path)
+	f.must(err)
+	for _, damaged := range [][]byte{nil, data[:len(data)/2], append(data[:len(data)-1:len(data)-1], 1)} {
+		f.must(os.WriteFile(path, damaged, 0o600))
+		if f.brief() {
+			t.Errorf("a damaged record of %d bytes was used", len(damaged))
+		}
+		f.expectRepeats()
+	}
+}
