@@ -22,8 +22,14 @@ func (f *Follower) call(argv []string, at scope) {
 	if at.feeds && (program == "curl" || program == "wget") {
 		f.Note("runs code that it downloads, which is not covered")
 	}
-	if argv[0] == unknown || program == "eval" && slices.Contains(args, unknown) || program == "xargs" && slices.ContainsFunc(args, isInterpreter) {
-		f.Note("%s works out a command as it runs, which may reach more than is covered", f.describe(at))
+	if argv[0] == unknown || program == "eval" && slices.Contains(args, unknown) || runsWhatItFinds(program, args) {
+		f.gap(at, "works out a command as it runs, which may reach more than is covered")
+	}
+	if !isDataTool(program) {
+		f.applications(argv, at)
+	}
+	if oneOf(program, "docker podman") {
+		f.mounted(args, at)
 	}
 	switch lang := interpreterOf(program); {
 	case program == "cd" || program == "pushd":
@@ -46,6 +52,33 @@ func (f *Follower) call(argv []string, at scope) {
 		f.wrapped(args, at)
 	default:
 		f.arguments(args, at)
+	}
+}
+
+// runsWhatItFinds reports whether xargs or find takes the files that it comes by for code.
+func runsWhatItFinds(program string, args []string) bool {
+	if exec := slices.IndexFunc(args, func(arg string) bool { return arg == "-exec" || arg == "-execdir" }); program == "find" && exec >= 0 {
+		return exec+1 < len(args) && (args[exec+1] == "{}" || isInterpreter(args[exec+1]))
+	}
+	return program == "xargs" && slices.ContainsFunc(args, isInterpreter)
+}
+
+// mounted follows the scripts that a container is given by their path within a mount.
+func (f *Follower) mounted(args []string, at scope) {
+	for i, arg := range args {
+		volume, joined := strings.CutPrefix(arg, "--volume=")
+		host, inside, found := strings.Cut(volume, ":/")
+		if !found || !joined && (i == 0 || !oneOf(args[i-1], "-v --volume")) || !f.spend(snapshot.CostTextByte, 16*len(args)) {
+			continue
+		}
+		inside, _, _ = strings.Cut(inside, ":")
+		for _, word := range args[i+1:] {
+			if rest, within := strings.CutPrefix(word+"/", "/"+strings.TrimSuffix(inside, "/")+"/"); within {
+				f.argument(strings.TrimSuffix(host+"/"+rest, "/"), at)
+			} else if isCodeName(word) {
+				f.argument(host+"/"+word, at)
+			}
+		}
 	}
 }
 
@@ -103,7 +136,7 @@ func (f *Follower) run(word string, lang language, at scope) {
 		// With no more than stars it is a pattern. Otherwise it may also be a name.
 		pattern := asStars(word)
 		if pattern == "*" || strings.Contains(word, "**") {
-			f.Note("%s picks the code that it runs by a pattern, which is not all covered", f.describe(at))
+			f.gap(at, "picks the code that it runs by a pattern, which is not all covered")
 		}
 		if pattern != "*" && !strings.Contains(pattern, "/") {
 			pattern = "./" + pattern
@@ -119,7 +152,7 @@ func (f *Follower) run(word string, lang language, at scope) {
 	if strings.Contains(word, unknown) {
 		paths = slices.DeleteFunc(paths, func(path string) bool { return f.view.Stat(path).State == snapshot.Absent })
 		if len(paths) == 0 && (lang != "" || strings.Contains(word, "/")) && !strings.HasPrefix(word, homeMark) {
-			f.Note("%s works out a path to code as it runs, which is not covered", f.describe(at))
+			f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
 		}
 	}
 	for _, path := range paths {

@@ -31,6 +31,9 @@ func (f *Follower) source(text string, lang language, at scope) {
 	default:
 		f.literals(text, lang, at)
 	}
+	if lang != shell {
+		f.computed(text, lang, at)
+	}
 }
 
 // literal is a quoted string in a script.
@@ -102,11 +105,15 @@ func (f *Follower) literals(text string, lang language, at scope) {
 		}
 		switch isRelative := strings.HasPrefix(lit.text, "./") || strings.HasPrefix(lit.text, "../") || lit.text == "." || lit.text == ".."; {
 		case lit.imported && strings.ContainsAny(lit.text, `$\`):
-			f.Note("%s works out a path to code as it runs, which is not covered", f.describe(at))
+			f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
 		case lit.imported && lang != python && (isRelative || lang == generic):
 			specifier, _, _ := strings.Cut(lit.text, "?")
 			for _, path := range f.withCaseVariants([]string{filepath.Join(f.scriptDir(at), specifier)}) {
 				f.module(path, lang, isRelative)
+			}
+			if lang == generic && !isRelative {
+				// Lua parts folders with dots, and looks in the working folder.
+				f.existingCode(filepath.Join(f.dir(), strings.ReplaceAll(specifier, ".", "/")), lang)
 			}
 		case lit.imported && lang == python:
 			f.pythonImport(strings.TrimLeft(lit.text, "."), f.pythonRoots(f.scriptDir(at)), false)

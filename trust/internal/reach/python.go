@@ -21,7 +21,9 @@ func (f *Follower) python(text string, at scope) {
 	}
 	roots := f.pythonRoots(dir)
 	if strings.Contains(text, "sys.path") {
-		roots = append(roots, f.addedPaths(text, dir)...)
+		roots = slices.Concat(roots, f.addedPaths(text, dir), f.joinedFolders(f.sitesIn(text, python), at))
+		slices.Sort(roots)
+		roots = slices.Compact(roots)
 	}
 	for _, statement := range importStatements(text) {
 		from, names, _ := strings.Cut(" "+statement+" ", " import ")
@@ -98,12 +100,35 @@ func (f *Follower) addedPaths(text, dir string) []string {
 	return paths
 }
 
+// applications follows the module:object and file.py:object that Python's servers are given.
+func (f *Follower) applications(argv []string, at scope) {
+	first := slices.IndexFunc(argv, func(word string) bool {
+		return oneOf(programName(word), "uvicorn gunicorn hypercorn daphne granian fastmcp mcp flask celery")
+	})
+	if first < 0 {
+		return
+	}
+	for _, arg := range argv[first+1:] {
+		if module, _, found := strings.Cut(arg, ":"); found && isCodeName(module) {
+			f.argument(module, at)
+		} else if found {
+			f.pythonImport(module, f.pythonRoots(f.dir()), false)
+		}
+	}
+}
+
 // pythonImport covers a dotted module and the packages above it.
 func (f *Follower) pythonImport(module string, roots []string, asMain bool) {
 	if module == "" || strings.ContainsAny(module, `/\*`+unknown) {
 		return
 	}
 	for _, dir := range roots {
+		// A large project repeats the same few imports in every file.
+		key := dir + "\x00" + module + "\x00import"
+		if f.followed[key] && !asMain {
+			continue
+		}
+		f.followed[key] = true
 		for part := range strings.SplitSeq(module, ".") {
 			if f.view.Stat(dir).State != snapshot.Folder || !f.step() {
 				break
@@ -118,6 +143,11 @@ func (f *Follower) pythonImport(module string, roots []string, asMain bool) {
 }
 
 func (f *Follower) pythonModule(dir, name string) {
+	key := dir + "\x00" + name + "\x00module"
+	if f.followed[key] {
+		return
+	}
+	f.followed[key] = true
 	for _, pattern := range []string{name + ".py", name + ".pyc", name + ".so", name + ".*.so", name + "/__init__.py"} {
 		for _, match := range f.view.Glob(dir, pattern) {
 			if match.State != snapshot.Outside || len(match.Links) > 0 {

@@ -51,8 +51,14 @@ type Result struct {
 // Work is what the followers of one decision share.
 type Work struct {
 	literals map[string][]literal
+	sites    map[scriptKey][]site
 	// scripts holds short pieces of shell code, as several agents run the same hook.
 	scripts map[string]*syntax.File
+}
+
+type scriptKey struct {
+	text string
+	lang language
 }
 
 // Follower gathers what one item reaches. A nil Follower follows nothing.
@@ -62,6 +68,8 @@ type Follower struct {
 	// dirs are the folders that a relative path may be meant from. The last is the likeliest.
 	dirs []string
 	vars map[string]string
+	// others holds the further values that a variable may have, since a branch or a loop set it.
+	others map[string][]string
 	// moduleDirs are further folders in which an interpreter looks for modules.
 	moduleDirs []string
 
@@ -69,6 +77,9 @@ type Follower struct {
 	dotenvs []dotenv
 	// feeders holds the variables that are assigned to each variable, and under asCommand those that are run.
 	feeders map[string][]string
+
+	// gaps holds the scripts that each note is about.
+	gaps map[string][]string
 
 	result   Result
 	covers   map[string]Cover
@@ -85,8 +96,8 @@ type pending struct {
 
 // New returns a follower for code that starts in dir. Vars are the agent's own path variables, if any.
 func New(view snapshot.View, work *Work, dir string, vars map[string]string) *Follower {
-	f := &Follower{view: view, work: work, dirs: []string{dir}, vars: map[string]string{},
-		covers: map[string]Cover{}, followed: map[string]bool{}, feeders: map[string][]string{}}
+	f := &Follower{view: view, work: work, dirs: []string{dir}, vars: map[string]string{}, others: map[string][]string{},
+		covers: map[string]Cover{}, followed: map[string]bool{}, feeders: map[string][]string{}, gaps: map[string][]string{}}
 	maps.Copy(f.vars, vars)
 	return f
 }
@@ -187,6 +198,17 @@ func (f *Follower) Note(format string, args ...any) {
 	}
 }
 
+// gap notes what a script does that cannot be followed. Scripts that do the same share one note.
+func (f *Follower) gap(at scope, what string) {
+	name := f.describe(at)
+	if len(f.gaps[what]) == 0 {
+		f.Note("%s %s", name, what)
+	}
+	if !f.followed[name+"\x00"+what] {
+		f.followed[name+"\x00"+what], f.gaps[what] = true, append(f.gaps[what], name)
+	}
+}
+
 // Result follows what is left and returns it all, sorted by path.
 func (f *Follower) Result() Result {
 	if f == nil {
@@ -199,6 +221,12 @@ func (f *Follower) Result() Result {
 	}
 	f.coverCommandValues()
 	result := f.result
+	result.Notes = slices.Clone(result.Notes)
+	for what, names := range f.gaps {
+		if i := slices.Index(result.Notes, names[0]+" "+what); i >= 0 && len(names) > 1 {
+			result.Notes[i] += fmt.Sprintf("; the same in %d more", len(names)-1)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(f.covers)) {
 		result.Covers = append(result.Covers, f.covers[key])
 	}
@@ -290,6 +318,8 @@ type scope struct {
 	script string
 	// feeds is true when its output is itself run, as in `cat x | sh`.
 	feeds bool
+	// branch is true when it may not be reached.
+	branch bool
 }
 
 // unknown stands for a part of a word that is only known when the code runs.

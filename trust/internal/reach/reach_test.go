@@ -136,6 +136,7 @@ func TestWhatCannotBeFollowedIsAProblem(t *testing.T) {
 // FuzzFollow checks that no command or script makes the follower fail, or read outside the workspace.
 func FuzzFollow(f *testing.F) {
 	f.Add(`cd s; X=$(dirname "$0") env node -e "require('./a')" ${X:-b} | python3 -c 'from . import a' <<E`)
+	f.Add("if a; then S=b; fi; $S; require(join(d, `${x}`, 'a')); subprocess.run([sys.executable, d / f'{a}.py'], a=1)")
 	place := workspace(f, files{"s/a.js": "import './a'", "a.py": "import a", "l": "-> ..", "package.json": `{"scripts": {"a": "npm run a"}}`})
 	f.Fuzz(func(t *testing.T, text string) {
 		follower := New(snapshot.Open(t.Context(), place, nil).Workspace(), &Work{}, place.Start, nil)

@@ -44,7 +44,14 @@ func manifests(program string, args []string) (patterns string, isRunner bool) {
 	case "nix":
 		return "flake.nix", oneOf(first, "run develop shell build")
 	case "docker", "podman", "docker-compose":
+		if first == "build" || first == "buildx" {
+			return "Dockerfile Containerfile", true
+		}
 		return "compose.y*ml docker-compose*.y*ml", first == "compose" || program == "docker-compose"
+	case "java":
+		return "", slices.ContainsFunc(args, func(arg string) bool { return oneOf(arg, "-cp -classpath --class-path") })
+	case "uvx", "pipx":
+		return "", namesLocalSource(args)
 	case "go":
 		return "", oneOf(first, "run test generate tool")
 	case "uv", "poetry", "pipenv", "pdm", "hatch":
@@ -53,6 +60,20 @@ func manifests(program string, args []string) (patterns string, isRunner bool) {
 		return "", true
 	}
 	return "", false
+}
+
+// namesLocalSource reports whether a Python launcher is told to build a folder, and not to fetch a package.
+func namesLocalSource(args []string) bool {
+	for i, arg := range args {
+		option, source, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			source = args[i+1]
+		}
+		if oneOf(option, "--from --spec") && (strings.HasPrefix(source, ".") || filepath.IsAbs(source)) {
+			return true
+		}
+	}
+	return false
 }
 
 func firstOperand(args []string) string {

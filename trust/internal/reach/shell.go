@@ -2,6 +2,7 @@ package reach
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,7 +27,7 @@ func (f *Follower) shell(source string, at scope) {
 		return
 	}
 	// A shell runs the lines before a syntax error, and this may be another shell's language.
-	f.Note("%s is not Bash syntax, so the files that it names are a guess", f.describe(at))
+	f.gap(at, "is not Bash syntax, so the files that it names are a guess")
 	for line := range strings.Lines(source) {
 		if !f.spend(snapshot.CostReference, 4) {
 			return
@@ -65,14 +66,14 @@ func (f *Follower) describe(at scope) string {
 
 func (f *Follower) walk(root syntax.Node, at scope) {
 	const maxTreeDepth = 2000
-	// feeds holds, for each node that is being visited, whether its output is run as code.
-	feeds := []bool{at.feeds}
+	// scopes holds that of each node that is being visited.
+	scopes := []scope{at}
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if node == nil {
-			feeds = feeds[:len(feeds)-1]
+			scopes = scopes[:len(scopes)-1]
 			return true
 		}
-		if len(feeds) > maxTreeDepth {
+		if len(scopes) > maxTreeDepth {
 			f.fail(&parse.Error{Cause: f.describe(at) + " is nested past the limit"})
 			return false
 		}
@@ -80,27 +81,32 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 			f.fail(snapshot.ErrTooMuchWork)
 			return false
 		}
-		here := scope{at.script, feeds[len(feeds)-1]}
+		here := scopes[len(scopes)-1]
 		switch node := node.(type) {
 		case *syntax.Assign:
 			f.assign(node, here)
 		case *syntax.WordIter:
-			for _, item := range node.Items {
-				f.argument(f.expand(item, here), here)
+			f.set(node.Name.Value, unknown, false)
+			for i, item := range node.Items {
+				value := f.expand(item, here)
+				f.argument(value, here)
+				f.set(node.Name.Value, value, i > 0)
 			}
-			if f.vars[node.Name.Value] = unknown; len(node.Items) == 1 {
-				f.vars[node.Name.Value] = f.expand(node.Items[0], here)
-			}
+		case *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.FuncDecl:
+			here.branch = true
 		case *syntax.BinaryCmd:
 			isPipe := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
 			here.feeds = here.feeds || isPipe && f.runsInput(node.Y, here)
+			here.branch = true
 		case *syntax.Stmt:
 			f.statement(node, here)
 		case *syntax.CallExpr:
 			here.feeds = here.feeds || f.runsArguments(node, here)
-			f.commandVariables(node)
+			for _, word := range commandWords(node) {
+				f.feed(asCommand, word)
+			}
 		}
-		feeds = append(feeds, here.feeds)
+		scopes = append(scopes, here)
 		return true
 	})
 }
@@ -114,16 +120,64 @@ func (f *Follower) assign(node *syntax.Assign, at scope) {
 	if node.Name == nil || node.Value == nil {
 		return
 	}
-	f.feed(node.Name.Value, node.Value.Parts, true)
+	f.feed(node.Name.Value, node.Value)
 	value := f.expand(node.Value, at)
+	var others []string
+	f.withOtherValues(node.Value, func() { others = append(others, f.expand(node.Value, at)) })
 	// A fallback for the agent's own variable does not replace it.
 	if _, isAgents := f.projectVariable(node.Name.Value); !isAgents || !strings.Contains(value, unknown) {
-		f.vars[node.Name.Value] = value
+		f.set(node.Name.Value, value, at.branch)
+		for _, other := range others {
+			f.addOther(node.Name.Value, other)
+		}
 	}
 	f.variable(node.Name.Value, value, at)
 }
 
+// set gives a variable its likeliest value. With keep, the value before stays possible.
+func (f *Follower) set(name, value string, keep bool) {
+	before, wasSet := f.vars[name]
+	if f.vars[name] = value; !keep {
+		delete(f.others, name)
+	} else if wasSet {
+		f.addOther(name, before)
+	}
+}
+
+// addOther keeps a further value. Past the limit, one that is unknown stands for the rest, which gets a note.
+func (f *Follower) addOther(name, value string) {
+	const maxOthers = 8
+	if len(f.others[name]) >= maxOthers {
+		value = unknown
+	}
+	if value != "" && value != f.vars[name] && !slices.Contains(f.others[name], value) {
+		f.others[name] = append(f.others[name], value)
+	}
+}
+
+// withOtherValues calls visit for each further value of each variable in a word, one at a time.
+func (f *Follower) withOtherValues(word *syntax.Word, visit func()) {
+	for _, name := range variablesIn(word.Parts, true) {
+		for _, other := range slices.Clone(f.others[name]) {
+			if likeliest := f.vars[name]; f.step() {
+				f.vars[name] = other
+				visit()
+				f.vars[name] = likeliest
+			}
+		}
+	}
+}
+
 func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
+	f.command(stmt, at)
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok && len(f.others) > 0 {
+		for _, word := range commandWords(call) {
+			f.withOtherValues(word, func() { f.command(stmt, at) })
+		}
+	}
+}
+
+func (f *Follower) command(stmt *syntax.Stmt, at scope) {
 	argv := f.words(stmt, at)
 	if len(argv) > 0 {
 		if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
@@ -146,33 +200,39 @@ func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
 	}
 }
 
-// commandVariables records the variables that choose what a command runs: its program, its script or its inline code.
-func (f *Follower) commandVariables(call *syntax.CallExpr) {
-	for _, word := range call.Args {
-		f.feed(asCommand, word.Parts, true)
+// commandWords returns the words that choose what a command runs: its program, its script or its inline code.
+func commandWords(call *syntax.CallExpr) []*syntax.Word {
+	for i, word := range call.Args {
 		name := word.Lit()
 		isOption := name != "" && (name[0] == '-' || name[0] >= '0' && name[0] <= '9')
 		if !isOption && !isWrapper(name) && interpreterOf(name) == "" && call.Args[0].Lit() != "eval" {
-			return
+			return call.Args[:i+1]
 		}
 	}
+	return call.Args
 }
 
-// feed records the variables in a word as feeders of another. With fallbacks, those in ${A:-$B} count too.
-func (f *Follower) feed(name string, parts []syntax.WordPart, fallbacks bool) {
+// feed records the variables in a word as feeders of another.
+func (f *Follower) feed(name string, word *syntax.Word) {
+	f.feeders[name] = append(f.feeders[name], variablesIn(word.Parts, true)...)
+}
+
+// variablesIn returns the variables in a word. With fallbacks, those in ${A:-$B} count too.
+func variablesIn(parts []syntax.WordPart, fallbacks bool) (names []string) {
 	for _, part := range parts {
 		switch part := part.(type) {
 		case *syntax.DblQuoted:
-			f.feed(name, part.Parts, fallbacks)
+			names = append(names, variablesIn(part.Parts, fallbacks)...)
 		case *syntax.ParamExp:
 			if part.Param != nil {
-				f.feeders[name] = append(f.feeders[name], part.Param.Value)
+				names = append(names, part.Param.Value)
 			}
 			if fallbacks && part.Exp != nil && part.Exp.Word != nil {
-				f.feed(name, part.Exp.Word.Parts, false)
+				names = append(names, variablesIn(part.Exp.Word.Parts, false)...)
 			}
 		}
 	}
+	return names
 }
 
 // words returns a simple command's arguments.

@@ -1,0 +1,154 @@
+package reach
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// maxJoinedFolders bounds the folders that one script's paths are tried from.
+const maxJoinedFolders = 16
+
+func (f *Follower) sitesIn(text string, lang language) []site {
+	key := scriptKey{text, lang}
+	sites, known := f.work.sites[key]
+	if !known {
+		sites = findSites(text, lang, func() bool { return f.spend(snapshot.CostTextByte, 4*maxSiteBytes) })
+		if f.work.sites == nil {
+			f.work.sites = map[scriptKey][]site{}
+		}
+		f.work.sites[key] = sites
+	}
+	return sites
+}
+
+// knownTail returns the steps of a path after its last unknown one, and the steps before a final unknown one.
+func knownTail(words []string) (tail string, isFolder bool) {
+	path := strings.Join(words, "/")
+	if end := strings.LastIndex(path, unknown); end >= 0 && !strings.Contains(path[end:], "/") {
+		path, isFolder = path[:max(0, strings.LastIndex(path[:end], "/"))], true
+	}
+	if start := strings.LastIndex(path, unknown); start >= 0 {
+		_, path, _ = strings.Cut(path[start:], "/")
+	}
+	if path = strings.Trim(path, "/"); strings.ContainsAny(path, " \n*\\") {
+		return "", false
+	}
+	return path, isFolder
+}
+
+// joinedFolders returns the folders that a script may build paths from: its own and those above it, the working
+// folder, and each that it names below one of those.
+func (f *Follower) joinedFolders(sites []site, at scope) []string {
+	folders := f.upwards(f.scriptDir(at))
+	if !slices.Contains(folders, f.dir()) {
+		folders = append(folders, f.dir())
+	}
+	limit, tried := len(folders)+maxJoinedFolders, map[string]bool{"": true}
+	for _, s := range sites {
+		tail, _ := knownTail(s.words)
+		if s.does != joins || tried[tail] || isCodeName(tail) || isConfigName(tail) || strings.Contains(tail, "node_modules") {
+			continue
+		}
+		tried[tail] = true
+		for _, base := range folders {
+			if dir := filepath.Join(base, tail); len(folders) < limit && !slices.Contains(folders, dir) && f.step() && f.view.Stat(dir).State == snapshot.Folder {
+				folders = append(folders, dir)
+			}
+		}
+	}
+	return folders
+}
+
+// computed follows the code that a script loads or starts by a name that it puts together.
+func (f *Follower) computed(text string, lang language, at scope) {
+	sites := f.sitesIn(text, lang)
+	isComputedLoad := func(s site) bool {
+		return s.does == loads && len(s.words) > 0 && (strings.Contains(s.words[0], unknown) || lang == python && len(s.words) > 1)
+	}
+	renamesRequire := strings.Contains(text, "= require;") || strings.Contains(text, "createRequire(") && !strings.Contains(text, "require = ")
+	loadsByName := renamesRequire || slices.ContainsFunc(sites, isComputedLoad)
+	if loadsByName || lang == generic && strings.Contains(text, "use lib ") {
+		f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
+	}
+	if !loadsByName && lang != windows && !slices.ContainsFunc(sites, func(s site) bool { return s.does == starts }) {
+		return
+	}
+	folders, tried := f.joinedFolders(sites, at), map[string]bool{}
+	try := func(words []string, isLoaded bool) {
+		tail, isFolder := knownTail(words)
+		if isFolder && isLoaded && tail != "" {
+			tail += "/*"
+		}
+		if tail == "" || isFolder && !isLoaded || tried[tail] || !isLoaded && !isCodeName(tail) {
+			return
+		}
+		tried[tail] = true
+		bases := folders
+		if isFolder && strings.HasPrefix(tail, ".") {
+			bases = []string{f.scriptDir(at)}
+		}
+		for _, base := range bases {
+			f.existingCode(filepath.Join(base, tail), lang)
+		}
+	}
+	for _, s := range sites {
+		switch {
+		case s.does == starts:
+			f.started(s.words, at)
+			for i := range s.words {
+				try(s.words[i:i+1], false)
+			}
+		case isComputedLoad(s):
+			// Ruby's expand_path names its base last.
+			try([]string{strings.TrimSuffix(s.words[0], "/"+unknown)}, lang == generic)
+			try(s.words[len(s.words)-1:], true)
+			if lang == python {
+				module, _, _ := strings.Cut(s.words[0], "."+unknown)
+				try([]string{strings.ReplaceAll(module, ".", "/"), unknown}, true)
+			}
+		case s.does == joins:
+			try(s.words, false)
+		}
+	}
+	for _, lit := range f.work.literals[text] {
+		try([]string{lit.text}, loadsByName && lang == javascript && !lit.imported && hasPrefix(lit.text, "./ ../"))
+	}
+}
+
+// existingCode covers the scripts that a loader would find at path, which may end in *, and no other file.
+func (f *Follower) existingCode(path string, lang language) {
+	if !f.step() {
+		return
+	}
+	var paths []string
+	if dir, isPattern := strings.CutSuffix(path, "*"); isPattern {
+		for _, match := range f.view.Find(filepath.Clean(dir), "*") {
+			paths = append(paths, match.Path)
+		}
+	} else if paths = []string{path}; f.view.Stat(filepath.Dir(path)).State == snapshot.Folder && !isCodeName(path) {
+		paths = append(paths, variants(path, f.view.Stat(path), lang)...)
+	}
+	for _, path := range paths {
+		if file := f.view.Stat(path); isCodeName(path) && file.State != snapshot.Absent && file.State != snapshot.Folder {
+			f.script(f.view.Read(path), "")
+		}
+	}
+}
+
+// started follows a command that a script starts, as a line for a shell or as a list of words.
+func (f *Follower) started(words []string, at scope) {
+	if len(words) == 0 {
+		return
+	}
+	line := strings.ReplaceAll(words[0], unknown, "${_}")
+	if !strings.Contains(line, " ") {
+		f.call(words, at)
+	} else if file, err := f.work.parseShell(line); err == nil && f.spend(snapshot.CostSyntaxByte, 4*len(line)) {
+		f.walk(file, at)
+	} else {
+		f.call(strings.Fields(words[0]), at)
+	}
+}
