@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/trust/internal/agent"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
@@ -79,7 +80,10 @@ func (w *workspace) decide() (*judgement, error) {
 	return best, nil
 }
 
-func day(t time.Time) string { return t.Local().Format(time.DateOnly) }
+func day(t time.Time) string {
+	inputs.Getenv("TZ") // Local reads it.
+	return t.Local().Format(time.DateOnly)
+}
 
 // loadReceipt returns this checkout's receipt. One left by another checkout at the same path is not its own.
 func (w *workspace) loadReceipt() (*receipt.Receipt, error) {

@@ -124,6 +124,7 @@ func Revoke(ctx context.Context, dir string) (string, error) {
 	if err := errors.Join(store.Remove(root), toolpin.For(dirs, root).Forget()); err != nil {
 		return "", err
 	}
+	repeat.Forget(store.Dir)
 	return root, auditlog.AppendLocked(dirs, auditlog.Entry{Event: "revoke", Root: root})
 }
 

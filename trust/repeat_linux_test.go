@@ -140,6 +140,36 @@ func TestWhatEndsARepeat(t *testing.T) {
 	}
 }
 
+func TestARepeatSeesAFolderBeingClosed(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Log("no folder is closed to root, so only the agreement is tested")
+	}
+	for _, mode := range []os.FileMode{0o444, 0o111, 0} {
+		f := newFixture(t, files{"s/x": ""})
+		f.write(serverNamed("a", `{"command": "sh", "args": ["s/later.sh"]}`))
+		f.approve(trust.Approval{})
+		f.expectRepeats()
+		f.must(os.Chmod(filepath.Join(f.root, "s"), mode))
+		f.brief()
+		f.brief()
+		f.must(os.Chmod(filepath.Join(f.root, "s"), 0o755))
+	}
+}
+
+// Some mounts find a file by another spelling than the one that they list.
+func TestNoListingStandsForANameWithOtherSpellings(t *testing.T) {
+	for name, want := range map[string]bool{"cafe.sh": true, "caf\u00e9.sh": false, "CAFE~1.SH": false} {
+		for _, dir := range []string{"s", ".claude"} {
+			f := newFixture(t, files{dir + "/x": ""})
+			f.write(serverNamed("a", `{"command": "sh", "args": ["`+dir+"/"+name+`"]}`))
+			f.approve(trust.Approval{})
+			if f.brief(); f.brief() != want {
+				t.Errorf("%s/%s: repeated is not %v", dir, name, want)
+			}
+		}
+	}
+}
+
 func TestEverydayWorkKeepsARepeat(t *testing.T) {
 	f := repeatedWorkspace(t)
 	f.write(files{"src/main.go": "package main", "src/new/new.go": "", "s/twin.sh": "echo two"})
@@ -204,6 +234,10 @@ func TestOnlyAnApprovedWorkspaceLeavesARecord(t *testing.T) {
 	}
 	if _, err := trust.Prune(f.ctx); err != nil || hasRecords() {
 		t.Errorf("prune left records: %v", err)
+	}
+	f.brief()
+	if _, err := trust.Revoke(f.ctx, f.root); err != nil || hasRecords() {
+		t.Errorf("revoke left records: %v", err)
 	}
 }
 

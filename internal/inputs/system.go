@@ -11,15 +11,22 @@ import (
 // Getenv is os.Getenv.
 func Getenv(name string) string {
 	value := os.Getenv(name)
-	Note(Question{Kind: Variable, Subject: name}, []byte(value), nil)
+	Note(Question{Kind: Variable, Subject: name}, []byte("trustgate variable "+name+"="+value), nil)
 	return value
 }
 
 // TypeOf returns the type of what is at path, without following a link there.
-func TypeOf(path string) (mode fs.FileMode, err error) {
+func TypeOf(path string) (fs.FileMode, error) { return TypeOfOr(path, nil) }
+
+// TypeOfOr is TypeOf for a path that may be stored only if it exists. While a log is open, a failure goes to
+// recordFailure instead, unless that is nil.
+func TypeOfOr(path string, recordFailure func(error)) (mode fs.FileMode, err error) {
 	info, err := os.Lstat(path)
 	if err == nil {
 		mode = info.Mode().Type()
+	} else if recordFailure != nil && Recording() {
+		recordFailure(err)
+		return 0, err
 	}
 	Note(Question{Kind: Type, Subject: path}, binary.BigEndian.AppendUint32(nil, uint32(mode)), err)
 	return mode, err

@@ -115,7 +115,7 @@ func (g *globSearch) visit(at *File, pattern []string, miscased bool, parents []
 // child resolves one name in a folder. It is nil if there is nothing of that name.
 func (g *globSearch) child(folder *File, name string) *File {
 	if name != "" && name != "." && name != ".." {
-		switch found := g.lookup(folder.Real, name); {
+		switch found := g.lookup(folder.Real, name, false); {
 		case found.err != nil:
 		case !found.exists:
 			return nil
@@ -142,17 +142,16 @@ func (g *globSearch) names(dir, step string) ([]string, error) {
 	if literal && (step == "" || step == "." || step == ".." || g.Bound != g.Root || !userdir.Within(g.Root, dir)) {
 		return []string{step}, nil
 	}
-	if list := g.listings[dir]; (list == nil || !list.paid) && !g.Spend(costFile, 1) {
+	if g.listings[dir] == nil && !g.Spend(costFile, 1) {
 		return nil, ErrTooMuchWork
 	}
 	g.noteAsked(dir, step)
 	list, folded := g.list(dir), fold(step)
-	list.paid = true
 	if literal {
 		if names := list.variants[folded]; names != nil {
 			return names, list.err
 		}
-		if (!listingsAreComplete || list.err != nil) && g.lookup(dir, step).exists {
+		if (!listingAnswersFor(step) || list.err != nil) && g.lookup(dir, step, true).exists {
 			return []string{step}, list.err
 		}
 		return nil, list.err

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -21,10 +23,25 @@ func (s *Snapshot) NoteNested() {
 	inputs.Note(inputs.Question{Kind: inputs.Nested}, answer, nil)
 }
 
-// listForRecord has a folder's listing answer for the names in it. Every word of a command is tried as a path,
-// so a record of the names that were asked for could hold a secret.
-func (v View) listForRecord(dir string) {
-	if v.Bound != "" && inputs.Recording() && v.list(dir).err != nil {
+// recordAbsence records a folder's listing in place of a failed lookup there. Every word of a command
+// is tried as a path, so the name itself could be a secret.
+func (s *Snapshot) recordAbsence(dir, name string, cause error) {
+	const maxNames = 10_000
+	names := s.recorded[dir]
+	if names == nil {
+		names = map[string]bool{}
+		// A folder can be open to a listing and closed to a lookup.
+		_, enterErr := inputs.TypeOf(join(dir, "."))
+		listErr := s.listFolder(dir, func(name []byte, _ fs.FileMode) {
+			if len(names) < maxNames {
+				names[fold(string(name))] = true
+			}
+		})
+		if s.recorded[dir] = names; enterErr != nil || listErr != nil || len(names) == maxNames {
+			inputs.Spoil()
+		}
+	}
+	if !isImpossibleName(name) && (!errors.Is(cause, fs.ErrNotExist) || names[fold(name)] || !listingAnswersFor(name)) {
 		inputs.Spoil()
 	}
 }

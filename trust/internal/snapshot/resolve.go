@@ -17,8 +17,11 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
-// listingsAreComplete is false where the system also matches names by Unicode normal form or short name.
-const listingsAreComplete = runtime.GOOS == "linux"
+// listingAnswersFor reports whether a name that a folder's listing lacks in any letter case is surely absent.
+// Some file systems also match by Unicode normal form or by short name, and Linux can mount those.
+func listingAnswersFor(name string) bool {
+	return runtime.GOOS == "linux" && !strings.ContainsFunc(name, func(r rune) bool { return r >= 0x80 || r == '~' })
+}
 
 // entry is one name in a real folder, with links not followed.
 type entry struct {
@@ -34,8 +37,6 @@ type listing struct {
 	variants map[string][]string
 	modes    map[string]fs.FileMode
 	err      error
-	// paid is set once the listing has counted as work.
-	paid bool
 }
 
 // resolve follows path one component at a time, and fills in where it leads.
@@ -68,8 +69,7 @@ func (v View) resolve(file *File, path string) {
 		}
 		found := entry{}
 		if mode.IsDir() {
-			v.listForRecord(current)
-			found = v.lookup(current, name)
+			found = v.lookup(current, name, v.Bound != "")
 		}
 		switch {
 		case found.err != nil:
@@ -126,7 +126,8 @@ func join(dir, name string) string {
 	return dir + string(filepath.Separator) + name
 }
 
-func (v View) lookup(dir, name string) entry {
+// lookup finds a name in a real folder. A name that may be a word from config is private.
+func (v View) lookup(dir, name string, private bool) entry {
 	s := v.Snapshot
 	if found, ok := s.entries[question{dir, name}]; ok {
 		return found
@@ -139,7 +140,7 @@ func (v View) lookup(dir, name string) entry {
 	if s.hidden.Has(path) {
 		return entry{}
 	}
-	found := s.readEntry(dir, name, path)
+	found := s.readEntry(dir, name, path, private)
 	if found.mode&fs.ModeSymlink != 0 && s.Source == nil {
 		found.target, found.err = inputs.Readlink(path)
 	}
@@ -147,7 +148,7 @@ func (v View) lookup(dir, name string) entry {
 	return found
 }
 
-func (s *Snapshot) readEntry(dir, name, path string) entry {
+func (s *Snapshot) readEntry(dir, name, path string, private bool) entry {
 	if s.Source != nil {
 		return s.sourceEntry(path)
 	}
@@ -155,11 +156,15 @@ func (s *Snapshot) readEntry(dir, name, path string) entry {
 		if mode, ok := list.modes[name]; ok {
 			return entry{exists: true, mode: linkMode(mode)}
 		}
-		if listingsAreComplete && list.variants[fold(name)] == nil {
+		if listingAnswersFor(name) && list.variants[fold(name)] == nil {
 			return entry{}
 		}
 	}
-	mode, err := inputs.TypeOf(path)
+	var recordFailure func(error)
+	if private {
+		recordFailure = func(err error) { s.recordAbsence(dir, name, err) }
+	}
+	mode, err := inputs.TypeOfOr(path, recordFailure)
 	switch {
 	case err == nil:
 		return entry{exists: true, mode: linkMode(mode)}

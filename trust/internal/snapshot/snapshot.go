@@ -39,6 +39,8 @@ type Snapshot struct {
 	entries  map[question]entry
 	folders  map[fileKey]*File
 	listings map[string]*listing
+	// recorded holds the folded names in each folder whose listing was recorded in place of an absent name.
+	recorded map[string]map[string]bool
 	files    map[fileKey]*File
 	contents map[string]*content
 	// questions are the name patterns that were looked up. Only a watcher needs them sorted by folder, in asked.
@@ -64,6 +66,7 @@ func Open(ctx context.Context, place Place, nested []string) *Snapshot {
 		folders:   map[fileKey]*File{},
 		questions: make([]question, 0, 512),
 		listings:  map[string]*listing{},
+		recorded:  map[string]map[string]bool{},
 		files:     map[fileKey]*File{},
 		contents:  map[string]*content{},
 		asked:     map[string]map[string]bool{},
