@@ -44,10 +44,12 @@ func (f *Follower) call(argv []string, at scope) {
 		// A hook's output steers the agent, so what it prints from a file counts as well.
 		f.inputs(args, at)
 	case isDataTool(program) && !startsProgram(program, args):
-	case f.runner(program, args, at):
+	case f.runner(program, args, at) && !isChecker(program):
 		f.arguments(args, at)
 	case lang != "":
 		f.interpret(lang, args, at)
+	case isChecker(program):
+		f.arguments(withoutSources(args), at)
 	case isWrapper(program):
 		f.wrapped(args, at)
 	default:
@@ -266,12 +268,26 @@ func (f *Follower) arguments(args []string, at scope) {
 			f.argument(arg, at)
 			f.call(args[i:], at)
 			return
+		case isChecker(arg) && !at.feeds && (!strings.HasPrefix(previous, "-") || oneOf(previous, "-- -y --yes --no-install")):
+			f.arguments(withoutSources(args[i+1:]), at)
+			return
 		case (previous == "-c" || previous == "--call" || previous == "--command" || previous == "--run") && strings.Contains(arg, " "):
 			f.shell(arg, at)
 		default:
 			f.argument(arg, at)
 		}
 	}
+}
+
+// withoutSources drops the files that a linter or a formatter is to look at, and keeps the values of its options.
+func withoutSources(args []string) (kept []string) {
+	for i, arg := range args {
+		isValue := i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !oneOf(args[i-1], "-- -w --write --fix --check --quiet --noEmit")
+		if strings.HasPrefix(arg, "-") || isValue || !isCodeName(arg) {
+			kept = append(kept, arg)
+		}
+	}
+	return kept
 }
 
 // argument covers a word if it names an existing script, or on a command line in config, a config file.

@@ -132,8 +132,10 @@ func (f *Follower) literals(text string, lang language, at scope) {
 
 func startsCode(text string, lang language) bool {
 	words := "child_process spawn execSync execFile execa Worker( import( createRequire require(path require(join require(__ $` eval( Deno.Command"
-	if lang != javascript {
-		words = "subprocess system popen exec spawn runpy importlib eval load `"
+	if lang == python {
+		words = "subprocess system( popen exec spawn runpy importlib eval("
+	} else if lang != javascript {
+		words = "system popen exec spawn eval load `"
 	}
 	for word := range strings.FieldsSeq(words) {
 		if strings.Contains(text, word) {

@@ -115,6 +115,11 @@ func isDataTool(program string) bool {
 		unset shift git gh jq base64 sha256sum shasum gofmt shellcheck`)
 }
 
+// isChecker reports whether a program lints or formats the code that it is given, and does not run it.
+func isChecker(program string) bool {
+	return oneOf(program, "eslint prettier biome oxlint tsc ruff black isort flake8 mypy pyright rubocop shfmt")
+}
+
 func extensionLanguage(path string) language {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".sh", ".bash", ".zsh", ".ksh", ".fish", ".envrc":

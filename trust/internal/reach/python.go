@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -114,6 +115,32 @@ func (f *Follower) applications(argv []string, at scope) {
 		} else if found {
 			f.pythonImport(module, f.pythonRoots(f.dir()), false)
 		}
+	}
+}
+
+// projectCommands follows the modules, and the commands of pyproject.toml, that a project runner's arguments name.
+func (f *Follower) projectCommands(args []string) {
+	for i := 1; i < len(args); i++ {
+		if args[i-1] == "-m" || args[i-1] == "--module" {
+			f.pythonImport(args[i], f.pythonRoots(f.dir()), true)
+		}
+	}
+	for _, dir := range f.upwards(f.dir()) {
+		file := f.view.Read(filepath.Join(dir, "pyproject.toml"))
+		if file.State == snapshot.Absent {
+			continue
+		}
+		project := f.manifest(file)
+		for _, arg := range args {
+			for _, target := range []*parse.Value{project.Get("project", "scripts", arg), project.Get("tool", "poetry", "scripts", arg)} {
+				if target != nil {
+					f.Part(file, "scripts."+arg, []byte(target.String()))
+					module, _, _ := strings.Cut(target.Str(), ":")
+					f.pythonImport(strings.TrimSpace(module), f.pythonRoots(dir), false)
+				}
+			}
+		}
+		return
 	}
 }
 

@@ -50,8 +50,9 @@ type Result struct {
 
 // Work is what the followers of one decision share.
 type Work struct {
-	literals map[string][]literal
-	sites    map[scriptKey][]site
+	literals  map[string][]literal
+	sites     map[scriptKey][]site
+	manifests map[*snapshot.File]*parse.Value
 	// scripts holds short pieces of shell code, as several agents run the same hook.
 	scripts map[string]*syntax.File
 }
@@ -338,7 +339,7 @@ func (f *Follower) candidates(word string, at scope) []string {
 		}
 		word, bases = word[1:], append([]string{f.view.Root, f.scriptDir(at)}, bases...)
 	}
-	if word == "" || len(word) > maxPathBytes || word[0] == '~' || strings.Contains(word, "\n") || strings.Contains(word, "://") || !f.step() {
+	if word = strings.TrimPrefix(word, "~+/"); word == "" || len(word) > maxPathBytes || word[0] == '~' || strings.Contains(word, "\n") || strings.Contains(word, "://") || !f.step() {
 		return nil
 	}
 	// Config written on Windows is read by shells that take either slash.

@@ -73,6 +73,8 @@ func TestWhatACommandCovers(t *testing.T) {
 		{`python -m p`, files{"p/__main__.py": "", "p/__pycache__/__main__.a.pyc": "abcd\x00\x00\x00\x00", "p/__pycache__/__main__.b.pyc": "abcd\x01\x00\x00\x00"},
 			"p/__main__.py p/__pycache__/__main__.b.pyc", ""},
 		{`uv run --directory s python a.py`, files{"s/a.py": ""}, "s/a.py", "more of the project's code"},
+		{`uv run serve`, files{"pyproject.toml": "[project.scripts]\nserve = 'p.a:main'\nother = 'p.b:main'", "src/p/a.py": "", "src/p/b.py": ""},
+			"pyproject.toml src/p/a.py", "more of the project's code"},
 		{`ruby a.rb`, files{"a.rb": "require_relative 'b'", "b.rb": ""}, "a.rb b.rb", ""},
 		{`make test`, files{"Makefile": ""}, "Makefile", "`make` can run more"},
 		{`go run ./x`, files{"x/main.go": "", "x/main_test.go": ""}, "x/main.go", "`go` can run more"},
@@ -102,6 +104,8 @@ func TestOnlyWhatMattersInASharedFileCounts(t *testing.T) {
 	}{
 		{"npm run a", "package.json", `{"version": "1", "scripts": {"a": "true"}}`, `{"version": "2", "scripts": {"a": "true", "b": "x"}}`, false},
 		{"npm run a", "package.json", `{"scripts": {"a": "true"}}`, `{"scripts": {"a": "true", "posta": "x"}}`, true},
+		{"uv run a", "pyproject.toml", "[project]\nversion = '1'\nscripts.a = 'p:main'", "[project]\nversion = '2'\nscripts.a = 'p:main'", false},
+		{"uv run a", "pyproject.toml", "[project]\nscripts.a = 'p:main'", "[project]\nscripts.a = 'p:other'", true},
 		{"npx tool", "package.json", `{"name": "app"}`, `{"name": "tool", "bin": "x.js"}`, true},
 		{". ./.env", ".env", "PASSWORD=old\n", "PASSWORD='new one'\n", false},
 		{". ./.env", ".env", "PASSWORD=old\n", "PASSWORD=$(id)\n", true},

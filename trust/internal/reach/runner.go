@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"bytes"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,6 +112,14 @@ func (f *Follower) runner(program string, args []string, at scope) bool {
 			}
 		}
 	}
+	for i := 1; i < len(args) && oneOf(program, "make gmake just task"); i++ {
+		if oneOf(args[i-1], "-f --file --makefile --justfile -t --taskfile") {
+			f.inputs(args[i:i+1], scope{script: at.script})
+		}
+	}
+	if oneOf(program, "uv uvx pipx poetry pipenv pdm hatch") {
+		f.projectCommands(args)
+	}
 	if program == "go" && firstOperand(args) == "run" {
 		f.goPackage(firstOperand(args[slices.Index(args, "run")+1:]), at)
 	}
@@ -164,17 +173,29 @@ func (f *Follower) packageScripts(program string, args []string) bool {
 	return found || program != "bun" || len(names) > 3
 }
 
-// manifest parses a package.json. One that cannot be parsed is covered whole.
+// manifest parses a package.json or a pyproject.toml. One that cannot be parsed is covered whole.
 func (f *Follower) manifest(file *snapshot.File) *parse.Value {
-	if data, err := file.Bytes(); err == nil {
-		if document, err := parse.JSON(data); err == nil {
-			return document.Root
+	root, known := f.work.manifests[file]
+	if data, err := file.Bytes(); !known && err == nil && f.spend(snapshot.CostSyntaxByte, len(data)) {
+		read := parse.JSON
+		if filepath.Ext(file.Path) == ".toml" {
+			read = parse.TOML
+			// The library checks each key against those before it.
+			keys := min(bytes.Count(data, []byte("=")), parse.MaxTOMLKeys)
+			f.spend(snapshot.CostValue, keys*keys/500)
 		}
+		if document, err := read(data); err == nil {
+			root = document.Root
+		}
+		if f.work.manifests == nil {
+			f.work.manifests = map[*snapshot.File]*parse.Value{}
+		}
+		f.work.manifests[file] = root
 	}
-	if file.State != snapshot.Absent {
+	if root == nil && file.State != snapshot.Absent {
 		f.cover(file)
 	}
-	return nil
+	return root
 }
 
 // Launch records a package that is fetched, and covers the files that its launcher would obey.

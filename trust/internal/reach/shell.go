@@ -89,7 +89,10 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 			f.set(node.Name.Value, unknown, false)
 			for i, item := range node.Items {
 				value := f.expand(item, here)
-				f.argument(value, here)
+				// The values that are kept are followed wherever the loop uses them.
+				if len(node.Items) > maxOthers {
+					f.argument(value, here)
+				}
 				f.set(node.Name.Value, value, i > 0)
 			}
 		case *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.FuncDecl:
@@ -144,9 +147,10 @@ func (f *Follower) set(name, value string, keep bool) {
 	}
 }
 
+const maxOthers = 8
+
 // addOther keeps a further value. Past the limit, one that is unknown stands for the rest, which gets a note.
 func (f *Follower) addOther(name, value string) {
-	const maxOthers = 8
 	if len(f.others[name]) >= maxOthers {
 		value = unknown
 	}

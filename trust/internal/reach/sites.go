@@ -20,9 +20,10 @@ const (
 // maxSiteBytes is how much of a call's arguments is read.
 const maxSiteBytes = 400
 
-// actionOf says what a function does, given the text before its name.
-func actionOf(name, before string, lang language) action {
+// actionOf says what a function does, given the text around its name.
+func actionOf(before, name, after string, lang language) action {
 	isMethod := strings.HasSuffix(before, ".")
+	isOfChildProcess := isMethod && hasSuffix(before, `cp. child_process. childProcess. child_process'). child_process").`)
 	switch name {
 	case "join", "resolve", "joinpath", "Path", "expand_path", "Join-Path":
 		return joins
@@ -41,12 +42,16 @@ func actionOf(name, before string, lang language) action {
 			return loads
 		}
 		// As a method it is most often that of a regular expression or a database.
-		if !isMethod || hasSuffix(before, "cp. child_process. childProcess. child_process'). child_process\").") {
+		if !isMethod || isOfChildProcess {
 			return starts
 		}
 	case "run", "call":
-		if strings.HasSuffix(before, "subprocess.") {
+		if strings.HasSuffix(before, "subprocess.") || lang == python && !isMethod && strings.HasPrefix(after, "([") {
 			return starts
+		}
+	case "fork":
+		if lang == javascript && (!isMethod || isOfChildProcess) {
+			return loads
 		}
 	case "system":
 		if strings.HasSuffix(before, "os.") || !isMethod && lang == generic {
@@ -90,7 +95,16 @@ func findSites(text string, lang language, pay func() bool) (sites []site) {
 func siteAt(before, name, after string, lang language) (action, string) {
 	switch {
 	case name != "" && strings.HasPrefix(after, "("):
-		return actionOf(name, before, lang), after[1:]
+		// Bun also takes a command as {cmd: [...]}.
+		arguments, inObject := strings.CutPrefix(strings.TrimLeft(after[1:], "{ \t\r\n"), "cmd:")
+		if !inObject {
+			arguments = after[1:]
+		}
+		return actionOf(before, name, after, lang), arguments
+	case lang == javascript && name == "$" && strings.HasPrefix(after, "`"):
+		// The shell of Bun, zx and OpenCode's plugins.
+		line, _, _ := strings.Cut(after[1:], "`")
+		return starts, "`" + line + "`"
 	case lang == python && strings.HasPrefix(after, "/"):
 		// Pathlib's operator, where it is the first of a chain.
 		left, right := name, strings.TrimLeft(after[1:], " ")
@@ -102,7 +116,7 @@ func siteAt(before, name, after string, lang language) (action, string) {
 		}
 	case name != "" && strings.HasPrefix(after, " ") && (name == "Join-Path" || lang == generic && startsLine(before)):
 		line, _, _ := strings.Cut(after, "\n")
-		return actionOf(name, before, lang), line
+		return actionOf(before, name, after, lang), line
 	}
 	return 0, ""
 }
