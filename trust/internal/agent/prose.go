@@ -149,6 +149,9 @@ func (s *Scan) takeApart(file File) *Prose {
 	}
 	prose.item = Item{Kind: Instructions, Prose: true, Summary: Count(lines, "line"),
 		Covers: []reach.Cover{{Path: s.Name(file.Path), Sum: sum, File: file.File}}}
+	if prose.Text == "" {
+		prose.item.Summary = Count(0, "line")
+	}
 	if len(file.Links) > 0 {
 		prose.item.Notes = []string{"is a link to " + s.Name(file.Real)}
 		// A link can show the model any file, as an import can.

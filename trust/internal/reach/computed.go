@@ -11,19 +11,6 @@ import (
 // maxJoinedFolders bounds the folders that one script's paths are tried from.
 const maxJoinedFolders = 16
 
-func (f *Follower) sitesIn(text string, lang language) []site {
-	key := scriptKey{text, lang}
-	sites, known := f.work.sites[key]
-	if !known {
-		sites = findSites(text, lang, func() bool { return f.spend(snapshot.CostTextByte, 4*maxSiteBytes) })
-		if f.work.sites == nil {
-			f.work.sites = map[scriptKey][]site{}
-		}
-		f.work.sites[key] = sites
-	}
-	return sites
-}
-
 // knownTail returns the steps of a path after its last unknown one, and the steps before a final unknown one.
 func knownTail(words []string) (tail string, isFolder bool) {
 	path := strings.Join(words, "/")
@@ -63,14 +50,13 @@ func (f *Follower) joinedFolders(sites []site, at scope) []string {
 }
 
 // computed follows the code that a script loads or starts by a name that it puts together.
-func (f *Follower) computed(text string, lang language, at scope) {
-	sites := f.sitesIn(text, lang)
+func (f *Follower) computed(found *outline, lang language, at scope) {
+	sites := found.sites
 	isComputedLoad := func(s site) bool {
 		return s.does == loads && len(s.words) > 0 && (strings.Contains(s.words[0], unknown) || lang == python && len(s.words) > 1)
 	}
-	renamesRequire := strings.Contains(text, "= require;") || strings.Contains(text, "createRequire(") && !strings.Contains(text, "require = ")
-	loadsByName := renamesRequire || slices.ContainsFunc(sites, isComputedLoad)
-	if loadsByName || lang == generic && strings.Contains(text, "use lib ") {
+	loadsByName := found.renamesRequire || slices.ContainsFunc(sites, isComputedLoad)
+	if loadsByName || lang == generic && found.addsPaths {
 		f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
 	}
 	if !loadsByName && lang != windows && !slices.ContainsFunc(sites, func(s site) bool { return s.does == starts }) {
@@ -113,7 +99,7 @@ func (f *Follower) computed(text string, lang language, at scope) {
 			try(s.words, false)
 		}
 	}
-	for _, lit := range f.work.literals[text] {
+	for _, lit := range found.literals {
 		try([]string{lit.text}, loadsByName && lang == javascript && !lit.imported && hasPrefix(lit.text, "./ ../"))
 	}
 }

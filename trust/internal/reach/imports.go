@@ -8,34 +8,6 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// source follows a piece of code in any language.
-func (f *Follower) source(text string, lang language, at scope) {
-	if !f.spend(snapshot.CostTextByte, len(text)) || !f.enter() {
-		return
-	}
-	defer f.leave()
-	switch lang {
-	case shell:
-		f.shell(text, at)
-	case windows:
-		for _, word := range splitWords(text) {
-			word = strings.NewReplacer("%~dp0", unknown+"/", "$PSScriptRoot", unknown, "$env:", "$", `\`, "/").Replace(word)
-			f.argument(strings.ReplaceAll(f.substitute(word), "//", "/"), at)
-		}
-	case python:
-		if !f.spend(snapshot.CostTextByte, 128*strings.Count(text, "import")+4*strings.Count(text, "\n")) {
-			return
-		}
-		f.python(text, at)
-		f.literals(text, lang, at)
-	default:
-		f.literals(text, lang, at)
-	}
-	if lang != shell {
-		f.computed(text, lang, at)
-	}
-}
-
 // literal is a quoted string in a script.
 type literal struct {
 	text string
@@ -85,21 +57,8 @@ func followsImport(before string) bool {
 }
 
 // literals follows what a script imports and, if it starts programs or loads code by name, the scripts it names.
-func (f *Follower) literals(text string, lang language, at scope) {
-	if f.work.literals == nil {
-		f.work.literals = map[string][]literal{}
-	}
-	found, ok := f.work.literals[text]
-	if !ok {
-		quotes := strings.Count(text, `"`) + strings.Count(text, "'") + strings.Count(text, "`")
-		if !f.spend(snapshot.CostSyntaxByte, 2*quotes) {
-			return
-		}
-		found = findLiterals(text)
-		f.work.literals[text] = found
-	}
-	startsCode := startsCode(text, lang)
-	for _, lit := range found {
+func (f *Follower) literals(found *outline, lang language, at scope) {
+	for _, lit := range found.literals {
 		if !f.spend(snapshot.CostSyntaxByte, len(lit.text)) {
 			return
 		}
@@ -119,7 +78,7 @@ func (f *Follower) literals(text string, lang language, at scope) {
 			f.pythonImport(strings.TrimLeft(lit.text, "."), f.pythonRoots(f.scriptDir(at)), false)
 		case lit.imported && lang == javascript:
 			f.dependency(lit.text, at)
-		case startsCode:
+		case found.startsCode:
 			for word := range strings.FieldsSeq(lit.text) {
 				// The path may be joined to any base, or follow a template's ${...}.
 				if word = word[strings.LastIndexByte(word, '}')+1:]; isCodeName(word) || strings.HasPrefix(word, "./") {

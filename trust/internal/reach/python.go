@@ -10,7 +10,7 @@ import (
 )
 
 // python follows import statements, wherever on a line they stand.
-func (f *Follower) python(text string, at scope) {
+func (f *Follower) python(found *outline, at scope) {
 	dir := f.scriptDir(at)
 	if at.script == "" {
 		f.shadowedLibrary(dir)
@@ -21,12 +21,15 @@ func (f *Follower) python(text string, at scope) {
 		f.moduleDirs = append(f.moduleDirs, dir)
 	}
 	roots := f.pythonRoots(dir)
-	if strings.Contains(text, "sys.path") {
-		roots = slices.Concat(roots, f.addedPaths(text, dir), f.joinedFolders(f.sitesIn(text, python), at))
+	if found.addsPaths {
+		roots = slices.Concat(roots, f.addedPaths(found.addedNames, dir), f.joinedFolders(found.sites, at))
 		slices.Sort(roots)
 		roots = slices.Compact(roots)
 	}
-	for _, statement := range importStatements(text) {
+	for _, statement := range found.imports {
+		if !f.spend(snapshot.CostSyntaxByte, len(statement)/4) {
+			return
+		}
 		from, names, _ := strings.Cut(" "+statement+" ", " import ")
 		from = strings.ReplaceAll(strings.TrimPrefix(strings.TrimSpace(from), "from"), " ", "")
 		bases := roots
@@ -81,9 +84,20 @@ func (f *Follower) pythonRoots(dir string) []string {
 }
 
 // addedPaths guesses what a script adds to sys.path: a parent of its own, or a folder that it names there.
-func (f *Follower) addedPaths(text, dir string) []string {
+func (f *Follower) addedPaths(added [][]string, dir string) []string {
 	parents := f.upwards(dir)
 	paths := slices.Clone(parents)
+	for _, named := range added {
+		for _, parent := range parents {
+			if f.step() {
+				paths = append(paths, filepath.Join(append([]string{parent}, named...)...))
+			}
+		}
+	}
+	return paths
+}
+
+func addedNames(text string) (added [][]string) {
 	for line := range strings.Lines(text) {
 		if !strings.Contains(line, "sys.path") {
 			continue
@@ -94,11 +108,9 @@ func (f *Follower) addedPaths(text, dir string) []string {
 				named = append(named, part)
 			}
 		}
-		for _, parent := range parents {
-			paths = append(paths, filepath.Join(append([]string{parent}, named...)...))
-		}
+		added = append(added, named)
 	}
-	return paths
+	return added
 }
 
 // applications follows the module:object and file.py:object that Python's servers are given.
@@ -152,7 +164,7 @@ func (f *Follower) pythonImport(module string, roots []string, asMain bool) {
 	for _, dir := range roots {
 		// A large project repeats the same few imports in every file.
 		key := dir + "\x00" + module + "\x00import"
-		if f.followed[key] && !asMain {
+		if !f.spend(snapshot.CostSyntaxByte, 4) || f.followed[key] && !asMain {
 			continue
 		}
 		f.followed[key] = true

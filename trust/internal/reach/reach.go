@@ -50,16 +50,10 @@ type Result struct {
 
 // Work is what the followers of one decision share.
 type Work struct {
-	literals  map[string][]literal
-	sites     map[scriptKey][]site
+	outlines  map[scriptKey]*outline
 	manifests map[*snapshot.File]*parse.Value
 	// scripts holds short pieces of shell code, as several agents run the same hook.
 	scripts map[string]*syntax.File
-}
-
-type scriptKey struct {
-	text string
-	lang language
 }
 
 // Follower gathers what one item reaches. A nil Follower follows nothing.
