@@ -6,7 +6,7 @@ import "runtime/debug"
 // and stack growth would otherwise take a fifth. It changes no result.
 func tuneForOneDecision() {
 	// A typical decision then ends before the first collection, and a huge one still collects in time.
-	const gcPercent, softLimit = 200, 128 << 20
+	const gcPercent, softLimit = 400, 176 << 20
 	debug.SetGCPercent(gcPercent)
 	debug.SetMemoryLimit(softLimit)
 	useHugePage()

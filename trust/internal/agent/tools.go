@@ -178,7 +178,8 @@ func (t ServerTools) rules(server string, fields *parse.Value) policy.Rules {
 // Literal makes a name into a pattern that stands for that name alone. A star becomes the asterisk
 // operator, so that a witness still reads as it was written.
 func Literal(name string) string {
-	return strings.NewReplacer("%", "%25", "\u2217", "%E2%88%97", "*", "\u2217").Replace(name)
+	name = strings.ReplaceAll(strings.ReplaceAll(name, "%", "%25"), "\u2217", "%E2%88%97")
+	return strings.ReplaceAll(name, "*", "\u2217")
 }
 
 // Overlay merges objects field by field. Any other value replaces the one below it.

@@ -41,8 +41,11 @@ func findLiterals(text string) []literal {
 func followsImport(before string) bool {
 	for {
 		before = strings.TrimRight(before, " \t\r\n(.")
+		if !strings.HasSuffix(before, "*/") {
+			break
+		}
 		opening := strings.LastIndex(before, "/*")
-		if opening < 0 || !strings.HasSuffix(before, "*/") {
+		if opening < 0 {
 			break
 		}
 		before = before[:opening]

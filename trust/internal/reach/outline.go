@@ -23,8 +23,7 @@ func (f *Follower) source(text string, lang language, at scope) {
 	case found == nil:
 		return
 	case lang == windows && f.spend(snapshot.CostTextByte, len(text)):
-		for _, word := range splitWords(text) {
-			word = strings.NewReplacer("%~dp0", unknown+"/", "$PSScriptRoot", unknown, "$env:", "$", `\`, "/").Replace(word)
+		for _, word := range splitWords(strings.NewReplacer("%~dp0", unknown+"/", "$PSScriptRoot", unknown, "$env:", "$", `\`, "/").Replace(text)) {
 			f.argument(strings.ReplaceAll(f.substitute(word), "//", "/"), at)
 		}
 	case lang == python:
@@ -50,14 +49,17 @@ type outline struct {
 // outline searches a script once, however many agents run it. It is nil if the work has run out.
 func (f *Follower) outline(text string, lang language) *outline {
 	key := scriptKey{text, lang}
-	if !f.spend(snapshot.CostTextByte, len(text)/32) {
+	if !f.spend(snapshot.CostTextByte, len(text)/16) {
 		return nil
 	}
 	if found := f.work.outlines[key]; found != nil {
+		if !f.spend(snapshot.CostSyntaxByte, 16*len(found.sites)) {
+			return nil
+		}
 		return found
 	}
 	quotes := strings.Count(text, `"`) + strings.Count(text, "'") + strings.Count(text, "`")
-	if !f.spend(snapshot.CostTextByte, len(text)) || !f.spend(snapshot.CostSyntaxByte, 2*quotes) ||
+	if !f.spend(snapshot.CostTextByte, len(text)) || !f.spend(snapshot.CostSyntaxByte, 3*quotes) ||
 		lang == python && !f.spend(snapshot.CostTextByte, 128*strings.Count(text, "import")+4*strings.Count(text, "\n")) {
 		return nil
 	}

@@ -161,7 +161,9 @@ func (f *Follower) addOther(name, value string) {
 
 // withOtherValues calls visit for each further value of each variable in a word, one at a time.
 func (f *Follower) withOtherValues(word *syntax.Word, visit func()) {
-	for _, name := range variablesIn(word.Parts, true) {
+	names := variablesIn(word.Parts, true)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		for _, other := range slices.Clone(f.others[name]) {
 			if likeliest := f.vars[name]; f.step() {
 				f.vars[name] = other

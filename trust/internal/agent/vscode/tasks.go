@@ -23,6 +23,9 @@ type task struct {
 	agent.Doc
 	value, shared, inputs *parse.Value
 	automatic             bool
+	// names are those by which dependsOn may mean it, and detected is its detectedName.
+	names    []string
+	detected string
 }
 
 func (e *editor) readTasks(doc agent.Doc, file *parse.Value) {
@@ -40,7 +43,13 @@ func (e *editor) readTasks(doc agent.Doc, file *parse.Value) {
 		values = []*parse.Value{{Type: parse.Object, Line: file.Line}}
 	}
 	for _, value := range values {
-		e.tasks = append(e.tasks, task{doc, value, shared, inputs, allAutomatic || isAutomatic(value)})
+		t := task{Doc: doc, value: value, shared: shared, inputs: inputs, automatic: allAutomatic || isAutomatic(value)}
+		t.detected = t.detectedName()
+		t.names = slices.DeleteFunc([]string{t.label(), t.detected, value.Get("taskName").Str(), value.Get("identifier").Str()}, func(name string) bool { return name == "" })
+		if value.Get("group").Str() == "build" || value.Get("group", "kind").Str() == "build" {
+			t.names = append(t.names, "${defaultBuildTask}")
+		}
+		e.tasks = append(e.tasks, t)
 	}
 }
 
@@ -80,10 +89,8 @@ func (t task) answersTo(reference *parse.Value) bool {
 			return own != nil && own.String() != f.Value.String() || own == nil && f.Key == "type"
 		})
 	}
-	name := reference.Str()
-	return name == t.label() || name == t.value.Get("taskName").Str() && name != "" || name == t.value.Get("identifier").Str() && name != "" ||
-		name == t.detectedName() || strings.HasPrefix(name, t.detectedName()+" - ") ||
-		name == "${defaultBuildTask}" && (t.value.Get("group").Str() == "build" || t.value.Get("group", "kind").Str() == "build")
+	folder, isDetected := strings.CutPrefix(reference.Str(), t.detected)
+	return slices.Contains(t.names, reference.Str()) || isDetected && strings.HasPrefix(folder, " - ")
 }
 
 func (t task) references() []*parse.Value {
