@@ -34,6 +34,10 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 	}
 	s := allowlist.Subject{Role: string(item.Role), Digest: item.Digest, Command: item.Command, URL: item.URL}
 	s.Settings = appendSettings(nil, a.Name, item.Key, item.Value)
+	// An agent's own file holds top-level keys, which its adapter gathers in one item under a name of its choice.
+	if len(item.Key) == 1 && item.Value.Is(parse.Object) && (strings.HasPrefix(item.Key[0], "(") || strings.EqualFold(filepath.Ext(item.Path), ".md")) {
+		s.Settings = appendSettings(s.Settings, a.Name, nil, item.Value)
+	}
 	ownFile := ""
 	for _, cover := range item.Covers {
 		if cover.File != nil && cover.File.SHA256 != "" {

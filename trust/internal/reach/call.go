@@ -28,6 +28,7 @@ func (f *Follower) call(argv []string, at scope) {
 	if !isDataTool(program) {
 		f.applications(argv, at)
 	}
+	f.installs(program, args)
 	if oneOf(program, "docker podman") {
 		f.mounted(args, at)
 	}
@@ -178,6 +179,7 @@ func (f *Follower) interpret(lang language, args []string, at scope) {
 		case hasValue && lang == python && arg == "-m":
 			f.pythonImport(args[i+1], f.pythonRoots(f.dir()), true)
 			f.shadowedLibrary(f.dir())
+			f.installs(args[i+1], args[i+2:])
 			f.call(append([]string{"", args[i+1]}, args[i+2:]...), at)
 			return
 		case hasValue && lang == javascript && arg == "--run":

@@ -40,7 +40,7 @@ type Result struct {
 	Covers   []Cover
 	Notes    []string
 	Launches []lockfile.Launch
-	// Indirect are the launches inside scripts, and of the project's own copies. Only allowlists need them.
+	// Indirect are the launches inside scripts and of the project's own copies, and installs. Only allowlists need them.
 	Indirect []lockfile.Launch
 	// LauncherFiles are the covered files that could make a launcher run something else than its package.
 	LauncherFiles []string

@@ -99,6 +99,9 @@ func (l loader) manifest(file agent.File, hasCode bool) (namesOwn bool) {
 	}
 	follower := l.Follow(file, nil)
 	follower.Chdir(filepath.Dir(file.Path))
+	for _, name := range names {
+		follower.Installed([]string{"npx", "--", name})
+	}
 	asks.ContainsText(func(text string) bool {
 		path, isLocal := strings.CutPrefix(text, "file:")
 		if path = filepath.Join(filepath.Dir(file.Path), path); (isLocal || strings.HasPrefix(text, ".")) && !userdir.Within(path, file.Path) {
