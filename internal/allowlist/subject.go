@@ -171,6 +171,12 @@ func (s Subject) guessedPackages() []Package {
 		}
 		packages = append(packages, specPackage(lockfile.NPM, word), specPackage(lockfile.PyPI, word))
 		if strings.Contains(word, "://") {
+			// An archive or a raw file lies below its repository's address.
+			const maxSteps = 10
+			steps := strings.Split(word, "/")
+			for end := 4; end < min(len(steps), maxSteps); end++ {
+				packages = append(packages, Package{Type: Git, Name: strings.Join(steps[:end], "/")})
+			}
 			packages = append(packages, Package{Type: Git, Name: word})
 		}
 	}

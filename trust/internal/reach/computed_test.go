@@ -50,6 +50,7 @@ func TestCodeThatAScriptReachesByAComputedName(t *testing.T) {
 		{"sh", "if [ -n \"$A\" ]; then S=h/x; else S=h/y; fi\nbash $S", "h/x h/y", ""},
 		{"sh", "case $1 in a) D=h/p;; b) D=h/q;; esac\nS=$D/run\nbash \"$S\"", "h/p/run h/q/run", ""},
 		{"sh", "for d in p q; do sh h/$d/run; done", "h/p/run h/q/run", ""},
+		{"sh", "for f in x.sh y.sh; do check \"$f\"; done; for f in p q; do sh < $f; done", "p q x.sh y.sh", ""},
 		{"sh", "S=decoy; S=h/x; sh $S", "h/x", ""},
 		{"sh", `for f in src/*.py; do ruff check "$f"; done; black src/decoy.py; tool -- tsc --noEmit src/*.js`, "", ""},
 		{"sh", `eslint --fix src/*.js --config lint.js; pnpm exec prettier --plugin x.js --write src/decoy.js`, "lint.js x.js", "can run more"},

@@ -95,7 +95,7 @@ func (f *Follower) literals(found *outline, lang language, at scope) {
 func startsCode(text string, lang language) bool {
 	words := "child_process spawn execSync execFile execa Worker( import( createRequire require(path require(join require(__ $` eval( Deno.Command"
 	if lang == python {
-		words = "subprocess system( popen exec spawn runpy importlib eval("
+		words = "subprocess system( popen exec spawn runpy importlib load_source eval("
 	} else if lang != javascript {
 		words = "system popen exec spawn eval load `"
 	}

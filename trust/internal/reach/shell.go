@@ -126,7 +126,7 @@ func (f *Follower) assign(node *syntax.Assign, at scope) {
 	f.feed(node.Name.Value, node.Value)
 	value := f.expand(node.Value, at)
 	var others []string
-	f.withOtherValues(node.Value, func() { others = append(others, f.expand(node.Value, at)) })
+	f.withOtherValues(node.Value.Parts, func() { others = append(others, f.expand(node.Value, at)) })
 	// A fallback for the agent's own variable does not replace it.
 	if _, isAgents := f.projectVariable(node.Name.Value); !isAgents || !strings.Contains(value, unknown) {
 		f.set(node.Name.Value, value, at.branch)
@@ -159,13 +159,13 @@ func (f *Follower) addOther(name, value string) {
 	}
 }
 
-// withOtherValues calls visit for each further value of each variable in a word, one at a time.
-func (f *Follower) withOtherValues(word *syntax.Word, visit func()) {
-	names := variablesIn(word.Parts, true)
+// withOtherValues calls visit for each further value of each variable among the parts, one at a time.
+func (f *Follower) withOtherValues(parts []syntax.WordPart, visit func()) {
+	names := variablesIn(parts, true)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		for _, other := range slices.Clone(f.others[name]) {
-			if likeliest := f.vars[name]; f.step() {
+			if likeliest := f.vars[name]; f.spend(snapshot.CostReference, 1+len(parts)/4) {
 				f.vars[name] = other
 				visit()
 				f.vars[name] = likeliest
@@ -176,11 +176,18 @@ func (f *Follower) withOtherValues(word *syntax.Word, visit func()) {
 
 func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
 	f.command(stmt, at)
-	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok && len(f.others) > 0 {
-		for _, word := range commandWords(call) {
-			f.withOtherValues(word, func() { f.command(stmt, at) })
-		}
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || len(f.others) == 0 || len(call.Args) == 0 || oneOf(call.Args[0].Lit(), "echo printf test [") {
+		return
 	}
+	var parts []syntax.WordPart
+	for _, word := range call.Args {
+		parts = append(parts, word.Parts...)
+	}
+	for _, redirect := range stmt.Redirs {
+		parts = append(parts, redirect.Word.Parts...)
+	}
+	f.withOtherValues(parts, func() { f.command(stmt, at) })
 }
 
 func (f *Follower) command(stmt *syntax.Stmt, at scope) {
