@@ -133,7 +133,7 @@ func (s *Scan) takeApart(file File) *Prose {
 	}
 	data, err := file.Bytes()
 	// Characters beyond ASCII take longer, as each may be a hidden one.
-	if err == nil && (s.Stopped(file) || !s.Spend(file, snapshot.CostTextByte, len(data)+3*(len(data)-utf8.RuneCount(data)))) {
+	if err == nil && (s.Stopped(file) || !s.Spend(file, snapshot.CostTextByte, len(data)+5*(len(data)-utf8.RuneCount(data)))) {
 		err = snapshot.ErrTooMuchWork
 	}
 	if err != nil {

@@ -17,6 +17,7 @@ const maxStrayMarks = 8
 func Hidden(text string) []Span {
 	var found []Span
 	line, previous := 1, rune(0)
+	var run []rune
 	strays := Span{}
 	strayCount := 0
 	for i := 0; i < len(text) && len(found) < 100; {
@@ -24,7 +25,8 @@ func Hidden(text string) []Span {
 			line, previous, i = line+strings.Count(plain, "\n"), rune(plain[len(plain)-1]), i+len(plain)
 			continue
 		}
-		run, size := invisibleRun(text[i:])
+		var size int
+		run, size = invisibleRun(run[:0], text[i:])
 		if size == 0 {
 			previous, size = utf8.DecodeRuneInString(text[i:])
 			i += size
@@ -57,7 +59,8 @@ func plainPrefix(text string) string {
 	return text
 }
 
-func invisibleRun(text string) (run []rune, size int) {
+// invisibleRun appends the invisible characters that text begins with.
+func invisibleRun(run []rune, text string) (_ []rune, size int) {
 	for i, r := range text {
 		if !safetext.Invisible(r) && (!unicode.IsControl(r) || strings.ContainsRune("\n\r\t\f", r)) {
 			return run, i

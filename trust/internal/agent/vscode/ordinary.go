@@ -21,7 +21,8 @@ const maxName = 512
 // its name and nothing in its value points to a program, an address, or what agents and terminals may do.
 // Both must pass: a switch or a plain word under an unremarkable name has no way to say what should run.
 func Setting(s *agent.Scan, entry agent.Entry) {
-	if s.OfUser {
+	// Judging a name takes about a third of what its item would.
+	if s.OfUser || !s.Spend(entry.File, snapshot.CostItem/3, 1) {
 		return
 	}
 	kind := judge(s, entry)
