@@ -180,28 +180,26 @@ func TestEverydayWorkKeepsARepeat(t *testing.T) {
 
 func TestARepeatEndsWhenAnApprovalLapsesOrAListExpires(t *testing.T) {
 	const life = 2 * time.Second
-	lapsing := repeatedWorkspace(t)
-	lapsing.write(files{"s/a.sh": "echo two"})
-	lapsing.approve(trust.Approval{})
-	lapsing.write(files{"s/a.sh": "echo one"})
-
-	expiring := newFixture(t, nil)
+	lapsing, expiring := repeatedWorkspace(t), newFixture(t, nil)
 	expiring.approve(trust.Approval{})
 	expiring.write(serverNamed("docs", `{"type": "http", "url": "https://example.com/v1"}`))
 	expiring.options.Agents = []string{"claude"}
 
 	end := time.Now().Add(life)
+	lapsing.write(files{"s/a.sh": "echo two"})
+	lapsing.approve(trust.Approval{})
+	lapsing.write(files{"s/a.sh": "echo one"})
 	lapsing.age(30*24*time.Hour - life)
 	expiring.subscribe("mode = 'advise'\nexpires = " + end.UTC().Format(time.RFC3339Nano) + "\nallow = [{url = 'https://example.com/v1', preapprove = true}]")
 	for _, f := range []*fixture{lapsing, expiring} {
 		ctx := since.WithRepeats(f.ctx, func() {})
-		if report, _ := trust.Check(ctx, f.root, f.options); time.Until(end) < life/2 {
+		if report, _ := trust.Check(ctx, f.root, f.options); !time.Now().Before(end) {
 			t.Skip("this machine is too busy to decide before the deadline")
 		} else if !report.Allowed() || len(f.stateFiles("repeats/*")) == 0 {
 			t.Fatal("no allow was recorded")
 		}
 	}
-	time.Sleep(time.Until(end.Add(life / 2)))
+	time.Sleep(life)
 	for _, f := range []*fixture{lapsing, expiring} {
 		f.brief()
 		f.expect(trust.Review)
