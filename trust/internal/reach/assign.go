@@ -12,7 +12,10 @@ import (
 func (f *Follower) assign(node *syntax.Assign, at scope) {
 	if node.Array != nil {
 		for _, element := range node.Array.Elems {
-			f.argument(f.expand(element.Value, at), at)
+			follow := func() { f.argument(f.expand(element.Value, at), at) }
+			if follow(); element.Value != nil {
+				f.withOtherValues(element.Value.Parts, follow)
+			}
 		}
 	}
 	if node.Name == nil || node.Value == nil {

@@ -23,7 +23,7 @@ func (f *Follower) call(argv []string, at scope) {
 		f.Note("runs code that it downloads, which is not covered")
 	}
 	if argv[0] == unknown || program == "eval" && slices.Contains(args, unknown) || runsWhatItFinds(program, args) {
-		f.gap(at, "works out a command as it runs, which may reach more than is covered")
+		f.gap(at, computesCommand)
 	}
 	if !isDataTool(program) {
 		f.applications(argv, at)
@@ -155,7 +155,7 @@ func (f *Follower) run(word string, lang language, at scope) {
 	if strings.Contains(word, unknown) {
 		paths = slices.DeleteFunc(paths, func(path string) bool { return f.view.Stat(path).State == snapshot.Absent })
 		if len(paths) == 0 && (lang != "" || strings.Contains(word, "/")) && !strings.HasPrefix(word, homeMark) {
-			f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
+			f.gap(at, computesPath)
 		}
 	}
 	for _, path := range paths {

@@ -8,6 +8,12 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
+// The notes for what a script puts together as it runs.
+const (
+	computesPath    = "works out a path to code as it runs, which may reach more than is covered"
+	computesCommand = "works out a command as it runs, which may reach more than is covered"
+)
+
 // maxJoinedFolders bounds the folders that one script's paths are tried from.
 const maxJoinedFolders = 16
 
@@ -41,7 +47,11 @@ func (f *Follower) joinedFolders(sites []site, at scope) []string {
 		}
 		tried[tail] = true
 		for _, base := range folders {
-			if dir := filepath.Join(base, tail); len(folders) < limit && !slices.Contains(folders, dir) && f.step() && f.view.Stat(dir).State == snapshot.Folder {
+			if dir := filepath.Join(base, tail); !slices.Contains(folders, dir) && f.step() && f.view.Stat(dir).State == snapshot.Folder {
+				if len(folders) == limit {
+					f.gap(at, computesPath)
+					return folders
+				}
 				folders = append(folders, dir)
 			}
 		}
@@ -57,7 +67,7 @@ func (f *Follower) computed(found *outline, lang language, at scope) {
 	}
 	loadsByName := found.renamesRequire || slices.ContainsFunc(sites, isComputedLoad)
 	if loadsByName || lang == generic && found.addsPaths {
-		f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
+		f.gap(at, computesPath)
 	}
 	if !loadsByName && lang != windows && !slices.ContainsFunc(sites, func(s site) bool { return s.does == starts }) {
 		return
@@ -83,7 +93,9 @@ func (f *Follower) computed(found *outline, lang language, at scope) {
 	for _, s := range sites {
 		switch {
 		case s.does == starts:
-			f.started(s.words, at)
+			if f.started(s.words, at); s.cut {
+				f.gap(at, computesCommand)
+			}
 			for i := range s.words {
 				try(s.words[i:i+1], false)
 			}

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -51,6 +52,11 @@ func TestCodeThatAScriptReachesByAComputedName(t *testing.T) {
 		{"sh", "case $1 in a) D=h/p;; b) D=h/q;; esac\nS=$D/run\nbash \"$S\"", "h/p/run h/q/run", ""},
 		{"sh", "for d in p q; do sh h/$d/run; done", "h/p/run h/q/run", ""},
 		{"sh", "for f in x.sh y.sh; do check \"$f\"; done; for f in p q; do sh < $f; done", "p q x.sh y.sh", ""},
+		{"sh", "check() { sh \"$f\"; }; for f in x.sh y.sh; do check; done", "x.sh y.sh", computedPath},
+		{"sh", "if a; then S=p; else S=q; fi; echo ./$S | sh", "p q", ""},
+		{"sh", "if a; then S=x.sh; else S=y.sh; fi; for d in p q; do all+=(\"$d/z.sh\"); done", "p/z.sh q/z.sh x.sh y.sh", ""},
+		{"js", "spawn('tool', [" + strings.Repeat("'--option', ", 40) + "'tools/x'])", "", computedCommand},
+		{"js", "spawn('git', ['status']); await $`git diff`\n" + strings.Repeat("// more text\n", 40), "", ""},
 		{"sh", "S=decoy; S=h/x; sh $S", "h/x", ""},
 		{"sh", `for f in src/*.py; do ruff check "$f"; done; black src/decoy.py; tool -- tsc --noEmit src/*.js`, "", ""},
 		{"sh", `eslint --fix src/*.js --config lint.js; pnpm exec prettier --plugin x.js --write src/decoy.js`, "lint.js x.js", "can run more"},
@@ -89,6 +95,19 @@ func TestScriptsWithTheSameGapShareANote(t *testing.T) {
 	notes := follow(t, workspace(t, files{"a.js": "require('./b'); spawn(x); spawn(y)", "b.js": "spawn(x)"}), "node a.js").Notes
 	if want := "a.js works out a command as it runs, which may reach more than is covered; the same in 1 more"; !slices.Equal(notes, []string{want}) {
 		t.Errorf("notes are %q", notes)
+	}
+}
+
+func TestFoldersPastTheLimitLeaveANote(t *testing.T) {
+	for count, want := range map[int]int{maxJoinedFolders: 0, maxJoinedFolders + 1: 1} {
+		content := files{"a.js": "spawn('git')"}
+		for i := range count {
+			content[fmt.Sprintf("d%d/x", i)] = ""
+			content["a.js"] += fmt.Sprintf("; join(root, 'd%d')", i)
+		}
+		if notes := follow(t, workspace(t, content), "node a.js").Notes; len(notes) != want {
+			t.Errorf("%d folders give the notes %q", count, notes)
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func (f *Follower) literals(found *outline, lang language, at scope) {
 		}
 		switch isRelative := strings.HasPrefix(lit.text, "./") || strings.HasPrefix(lit.text, "../") || lit.text == "." || lit.text == ".."; {
 		case lit.imported && strings.ContainsAny(lit.text, `$\`):
-			f.gap(at, "works out a path to code as it runs, which may reach more than is covered")
+			f.gap(at, computesPath)
 		case lit.imported && lang != python && (isRelative || lang == generic):
 			specifier, _, _ := strings.Cut(lit.text, "?")
 			for _, path := range f.withCaseVariants([]string{filepath.Join(f.scriptDir(at), specifier)}) {

@@ -88,8 +88,8 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 			f.set(node.Name.Value, unknown, false)
 			for i, item := range node.Items {
 				value := f.expand(item, here)
-				// The values that are kept are followed wherever the loop uses them.
-				if len(node.Items) > maxOthers {
+				// A glob may pick sources as data. As a kept value it is followed wherever the loop uses it.
+				if !strings.Contains(value, "*") || len(node.Items) > maxOthers {
 					f.argument(value, here)
 				}
 				f.set(node.Name.Value, value, i > 0)
@@ -116,7 +116,7 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
 	f.command(stmt, at)
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || len(f.others) == 0 || len(call.Args) == 0 || oneOf(call.Args[0].Lit(), "echo printf test [") {
+	if !ok || len(f.others) == 0 || len(call.Args) == 0 || !at.feeds && oneOf(call.Args[0].Lit(), "echo printf test [") {
 		return
 	}
 	var parts []syntax.WordPart

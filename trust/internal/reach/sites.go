@@ -7,6 +7,8 @@ type site struct {
 	does action
 	// words are its arguments. A part that is not a string literal is unknown.
 	words []string
+	// cut is true if they go on past what is read.
+	cut bool
 }
 
 type action uint8
@@ -82,11 +84,11 @@ func findSites(text string, lang language, pay func() bool) (sites []site) {
 		if !pay() {
 			break
 		}
-		words := readArguments(arguments)
+		words, ended := readArguments(arguments)
 		if text[i] == '/' {
 			words = words[:min(1, len(words))]
 		}
-		sites = append(sites, site{does, words})
+		sites = append(sites, site{does, words, !ended && len(text) > i+maxSiteBytes && strings.HasSuffix(text[:i+maxSiteBytes], arguments)})
 	}
 	return sites
 }
@@ -128,7 +130,7 @@ func startsLine(before string) bool {
 
 // readArguments splits the text after a call's opening bracket. Lists are flattened, and named arguments and
 // objects end it. The literals within one argument are taken for the steps of a path.
-func readArguments(text string) (words []string) {
+func readArguments(text string) (words []string, ended bool) {
 	var word string
 	add := func(step string) {
 		switch {
@@ -143,7 +145,8 @@ func readArguments(text string) (words []string) {
 			words, word = append(words, word), ""
 		}
 	}
-	for i, depth := 0, 0; i < len(text) && depth >= 0; i++ {
+	depth := 0
+	for i := 0; i < len(text) && depth >= 0; i++ {
 		switch b := text[i]; {
 		case b == '"' || b == '\'' || b == '`':
 			content, _, _ := strings.Cut(text[i+1:], string(b))
@@ -156,7 +159,7 @@ func readArguments(text string) (words []string) {
 		case depth == 0 && b == ',':
 			end()
 		case depth == 0 && b == '=':
-			return words
+			return words, true
 		case depth == 0 && (b == '{' || b == ']' || b == ';'):
 			depth = -1
 		case isNameByte(b):
@@ -177,7 +180,7 @@ func readArguments(text string) (words []string) {
 		}
 	}
 	end()
-	return words
+	return words, depth < 0
 }
 
 // withoutPlaceholders makes ${...} and #{...} unknown, and in a template {...} too.
