@@ -142,16 +142,13 @@ func (s *Scan) takeApart(file File) *Prose {
 	}
 	prose := &Prose{Markdown: parse.SplitMarkdown(data)}
 	prose.hidden = parse.Hidden(prose.Text)
-	lines := strings.Count(strings.TrimSuffix(prose.Text, "\n"), "\n") + 1
+	lines := strings.Count(strings.TrimSuffix(prose.Text, "\n"), "\n") + min(1, len(prose.Text))
 	sum := file.SHA256
 	if prose.Text != string(data) {
 		sum = digest([]byte(prose.Text))[len("sha256:"):]
 	}
 	prose.item = Item{Kind: Instructions, Prose: true, Summary: Count(lines, "line"),
 		Covers: []reach.Cover{{Path: s.Name(file.Path), Sum: sum, File: file.File}}}
-	if prose.Text == "" {
-		prose.item.Summary = Count(0, "line")
-	}
 	if len(file.Links) > 0 {
 		prose.item.Notes = []string{"is a link to " + s.Name(file.Real)}
 		// A link can show the model any file, as an import can.

@@ -65,9 +65,7 @@ func (s *Scan) parseCounted(file File, format Format, size int, read func() (*pa
 	case YAML:
 		values *= 3
 	case TOML:
-		// The library checks each key against those before it, up to the limit on keys.
-		keys := min(values/2, parse.MaxTOMLKeys)
-		values += keys * keys / 500
+		values += parse.TOMLKeyWork(values / 2)
 	}
 	s.Spend(file, snapshot.CostValue, values)
 	return document, err

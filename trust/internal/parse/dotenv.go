@@ -31,8 +31,8 @@ func Dotenv(data []byte) (*Document, error) {
 			value = builder.object.Fields[i].Value.Text + "\n" + value
 			document.note(DuplicateKey, number, "repeats "+name)
 		}
-		if size += len(value) + length; size > 8*MaxBytes || len(builder.position) >= MaxTOMLKeys {
-			return nil, tooMany(number, MaxTOMLKeys)
+		if size += len(value) + length; size > 8*MaxBytes || len(builder.position) >= maxTOMLKeys {
+			return nil, tooMany(number, maxTOMLKeys)
 		}
 		builder.set(Field{name, &Value{Type: String, Text: value, Line: number}, number})
 	}

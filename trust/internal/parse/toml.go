@@ -16,7 +16,7 @@ import (
 // go-toml checks each key against those before it, so TOML has lower limits than JSON.
 const (
 	maxTOMLBytes = 1 << 20
-	MaxTOMLKeys  = 10_000
+	maxTOMLKeys  = 10_000
 )
 
 // TOML reads TOML 1.1. Keys come in the order of their lines.
@@ -87,8 +87,8 @@ func (r *tomlReader) surveyKey(node *unstable.Node, path string, depth int) (str
 		}
 		if r.lines[path] == 0 {
 			r.lines[path] = line
-			if r.keys++; r.keys > MaxTOMLKeys {
-				return "", 0, tooMany(line, MaxTOMLKeys)
+			if r.keys++; r.keys > maxTOMLKeys {
+				return "", 0, tooMany(line, maxTOMLKeys)
 			}
 		}
 	}
@@ -170,4 +170,11 @@ func floatText(f float64) (Type, string) {
 		return String, text
 	}
 	return Number, text
+}
+
+// TOMLKeyWork is what so many keys cost beyond their values, counted in values. The library checks each key
+// against those before it, up to the limit on keys.
+func TOMLKeyWork(keys int) int {
+	keys = min(keys, maxTOMLKeys)
+	return keys * keys / 500
 }

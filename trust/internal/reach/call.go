@@ -45,12 +45,13 @@ func (f *Follower) call(argv []string, at scope) {
 		// A hook's output steers the agent, so what it prints from a file counts as well.
 		f.inputs(args, at)
 	case isDataTool(program) && !startsProgram(program, args):
-	case f.runner(program, args, at) && !isChecker(program):
+	case isChecker(program):
+		f.runner(program, args, at)
+		f.arguments(withoutSources(args), at)
+	case f.runner(program, args, at):
 		f.arguments(args, at)
 	case lang != "":
 		f.interpret(lang, args, at)
-	case isChecker(program):
-		f.arguments(withoutSources(args), at)
 	case isWrapper(program):
 		f.wrapped(args, at)
 	default:

@@ -180,9 +180,7 @@ func (f *Follower) manifest(file *snapshot.File) *parse.Value {
 		read := parse.JSON
 		if filepath.Ext(file.Path) == ".toml" {
 			read = parse.TOML
-			// The library checks each key against those before it.
-			keys := min(bytes.Count(data, []byte("=")), parse.MaxTOMLKeys)
-			f.spend(snapshot.CostValue, keys*keys/500)
+			f.spend(snapshot.CostValue, parse.TOMLKeyWork(bytes.Count(data, []byte("="))))
 		}
 		if document, err := read(data); err == nil {
 			root = document.Root
