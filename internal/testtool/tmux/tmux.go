@@ -2,10 +2,12 @@
 package tmux
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -38,12 +40,42 @@ func Start(t testing.TB, dir string, env []string) *Pane {
 	if out, err := server.CombinedOutput(); err != nil {
 		t.Fatalf("tmux: %v: %s", err, out)
 	}
+	shell := ""
 	t.Cleanup(func() {
 		_ = exec.Command(tmux, "-S", p.socket, "kill-server").Run()
+		awaitEnd(shell)
 		_ = os.RemoveAll(folder)
 	})
+	shell = p.Format("#{pane_pid}")
 	p.Await(`shell\$`)
 	return p
+}
+
+// awaitEnd waits for what ran in a pane's shell, since an agent still writes to the test's folders as it exits.
+// It kills what outlasts the wait.
+func awaitEnd(shell string) {
+	for deadline := time.Now().Add(10 * time.Second); len(runningUnder(shell)) > 0 && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	for _, pid := range runningUnder(shell) {
+		if process, err := os.FindProcess(pid); err == nil {
+			_ = process.Kill()
+		}
+	}
+}
+
+// runningUnder returns the live processes in the session that a shell leads. Without /proc it finds none.
+func runningUnder(shell string) (pids []int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range paths {
+		stat, _ := os.ReadFile(path)
+		// After the name come the state, the parent, the group and the session.
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		if pid, err := strconv.Atoi(filepath.Base(filepath.Dir(path))); err == nil && len(fields) > 3 && fields[0] != "Z" && fields[3] == shell {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 func (p *Pane) tmux(args ...string) string {
