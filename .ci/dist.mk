@@ -7,7 +7,7 @@ PACKAGES ?= ./...
 
 # Static archives and their checksums, in dist/.
 dist:
-	go run ./internal/dist -version '$(VERSION)' -out dist $(TARGETS)
+	go run ./internal/dev/dist -version '$(VERSION)' -out dist $(TARGETS)
 
 # Vet compiles the tests too. With -trimpath, this shares its build cache with dist.
 cross:

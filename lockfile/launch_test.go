@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
 // brief writes each launch as its key, or what stands in for one, then its command and any flags.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/lockfile"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -59,8 +59,8 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 	}
 	switch {
 	case isUnparsedConfig(item):
-		s.Role, s.Hides, s.Unparsed = string(agent.RoleServer), "it cannot be parsed, and may hold a server", string(item.Covers[0].File.Data)
-	case item.Role == agent.RoleServer && item.Value.Without("enabled", "disabled").IsEmpty():
+		s.Role, s.Hides, s.Unparsed = string(adapter.RoleServer), "it cannot be parsed, and may hold a server", string(item.Covers[0].File.Data)
+	case item.Role == adapter.RoleServer && item.Value.Without("enabled", "disabled").IsEmpty():
 		s.Role = "" // it only switches a server that is defined elsewhere
 	case item.Role != "" || item.Command != nil:
 		describeEntry(&s, item, ownFile)
@@ -81,8 +81,8 @@ func (j *judgement) withPin(f *finding, launch lockfile.Launch) (allowlist.Launc
 	return listed, err
 }
 
-func isUnparsedConfig(item agent.Item) bool {
-	return item.Kind == agent.Unknown && item.Key == nil && len(item.Covers) > 0 && item.Covers[0].File != nil &&
+func isUnparsedConfig(item adapter.Item) bool {
+	return item.Kind == adapter.Unknown && item.Key == nil && len(item.Covers) > 0 && item.Covers[0].File != nil &&
 		slices.Contains([]string{".json", ".jsonc", ".toml", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(item.Path)))
 }
 
@@ -100,13 +100,13 @@ func appendSettings(settings []allowlist.Setting, name string, key []string, val
 }
 
 // describeEntry finds what a server, plugin or hook has besides its command or URL.
-func describeEntry(s *allowlist.Subject, item agent.Item, ownFile string) {
+func describeEntry(s *allowlist.Subject, item adapter.Item, ownFile string) {
 	entry := item.Value
-	if item.Role == agent.RoleHook && slices.Equal(entry.Keys(), []string{"when", "handler"}) {
+	if item.Role == adapter.RoleHook && slices.Equal(entry.Keys(), []string{"when", "handler"}) {
 		entry = entry.Get("handler")
 	}
 	text := entry.String()
-	s.Env = slices.Concat(item.EnvNames, agent.VariablesIn(text), entry.Get("env_vars").Strings(), entry.Get("bearer_token_env_var").Strings())
+	s.Env = slices.Concat(item.EnvNames, adapter.VariablesIn(text), entry.Get("env_vars").Strings(), entry.Get("bearer_token_env_var").Strings())
 	for _, field := range slices.Concat(entry.Get("env_http_headers").Members(), entry.Get("env_headers").Members()) {
 		s.Env = append(s.Env, field.Value.Str())
 	}
@@ -122,7 +122,7 @@ func describeEntry(s *allowlist.Subject, item agent.Item, ownFile string) {
 	}
 	further := slices.DeleteFunc(entry.Keys(), func(key string) bool { return slices.Contains(strings.Fields(plainKeys), key) })
 	switch {
-	case item.Role == agent.RolePlugin && slices.Equal(further, []string{"source"}) && ownFile == "":
+	case item.Role == adapter.RolePlugin && slices.Equal(further, []string{"source"}) && ownFile == "":
 	case len(further) > 0:
 		s.Extra = "it also sets " + further[0]
 	case entry.Get("command").Is(parse.Object), item.Command == nil && entry.Is(parse.List):
@@ -170,18 +170,18 @@ func (j *judgement) obstacle(a *loaded, f *finding) (string, error) {
 	if file := j.launcherFile(f.item); file != "" {
 		return "the repository has " + file + ", which can change what a launcher runs", nil
 	}
-	if f.item.Role != agent.RoleServer {
+	if f.item.Role != adapter.RoleServer {
 		return "", nil
 	}
 	user, err := j.userItems(a)
-	savedAnswers := slices.DeleteFunc(slices.Clone(a.items), func(item agent.Item) bool { return !item.SavedAnswers })
-	if slices.ContainsFunc(slices.Concat(user, savedAnswers), func(own agent.Item) bool { return usesServerName(own, f.item.Name) }) {
+	savedAnswers := slices.DeleteFunc(slices.Clone(a.items), func(item adapter.Item) bool { return !item.SavedAnswers })
+	if slices.ContainsFunc(slices.Concat(user, savedAnswers), func(own adapter.Item) bool { return usesServerName(own, f.item.Name) }) {
 		return "one of your own servers or rules uses its name", err
 	}
 	return "", err
 }
 
-func (j *judgement) launcherFile(item agent.Item) string {
+func (j *judgement) launcherFile(item adapter.Item) string {
 	if len(item.LauncherFiles) > 0 {
 		return item.LauncherFiles[0]
 	}
@@ -208,7 +208,7 @@ func (j *judgement) launcherFile(item agent.Item) string {
 
 // usesServerName reports whether a server of this name would take over one of the user's, or inherit
 // what the user granted to its tools. Agents write those as mcp__NAME__TOOL, NAME_TOOL, NAME/TOOL or Mcp(NAME:TOOL).
-func usesServerName(own agent.Item, name string) bool {
+func usesServerName(own adapter.Item, name string) bool {
 	fold := func(text string) string {
 		return strings.Map(func(r rune) rune {
 			if strings.ContainsRune("-./:", r) {
@@ -226,8 +226,8 @@ func usesServerName(own agent.Item, name string) bool {
 		}
 		return strings.Trim(stem, "_") != "" && (strings.HasPrefix(stem, name) || strings.HasPrefix(name, stem))
 	}
-	if own.Role == agent.RoleServer {
+	if own.Role == adapter.RoleServer {
 		return names(strings.ReplaceAll(own.Name, " ", "_"))
 	}
-	return own.Kind == agent.Permission && (slices.ContainsFunc(own.Key, names) || own.Value.ContainsText(names))
+	return own.Kind == adapter.Permission && (slices.ContainsFunc(own.Key, names) || own.Value.ContainsText(names))
 }

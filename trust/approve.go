@@ -12,7 +12,7 @@ import (
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
 
@@ -158,7 +158,7 @@ func (j *judgement) validate(approval Approval) error {
 }
 
 func (f *finding) problem() string {
-	if f.item.Kind != agent.Unknown && len(f.item.Notes) > 0 {
+	if f.item.Kind != adapter.Unknown && len(f.item.Notes) > 0 {
 		return f.item.Notes[0]
 	}
 	return f.item.Summary

@@ -14,7 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -159,7 +159,7 @@ func (r *Report) finding(id string) *finding {
 	return worst(j.byID[id])
 }
 
-func outline(item agent.Item) string {
+func outline(item adapter.Item) string {
 	if item.Value == nil {
 		return ""
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/trust"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
@@ -131,7 +131,7 @@ func (w *workspace) asApproved() *receipt.State {
 	for _, a := range w.agents {
 		records := make([]receipt.Record, len(a.items))
 		for i, item := range a.items {
-			if records[i] = (receipt.Record{Item: item, Standing: receipt.Approved}); item.Kind == agent.Inert {
+			if records[i] = (receipt.Record{Item: item, Standing: receipt.Approved}); item.Kind == adapter.Inert {
 				records[i].Standing = receipt.Same
 			}
 		}
@@ -220,7 +220,7 @@ func (f *finding) declinedDigest() string {
 
 // folderApproval is what a folder's approval of an item binds. With no state to replay, an item that the
 // merge judges is approved only over the user's config as it was.
-func folderApproval(a *loaded, item agent.Item) string {
+func folderApproval(a *loaded, item adapter.Item) string {
 	if item.ByMerge {
 		return item.Digest + " for " + a.Name + " over " + digestOf([]*loaded{{items: a.user}})
 	}
@@ -231,7 +231,7 @@ func folderApproval(a *loaded, item agent.Item) string {
 func (j *judgement) acceptProse(why string) {
 	code := map[string]bool{}
 	for f := range j.all {
-		if f.item.Kind == agent.Code && f.change != StatusRemoved {
+		if f.item.Kind == adapter.Code && f.change != StatusRemoved {
 			for _, cover := range f.item.Covers {
 				code[cover.Path] = true
 			}

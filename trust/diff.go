@@ -11,7 +11,7 @@ import (
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/userdir"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -67,7 +67,7 @@ type comparison struct {
 	ctx      context.Context
 	dirs     userdir.Dirs
 	lists    allowlist.Lists
-	adapters []*agent.Adapter
+	adapters []*adapter.Adapter
 	// texts holds the base's text of the files behind changed items.
 	texts map[string]string
 	// asked holds the folders in which an agent looked for something, on either side.
@@ -75,16 +75,16 @@ type comparison struct {
 }
 
 // read takes one side's snapshot, as on a machine whose user has no config.
-func (c *comparison) read(place snapshot.Place, start string, adapters []*agent.Adapter) *workspace {
+func (c *comparison) read(place snapshot.Place, start string, adapters []*adapter.Adapter) *workspace {
 	place.Start = start
 	nobody := userdir.Below(filepath.Join(filepath.VolumeName(start)+string(filepath.Separator), "nonexistent"))
-	w := read(c.ctx, place, agent.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
+	w := read(c.ctx, place, adapter.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
 	w.pins.lockOnly = true
 	return w
 }
 
 // judge compares what the agents would load from one start folder.
-func (c *comparison) judge(start string, adapters []*agent.Adapter) (*judgement, error) {
+func (c *comparison) judge(start string, adapters []*adapter.Adapter) (*judgement, error) {
 	base := c.read(c.base, start, adapters)
 	if err := c.searched(base.Snapshot); err != nil {
 		return nil, err
@@ -209,7 +209,7 @@ func (c *comparison) addUnseen(j *judgement) {
 			}
 			continue
 		}
-		item := agent.Item{ID: name + "#(submodule)", Path: name, Line: 1, Kind: agent.Unknown, Title: "submodule " + name, Unverifiable: true,
+		item := adapter.Item{ID: name + "#(submodule)", Path: name, Line: 1, Kind: adapter.Unknown, Title: "submodule " + name, Unverifiable: true,
 			Digest: digestOf(nil), Summary: "has changed and may hold agent config, but its files are not here to compare; " + remedy}
 		for i := range j.findings {
 			j.findings[i] = append(j.findings[i], &finding{item: item, change: StatusChanged, status: StatusChanged, effect: Looser})

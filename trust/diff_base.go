@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/outside"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/revision"
@@ -31,7 +31,7 @@ func (c *comparison) open(place snapshot.Place, base string) error {
 	}
 	err := revision.ErrMissing
 	if place.GitDir != "" {
-		if c.commit, err = revision.Open(c.ctx, outside.Of(c.dirs, place.Root), place, base); err == nil {
+		if c.commit, err = revision.Open(c.ctx, safeenv.Of(c.dirs, place.Root), place, base); err == nil {
 			c.name, c.base, c.head = c.commit.ID, place.With(c.commit), place.With(snapshot.FolderSource(place, place.Root))
 			return nil
 		}
@@ -42,7 +42,7 @@ func (c *comparison) open(place snapshot.Place, base string) error {
 	info, err := os.Stat(base)
 	isFolder := err == nil && info.IsDir()
 	here, _ := filepath.Abs(".")
-	inside := outside.Workspace(place.Root).Holds(filepath.Join(userdir.Canonical(here), base)) || outside.Workspace(place.Root).Holds(here)
+	inside := safeenv.Workspace(place.Root).Holds(filepath.Join(userdir.Canonical(here), base)) || safeenv.Workspace(place.Root).Holds(here)
 	_, notShallow := os.Stat(filepath.Join(place.CommonDir, "shallow"))
 	switch {
 	case isFolder && !inside:

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -19,7 +19,7 @@ const maxStarts = 2000
 // subfolder is a folder that holds config for some agents, which they load only when started there.
 type subfolder struct {
 	dir      string
-	adapters []*agent.Adapter
+	adapters []*adapter.Adapter
 }
 
 // otherStarts returns the subfolders of the workspace that have config on either side.
@@ -33,7 +33,7 @@ func (c *comparison) otherStarts(j *judgement) ([]subfolder, error) {
 	if missed := head.Unsearched(); len(missed) > len(j.Unsearched()) {
 		return nil, fault.New(fault.Workspace, "cannot search the workspace: %s %w", head.Name(missed[0].Path), missed[0].Err)
 	}
-	wanted := map[string]map[*agent.Adapter]bool{}
+	wanted := map[string]map[*adapter.Adapter]bool{}
 	for _, name := range names {
 		for _, dir := range slices.Concat(base.Nested(name), head.Nested(name)) {
 			if dir == head.Start || !canStartIn(head, dir) {
@@ -43,15 +43,15 @@ func (c *comparison) otherStarts(j *judgement) ([]subfolder, error) {
 			if isProse && isSamePlainText(base, head, dir, name) {
 				continue
 			}
-			for _, adapter := range readers[name] {
+			for _, reader := range readers[name] {
 				// An agent that loads such a file from any subfolder has done so from the first start.
-				if isProse && slices.Contains(adapter.Nested, name) {
+				if isProse && slices.Contains(reader.Nested, name) {
 					continue
 				}
 				if wanted[dir] == nil {
-					wanted[dir] = map[*agent.Adapter]bool{}
+					wanted[dir] = map[*adapter.Adapter]bool{}
 				}
-				wanted[dir][adapter] = true
+				wanted[dir][reader] = true
 			}
 		}
 	}
@@ -60,19 +60,19 @@ func (c *comparison) otherStarts(j *judgement) ([]subfolder, error) {
 	}
 	var starts []subfolder
 	for _, dir := range slices.Sorted(maps.Keys(wanted)) {
-		starts = append(starts, subfolder{dir, slices.DeleteFunc(slices.Clone(c.adapters), func(a *agent.Adapter) bool { return !wanted[dir][a] })})
+		starts = append(starts, subfolder{dir, slices.DeleteFunc(slices.Clone(c.adapters), func(a *adapter.Adapter) bool { return !wanted[dir][a] })})
 	}
 	return starts, nil
 }
 
 // startNames returns the agents that look for each name in a start folder below the root. It learns them
 // by starting each agent in an empty one, so a new adapter needs no entry here.
-func (c *comparison) startNames() map[string][]*agent.Adapter {
+func (c *comparison) startNames() map[string][]*adapter.Adapter {
 	const probe = "start"
-	readers, dir := map[string][]*agent.Adapter{}, filepath.Join(c.head.Root, probe)
-	for _, adapter := range c.adapters {
-		for _, name := range c.read(c.head.With(snapshot.OnlyFolder(probe)), dir, []*agent.Adapter{adapter}).Asked(dir) {
-			readers[name] = append(readers[name], adapter)
+	readers, dir := map[string][]*adapter.Adapter{}, filepath.Join(c.head.Root, probe)
+	for _, reader := range c.adapters {
+		for _, name := range c.read(c.head.With(snapshot.OnlyFolder(probe)), dir, []*adapter.Adapter{reader}).Asked(dir) {
+			readers[name] = append(readers[name], reader)
 		}
 	}
 	return readers

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/trustgate/trustgate/internal/auditlog"
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/trust/internal/receipt"

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/trustgate/trustgate/internal/toolpin"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
@@ -13,14 +13,14 @@ import (
 type reference struct {
 	records []receipt.Record
 	// user is the user's own config when the records were approved, if they were.
-	user     []agent.Item
+	user     []adapter.Item
 	approved bool
 }
 
 // finding is the verdict on one item for one agent.
 type finding struct {
 	// item is as it is now or, if it was removed, as it was.
-	item agent.Item
+	item adapter.Item
 	// before is the reference's record with the same ID, if it has one.
 	before *receipt.Record
 	// change is new, changed or removed, or empty if the item is as in the reference.
@@ -69,7 +69,7 @@ func (w *workspace) judge(a *loaded, ref reference) ([]*finding, error) {
 }
 
 // match pairs items with records. Each removed item keeps its place among the others, since order decides merges.
-func match(items []agent.Item, records []receipt.Record) []*finding {
+func match(items []adapter.Item, records []receipt.Record) []*finding {
 	present := make(map[string]bool, len(items))
 	for _, item := range items {
 		present[item.ID] = true
@@ -98,14 +98,14 @@ func match(items []agent.Item, records []receipt.Record) []*finding {
 	return findings
 }
 
-func unchanged(item agent.Item, record *receipt.Record) bool {
+func unchanged(item adapter.Item, record *receipt.Record) bool {
 	if record.CommandOnly && item.CommandDigest != "" && item.CommandDigest == record.CommandDigest {
 		return true
 	}
 	// A restriction that the agent may no longer load has changed, although it reads the same.
 	mayBeLost := (item.ByMerge || item.Guard) && item.Doubt&^record.Doubt != 0
 	// What was free for the merge's sake was never approved as anything else.
-	actsNow := record.Standing != receipt.Approved && !item.ByMerge && !item.Installed && item.Kind != agent.Inert
+	actsNow := record.Standing != receipt.Approved && !item.ByMerge && !item.Installed && item.Kind != adapter.Inert
 	return item.Digest == record.Digest && !item.Unverifiable && !mayBeLost && !actsNow && (!item.ByMerge || item.Doubt == record.Doubt)
 }
 
@@ -117,12 +117,12 @@ func (f *finding) judgeAlone() {
 		f.status, f.effect = StatusApproved, Same
 	case f.change == "":
 		f.status, f.effect = StatusFree, Effect(f.before.Standing)
-	case f.change == StatusRemoved && !wasGuard && f.item.Kind != agent.Inert && !f.item.ByMerge:
+	case f.change == StatusRemoved && !wasGuard && f.item.Kind != adapter.Inert && !f.item.ByMerge:
 		f.status, f.effect = StatusFree, Tighter
-	case f.item.Unverifiable || wasGuard && (f.before.Kind != agent.Unknown || f.item.Kind != agent.Inert):
+	case f.item.Unverifiable || wasGuard && (f.before.Kind != adapter.Unknown || f.item.Kind != adapter.Inert):
 		// The merge never saw a value that we did not understand, so it cannot prove the next one no looser.
 		f.loosens()
-	case f.item.Kind == agent.Inert || f.item.ByMerge:
+	case f.item.Kind == adapter.Inert || f.item.ByMerge:
 		f.status, f.effect = StatusFree, Same
 	default:
 		f.loosens()
@@ -150,8 +150,8 @@ func (f *finding) blame(d difference) {
 // merges reports whether the item takes part in the merge, now or in the reference.
 func (f *finding) merges() bool { return f.item.Table != "" || f.before != nil && f.before.Table != "" }
 
-func sameItems(a, b []agent.Item) bool {
-	return slices.EqualFunc(a, b, func(a, b agent.Item) bool { return a.ID == b.ID && a.Digest == b.Digest && a.Doubt == b.Doubt })
+func sameItems(a, b []adapter.Item) bool {
+	return slices.EqualFunc(a, b, func(a, b adapter.Item) bool { return a.ID == b.ID && a.Digest == b.Digest && a.Doubt == b.Doubt })
 }
 
 // difference is the verdict on one merged setting.

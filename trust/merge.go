@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
 
@@ -18,8 +18,8 @@ const (
 
 // merger judges one agent's items by their effect on its merged config.
 type merger struct {
-	adapter         *agent.Adapter
-	user, reference []agent.Item
+	adapter         *adapter.Adapter
+	user, reference []adapter.Item
 	findings        []*finding
 	budget          *policy.Budget
 	byID            map[string]*finding
@@ -74,8 +74,8 @@ func (m *merger) has(pending bool) bool {
 }
 
 // with returns the reference's items after the chosen changes.
-func (m *merger) with(chosen func(*finding) bool) []agent.Item {
-	var items []agent.Item
+func (m *merger) with(chosen func(*finding) bool) []adapter.Item {
+	var items []adapter.Item
 	for _, f := range m.findings {
 		switch applied := f.change == "" || chosen(f); {
 		case applied && f.change != StatusRemoved && f.item.Table != "":
@@ -143,18 +143,18 @@ func (m *merger) blameFree(d difference) bool {
 }
 
 // compare judges the merge of items against that of the reference, whichever doubtful files the agent loads.
-func (m *merger) compare(items []agent.Item) []difference {
-	return m.differences(items, func(keep filter) ([]agent.Settings, func([]policy.Value) policy.Verdict) {
-		return []agent.Settings{m.merge(m.user, keep(m.reference)), m.merge(m.user, keep(items))},
+func (m *merger) compare(items []adapter.Item) []difference {
+	return m.differences(items, func(keep filter) ([]adapter.Settings, func([]policy.Value) policy.Verdict) {
+		return []adapter.Settings{m.merge(m.user, keep(m.reference)), m.merge(m.user, keep(items))},
 			func(v []policy.Value) policy.Verdict { return policy.Compare(v[0], v[1], m.budget) }
 	})
 }
 
 // replay checks that the approved items still mean what was approved, now that the user's own config has changed.
-func (m *merger) replay(userThen []agent.Item) {
+func (m *merger) replay(userThen []adapter.Item) {
 	items := m.with(func(f *finding) bool { return !f.pending() })
-	for _, d := range m.differences(items, func(keep filter) ([]agent.Settings, func([]policy.Value) policy.Verdict) {
-		return []agent.Settings{m.merge(userThen, nil), m.merge(userThen, keep(m.reference)), m.merge(m.user, nil), m.merge(m.user, keep(items))},
+	for _, d := range m.differences(items, func(keep filter) ([]adapter.Settings, func([]policy.Value) policy.Verdict) {
+		return []adapter.Settings{m.merge(userThen, nil), m.merge(userThen, keep(m.reference)), m.merge(m.user, nil), m.merge(m.user, keep(items))},
 			func(v []policy.Value) policy.Verdict { return policy.Regress(v[0], v[1], v[2], v[3], m.budget) }
 	}) {
 		if d.Effect != policy.Looser {
@@ -174,22 +174,22 @@ func (m *merger) replay(userThen []agent.Item) {
 	}
 }
 
-func (m *merger) merge(user, project []agent.Item) agent.Settings {
+func (m *merger) merge(user, project []adapter.Item) adapter.Settings {
 	if m.adapter.Merge == nil {
 		return nil
 	}
 	return m.adapter.Merge(user, project)
 }
 
-type filter func([]agent.Item) []agent.Item
+type filter func([]adapter.Item) []adapter.Item
 
 // differences returns a verdict on each setting in each world, those of the default profile first.
 // The last of a world's merges is the one that is judged.
-func (m *merger) differences(items []agent.Item, world func(filter) ([]agent.Settings, func([]policy.Value) policy.Verdict)) []difference {
+func (m *merger) differences(items []adapter.Item, world func(filter) ([]adapter.Settings, func([]policy.Value) policy.Verdict)) []difference {
 	var found []difference
 	for _, keep := range worlds(slices.Concat(m.reference, items)) {
 		merges, judge := world(keep)
-		names := map[string]agent.Setting{}
+		names := map[string]adapter.Setting{}
 		for _, merged := range merges {
 			for name, setting := range merged {
 				setting.Sources = slices.Concat(names[name].Sources, setting.Sources)
@@ -214,7 +214,7 @@ func (m *merger) differences(items []agent.Item, world func(filter) ([]agent.Set
 	return found
 }
 
-func valuesOf(merges []agent.Settings, name, like string) []policy.Value {
+func valuesOf(merges []adapter.Settings, name, like string) []policy.Value {
 	values := make([]policy.Value, len(merges))
 	for i, merged := range merges {
 		setting, ok := merged[name]
@@ -227,28 +227,28 @@ func valuesOf(merges []agent.Settings, name, like string) []policy.Value {
 }
 
 // worlds returns a filter for each set of files that the agent may really load.
-func worlds(items []agent.Item) []filter {
-	var doubts agent.Doubt
+func worlds(items []adapter.Item) []filter {
+	var doubts adapter.Doubt
 	var dropped []string
 	for _, item := range items {
 		doubts |= item.Doubt
-		if item.Doubt&agent.Dropped != 0 && !slices.Contains(dropped, item.Path) && len(dropped) < maxDroppedFiles {
+		if item.Doubt&adapter.Dropped != 0 && !slices.Contains(dropped, item.Path) && len(dropped) < maxDroppedFiles {
 			dropped = append(dropped, item.Path)
 		}
 	}
-	without := func(skipped func(agent.Item) bool) filter {
-		return func(items []agent.Item) []agent.Item { return slices.DeleteFunc(slices.Clone(items), skipped) }
+	without := func(skipped func(adapter.Item) bool) filter {
+		return func(items []adapter.Item) []adapter.Item { return slices.DeleteFunc(slices.Clone(items), skipped) }
 	}
 	var filters []filter
 	for skipped := range doubts + 1 {
 		if skipped&^doubts == 0 {
-			filters = append(filters, without(func(item agent.Item) bool { return item.Doubt&skipped != 0 }))
+			filters = append(filters, without(func(item adapter.Item) bool { return item.Doubt&skipped != 0 }))
 		}
 	}
 	// Files are skipped one by one, so one that loads may not count on another to hide what it loosens.
 	if len(dropped) > 1 {
 		for _, path := range dropped {
-			filters = append(filters, without(func(item agent.Item) bool { return item.Doubt&agent.Dropped != 0 && item.Path != path }))
+			filters = append(filters, without(func(item adapter.Item) bool { return item.Doubt&adapter.Dropped != 0 && item.Path != path }))
 		}
 	}
 	return filters

@@ -14,7 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -51,7 +51,7 @@ type pinSources struct {
 }
 
 // launches yields each launch that could have a pin.
-func (w *workspace) launches(yield func(agent.Item, lockfile.Launch) bool) {
+func (w *workspace) launches(yield func(adapter.Item, lockfile.Launch) bool) {
 	for _, a := range w.agents {
 		for i := range a.items {
 			for _, launch := range a.items[i].Launches {
@@ -215,13 +215,13 @@ func (j *judgement) pinFinding(of *finding, launch lockfile.Launch) *finding {
 		if _, err := fmt.Sscanf(cause, "%d:", &line); err == nil {
 			_, cause, _ = strings.Cut(cause, " ")
 		}
-		return &finding{derived: true, change: StatusNew, status: StatusNew, effect: Looser, item: agent.Item{
-			ID: lockfile.FileName, Path: lockfile.FileName, Line: line, Title: lockfile.FileName, Kind: agent.Unknown, Summary: cause,
+		return &finding{derived: true, change: StatusNew, status: StatusNew, effect: Looser, item: adapter.Item{
+			ID: lockfile.FileName, Path: lockfile.FileName, Line: line, Title: lockfile.FileName, Kind: adapter.Unknown, Summary: cause,
 			Digest: extendDigest("", []string{j.pins.lock.SHA256}), Unverifiable: true,
 		}}
 	}
 	approved := j.approvedPins[key]
-	item := agent.Item{Kind: agent.Code, Role: of.item.Role, Title: "pin of " + launch.String(), Launches: []lockfile.Launch{launch}}
+	item := adapter.Item{Kind: adapter.Code, Role: of.item.Role, Title: "pin of " + launch.String(), Launches: []lockfile.Launch{launch}}
 	offered := j.pins.shown[key]
 	if outline, ok := j.pins.locked[key]; ok {
 		offered = outline.ID

@@ -14,7 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/verify"
 )
@@ -62,7 +62,7 @@ func (r *Report) Packages() ([]Package, error) {
 				}
 				packages = append(packages, Package{
 					Item: f.item.ID, Agent: j.agents[i].Name, Status: f.status, Launch: launch, Pin: pin, Locked: j.pins.locked[key].ID != "",
-					OwnCopy: id == "" && j.meansOwnCopy(launch), Server: f.item.Role == agent.RoleServer, Env: variablesOf(f.item), Offer: f.derived,
+					OwnCopy: id == "" && j.meansOwnCopy(launch), Server: f.item.Role == adapter.RoleServer, Env: variablesOf(f.item), Offer: f.derived,
 				})
 			}
 		}
@@ -71,7 +71,7 @@ func (r *Report) Packages() ([]Package, error) {
 }
 
 // variablesOf returns the variables that an item sets, asks to have passed on, or assigns in its command line.
-func variablesOf(item agent.Item) []string {
+func variablesOf(item adapter.Item) []string {
 	names := slices.Concat(item.EnvNames, item.Value.Get("env_vars").Strings())
 	for _, word := range strings.FieldsFunc(strings.Join(item.Command, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|(\"'", r) }) {
 		if name, _, assigns := strings.Cut(word, "="); assigns && name != "" && name[0] != '-' {
@@ -186,8 +186,8 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 }
 
 // whyUnenforced says why an agent under `trust run` might not run a launch from its pin.
-func (j *judgement) whyUnenforced(agentName string, item agent.Item, launch lockfile.Launch) string {
-	setsPath := func(other agent.Item) bool { return strings.EqualFold(other.Title, "variable PATH") }
+func (j *judgement) whyUnenforced(agentName string, item adapter.Item, launch lockfile.Launch) string {
+	setsPath := func(other adapter.Item) bool { return strings.EqualFold(other.Title, "variable PATH") }
 	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
 	case launch.ViaExec:
 		return ""
@@ -207,7 +207,7 @@ func (j *judgement) whyUnenforced(agentName string, item agent.Item, launch lock
 		return "the project's settings set PATH"
 	case strings.HasPrefix(item.Path, ".vscode/"):
 		return "an editor starts it"
-	case item.Role != agent.RoleServer && (agentName == "codex" || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
+	case item.Role != adapter.RoleServer && (agentName == "codex" || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
 		return "it may run in a login shell, which can reset PATH"
 	}
 	return ""

@@ -6,7 +6,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
 
@@ -16,7 +16,7 @@ import (
 func (w *workspace) readPinState() error {
 	servers, launches := map[string]bool{}, false
 	for item, launch := range w.launches {
-		launches, servers[launch.Name] = true, servers[launch.Name] || item.Role == agent.RoleServer
+		launches, servers[launch.Name] = true, servers[launch.Name] || item.Role == adapter.RoleServer
 	}
 	if !launches {
 		return nil
@@ -54,16 +54,16 @@ func (j *judgement) noticeWithheld() {
 
 // toolFindings returns a finding for each withheld tool of a server's package.
 func (j *judgement) toolFindings(of *finding, launch lockfile.Launch) (findings []*finding) {
-	if of.item.Role != agent.RoleServer || j.onlyNoticesTools() {
+	if of.item.Role != adapter.RoleServer || j.onlyNoticesTools() {
 		return nil
 	}
 	for _, change := range j.pins.withheld {
 		if change.Server.Name != launch.Name {
 			continue
 		}
-		f := &finding{derived: true, withheld: &change, change: StatusChanged, item: agent.Item{
+		f := &finding{derived: true, withheld: &change, change: StatusChanged, item: adapter.Item{
 			ID:   fmt.Sprintf("(tools)#%s.%s", change.Server.ID[:8], change.Tool.Name),
-			Path: of.item.Path, Line: of.item.Line, Kind: agent.Instructions, Digest: change.Tool.Digest, Value: parse.NewString(change.Tool.Text),
+			Path: of.item.Path, Line: of.item.Line, Kind: adapter.Instructions, Digest: change.Tool.Digest, Value: parse.NewString(change.Tool.Text),
 			Title:   fmt.Sprintf("tool %q of %s", change.Tool.Name, launch.Name),
 			Summary: "has a changed definition, and is withheld",
 		}}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/trust"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 )
 
 // report gathers the findings of all agents into one item for each ID.
@@ -95,7 +95,7 @@ func compareItems(a, b Item) int {
 		}
 		return 2
 	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(agent.Kind(a.Kind).Severity(), agent.Kind(b.Kind).Severity()),
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(adapter.Kind(a.Kind).Severity(), adapter.Kind(b.Kind).Severity()),
 		cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line), cmp.Compare(a.ID, b.ID))
 }
 
@@ -120,7 +120,7 @@ func itemOf(findings []*finding, agents []string) Item {
 	var digests []string
 	for _, other := range findings {
 		digests = append(digests, other.item.Digest)
-		if other.item.Kind.Severity() < agent.Kind(item.Kind).Severity() {
+		if other.item.Kind.Severity() < adapter.Kind(item.Kind).Severity() {
 			item.Kind = Kind(other.item.Kind)
 		}
 		if other.effect == Looser || other.effect == Tighter && item.Effect == Same {

@@ -16,8 +16,8 @@ import (
 	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
-	"github.com/trustgate/trustgate/trust/internal/agent"
-	"github.com/trustgate/trustgate/trust/internal/agent/all"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
+	"github.com/trustgate/trustgate/trust/internal/adapter/all"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -25,7 +25,7 @@ import (
 
 // workspace is all that the chosen agents would load from one start folder.
 type workspace struct {
-	*agent.Workspace
+	*adapter.Workspace
 	options Options
 	store   receipt.Store
 	agents  []*loaded
@@ -41,10 +41,10 @@ type workspace struct {
 
 // loaded is one agent's items.
 type loaded struct {
-	*agent.Adapter
-	items []agent.Item
+	*adapter.Adapter
+	items []adapter.Item
 	// user holds the user's own items, once userRead.
-	user     []agent.Item
+	user     []adapter.Item
 	userRead bool
 }
 
@@ -69,7 +69,7 @@ func open(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if err != nil {
 		return nil, err
 	}
-	env := agent.Env{Dirs: dirs, Getenv: inputs.Getenv}
+	env := adapter.Env{Dirs: dirs, Getenv: inputs.Getenv}
 	if options.UserConfig, err = checkUserConfig(env, place, adapters, options.UserConfig); err != nil {
 		return nil, err
 	}
@@ -107,20 +107,20 @@ func locate(ctx context.Context, dir string) (userdir.Dirs, snapshot.Place, erro
 }
 
 // read takes the snapshot.
-func read(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
+func read(ctx context.Context, place snapshot.Place, env adapter.Env, adapters []*adapter.Adapter, options Options) *workspace {
 	w := begin(ctx, place, env, adapters, options)
 	w.scan()
 	return w
 }
 
 // begin starts the search of the tree.
-func begin(ctx context.Context, place snapshot.Place, env agent.Env, adapters []*agent.Adapter, options Options) *workspace {
+func begin(ctx context.Context, place snapshot.Place, env adapter.Env, adapters []*adapter.Adapter, options Options) *workspace {
 	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()} //nolint:forbidigo // compared only through inputs.Reached
 	nested := slices.Clone(all.Common.Nested)
 	for _, adapter := range adapters {
 		nested, w.agents = append(nested, adapter.Nested...), append(w.agents, &loaded{Adapter: adapter})
 	}
-	w.Workspace = agent.NewWorkspace(snapshot.Open(ctx, place, nested), env, all.Adapters)
+	w.Workspace = adapter.NewWorkspace(snapshot.Open(ctx, place, nested), env, all.Adapters)
 	return w
 }
 
@@ -163,7 +163,7 @@ func digestOf(agents []*loaded) string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte("trustgate workspace 1\x00"+strings.Join(slices.Compact(lines), "\x00"))))
 }
 
-func chooseAgents(dirs userdir.Dirs, names []string) ([]*agent.Adapter, error) {
+func chooseAgents(dirs userdir.Dirs, names []string) ([]*adapter.Adapter, error) {
 	code, where := fault.Usage, ""
 	if len(names) == 0 {
 		chosen, err := settings.Load(dirs)
@@ -173,7 +173,7 @@ func chooseAgents(dirs userdir.Dirs, names []string) ([]*agent.Adapter, error) {
 		names, code, where = chosen.Agents, fault.Settings, settings.Path(dirs)+": "
 	}
 	var known []string
-	var adapters []*agent.Adapter
+	var adapters []*adapter.Adapter
 	for _, adapter := range all.Adapters {
 		if known = append(known, adapter.Name); len(names) == 0 || slices.Contains(names, adapter.Name) {
 			adapters = append(adapters, adapter)
@@ -188,7 +188,7 @@ func chooseAgents(dirs userdir.Dirs, names []string) ([]*agent.Adapter, error) {
 }
 
 // checkUserConfig refuses user config that the repository could write, and returns the absolute path of file.
-func checkUserConfig(env agent.Env, place snapshot.Place, adapters []*agent.Adapter, file string) (string, error) {
+func checkUserConfig(env adapter.Env, place snapshot.Place, adapters []*adapter.Adapter, file string) (string, error) {
 	inside := func(path string) bool {
 		return (userdir.Within(place.Root, path) || userdir.Within(place.Root, userdir.Canonical(path))) && !env.OwnsWorkspace(place.Root)
 	}
@@ -211,20 +211,20 @@ func checkUserConfig(env agent.Env, place snapshot.Place, adapters []*agent.Adap
 		return "", fault.New(fault.UserConfig, "cannot open %s: %w; name your own config file for the agent", file, statefile.Cause(err))
 	case inside(path):
 		return "", fault.New(fault.Settings, "%s is inside the workspace, so it cannot stand for your own config; name a file outside it", path)
-	case len(adapters) > 1 && !slices.ContainsFunc(adapters, func(a *agent.Adapter) bool { return takesConfig(a, path) }):
+	case len(adapters) > 1 && !slices.ContainsFunc(adapters, func(a *adapter.Adapter) bool { return takesConfig(a, path) }):
 		return "", fault.New(fault.Usage, "cannot tell which agent %s is for; name it with --agent", file)
 	}
 	return path, nil
 }
 
 // takesConfig reports whether a file's name says that it is this agent's, and no other's.
-func takesConfig(adapter *agent.Adapter, path string) bool {
+func takesConfig(adapter *adapter.Adapter, path string) bool {
 	name := filepath.Base(path)
 	return slices.Contains(adapter.ConfigNames, name) && strings.Contains(name, adapter.Name)
 }
 
 // userItems reads an agent's user config when it is first needed.
-func (w *workspace) userItems(a *loaded) ([]agent.Item, error) {
+func (w *workspace) userItems(a *loaded) ([]adapter.Item, error) {
 	if a.userRead {
 		return a.user, nil
 	}

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/sigstoretest"
+	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
 	"github.com/trustgate/trustgate/lockfile"
 )
 

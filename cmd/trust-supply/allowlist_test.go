@@ -22,9 +22,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/trustgate/trustgate/internal/sigstoretest"
-	"github.com/trustgate/trustgate/internal/testregistry"
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
+	"github.com/trustgate/trustgate/internal/dev/testregistry"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
 const publishWorkflow = "https://github.com/acme/security/.github/workflows/publish.yml@refs/heads/main"

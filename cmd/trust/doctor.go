@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/trust/internal/install"
+	"github.com/trustgate/trustgate/cmd/internal/install"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/safetext"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/trustgate/trustgate/cmd/trust/internal/install"
+	"github.com/trustgate/trustgate/cmd/internal/install"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/safetext"
 )

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/testregistry"
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testregistry"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
 var realPins = flag.Bool("pins.real", false, "run the pin tests that start real agents and use your npm registry")

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/trust/internal/pinned"
-	"github.com/trustgate/trustgate/cmd/trust/internal/ui"
+	"github.com/trustgate/trustgate/cmd/internal/pinned"
+	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
 )

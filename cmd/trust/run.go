@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/trust/internal/launch"
+	"github.com/trustgate/trustgate/cmd/internal/launch"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/sealed"
+	"github.com/trustgate/trustgate/internal/isolation"
 )
 
 func runCommand() *cobra.Command {
@@ -49,7 +49,7 @@ The exit code is the agent's, or that of "trust check" if the gate stopped it. S
 
 func sealedCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     sealed.InitCommand + " DESCRIPTOR",
+		Use:     isolation.InitCommand + " DESCRIPTOR",
 		Short:   "Be the first process inside a seal",
 		Example: "  trust run --seal -- claude     starts this command itself",
 		Hidden:  true,

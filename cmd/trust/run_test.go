@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/testtool"
-	"github.com/trustgate/trustgate/internal/testtool/tmux"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool/tmux"
 )
 
 // fullScreenAgent takes the screen, the mouse and raw keys, and keeps a file growing in the background.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
 // binDir holds both commands, built as a user would build them.

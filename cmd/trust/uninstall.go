@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/trust/internal/install"
+	"github.com/trustgate/trustgate/cmd/internal/install"
 )
 
 func uninstallCommand() *cobra.Command {

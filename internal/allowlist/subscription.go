@@ -16,7 +16,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
-	"github.com/trustgate/trustgate/internal/sealed"
+	"github.com/trustgate/trustgate/internal/isolation"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -230,7 +230,7 @@ func SHA256(data []byte) string {
 
 // Lock must be held to write to the scope. It fails for a user who may not.
 func (s Scope) Lock() (unlock func(), err error) {
-	if sealed.Refuse() != nil {
+	if isolation.Refuse() != nil {
 		return nil, errors.New("subscriptions cannot be changed from inside `trust run --seal`; use another terminal")
 	}
 	if s.System() {

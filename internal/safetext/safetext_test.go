@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
 func TestLine(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/provenance"
-	"github.com/trustgate/trustgate/internal/sigstoretest"
-	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

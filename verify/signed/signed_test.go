@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/sigbundle"
-	"github.com/trustgate/trustgate/internal/sigstoretest"
-	"github.com/trustgate/trustgate/internal/testtool"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/testtool/tmux"
+	"github.com/trustgate/trustgate/internal/dev/testtool/tmux"
 )
 
 const question = `\[q\]uit`

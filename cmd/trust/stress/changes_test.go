@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/sigstoretest"
-	"github.com/trustgate/trustgate/internal/testregistry"
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
+	"github.com/trustgate/trustgate/internal/dev/testregistry"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/lockfile"
 )
 

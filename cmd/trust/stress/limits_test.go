@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustgate/trustgate/internal/testregistry"
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/dev/testregistry"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
 var keep = flag.String("keep", "", "build the workspaces in this empty folder and leave them, for profiling")

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/inputs"
-	"github.com/trustgate/trustgate/trust/internal/agent"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 )
 
 const (
@@ -75,8 +75,8 @@ type State struct {
 // Loaded is one agent's part of a state.
 type Loaded struct {
 	// Records are positions in State.Records, weakest layer first.
-	Records []int        `json:"records"`
-	User    []agent.Item `json:"user,omitempty"`
+	Records []int          `json:"records"`
+	User    []adapter.Item `json:"user,omitempty"`
 }
 
 // Standing is how an item came to be in a state.
@@ -93,7 +93,7 @@ const (
 
 // Record is an item in a state.
 type Record struct {
-	agent.Item
+	adapter.Item
 	Standing    Standing `json:"standing"`
 	CommandOnly bool     `json:"commandOnly,omitempty"`
 	Unpinned    bool     `json:"unpinned,omitempty"`
@@ -121,15 +121,15 @@ type Builder struct {
 
 type recordKey struct {
 	id, digest, table     string
-	kind                  agent.Kind
-	doubt                 agent.Doubt
+	kind                  adapter.Kind
+	doubt                 adapter.Doubt
 	standing              Standing
 	guard, byMerge        bool
 	commandOnly, unpinned bool
 }
 
 // Set stores one agent's records and the user's own items.
-func (b *Builder) Set(name string, records []Record, user []agent.Item) {
+func (b *Builder) Set(name string, records []Record, user []adapter.Item) {
 	if b.position == nil {
 		b.position, b.state.Format, b.state.Agents = map[recordKey]int{}, format, map[string]Loaded{}
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
+	"github.com/trustgate/trustgate/internal/isolation"
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/internal/sealed"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
@@ -47,7 +47,7 @@ func (s *Store) ReadAhead(root string) {
 
 // Lock takes the lock that all writers share.
 func (s Store) Lock() (unlock func(), err error) {
-	if err := sealed.Refuse(); err != nil {
+	if err := isolation.Refuse(); err != nil {
 		return nil, err
 	}
 	if unlock, err = statefile.Lock(s.Dir); err != nil {

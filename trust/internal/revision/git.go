@@ -20,7 +20,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/outside"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
@@ -39,7 +39,7 @@ func (limit tooLarge) Error() string {
 // repository is one git folder with its checkout. It is for one goroutine at a time.
 type repository struct {
 	ctx          context.Context
-	workspace    outside.Workspace
+	workspace    safeenv.Workspace
 	gitDir, root string
 
 	batch    *exec.Cmd
@@ -49,7 +49,7 @@ type repository struct {
 	settings func() map[string]string
 }
 
-func newRepository(ctx context.Context, workspace outside.Workspace, gitDir, root string) *repository {
+func newRepository(ctx context.Context, workspace safeenv.Workspace, gitDir, root string) *repository {
 	r := &repository{ctx: ctx, workspace: workspace, gitDir: gitDir, root: root}
 	r.settings = sync.OnceValue(r.readSettings)
 	return r
@@ -71,7 +71,7 @@ func (r *repository) command(ctx context.Context, args ...string) (*exec.Cmd, er
 	// These say where the user's own config is, which chose the checkout's line ends.
 	own := []string{"PATH", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"}
 	// Versions without GIT_NO_LAZY_FETCH start a fetch, which then has no transport that it may use.
-	command.Env = append(outside.Scrub(r.workspace.ToolEnvironment(os.Environ()), own),
+	command.Env = append(safeenv.Scrub(r.workspace.ToolEnvironment(os.Environ()), own),
 		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_GRAFT_FILE="+os.DevNull, "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
 	return command, nil
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/outside"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/lockfile"
 )
 
@@ -108,7 +108,7 @@ func (s *Supplier) lockNPM(ctx context.Context, scratch, name string) error {
 	}
 	const noArchives = "npm_config_allow_remote=none"
 	env := []string{
-		"NODE_OPTIONS=--require ./no-builds.cjs " + outside.Get(s.env, "NODE_OPTIONS"),
+		"NODE_OPTIONS=--require ./no-builds.cjs " + safeenv.Get(s.env, "NODE_OPTIONS"),
 		// These keep a newer npm from even asking an address that a package names. An older one ignores them.
 		"npm_config_allow_git=none", noArchives, "npm_config_allow_file=none", "npm_config_allow_directory=none",
 	}

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/outside"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
@@ -34,7 +34,7 @@ const (
 // Supplier resolves and installs packages for one workspace. It is safe for concurrent use.
 type Supplier struct {
 	dirs      userdir.Dirs
-	workspace outside.Workspace
+	workspace safeenv.Workspace
 	env       []string
 	timeout   time.Duration
 
@@ -47,7 +47,7 @@ func New(dirs userdir.Dirs, root string, env []string, timeout time.Duration, pr
 	if timeout <= 0 {
 		timeout = defaultTimeout
 	}
-	workspace := outside.Of(dirs, root)
+	workspace := safeenv.Of(dirs, root)
 	return &Supplier{dirs: dirs, workspace: workspace, env: workspace.ToolEnvironment(env), timeout: timeout, progress: progress}
 }
 

@@ -20,10 +20,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/trustgate/trustgate/internal/dev/testregistry"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/outside"
-	"github.com/trustgate/trustgate/internal/testregistry"
-	"github.com/trustgate/trustgate/internal/testtool"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
@@ -259,7 +259,7 @@ func TestResolvingChecksNothingOut(t *testing.T) {
 	if _, err := os.Stat(marker); err != nil {
 		t.Error("the marker does not show a checkout:", err)
 	}
-	b.workspace = outside.Workspace(userdir.Canonical(repository))
+	b.workspace = safeenv.Workspace(userdir.Canonical(repository))
 	if _, err := b.pin("npx git+file://" + repository); err == nil || !strings.Contains(err.Error(), "inside the workspace") {
 		t.Errorf("got %v", err)
 	}

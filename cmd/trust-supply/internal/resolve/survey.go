@@ -24,7 +24,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trustgate/trustgate/internal/outside"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/lockfile"
 )
 
@@ -106,7 +106,7 @@ func (s *Supplier) locator(ctx context.Context, scratch string) func(lockfile.La
 		return settings
 	})
 	python := sync.OnceValue(func() (sources []source) {
-		if outside.Get(s.env, "UV_OFFLINE") != "" {
+		if safeenv.Get(s.env, "UV_OFFLINE") != "" {
 			return nil
 		}
 		if indexes, others, _ := s.pythonIndexes(ctx, scratch); !others {
@@ -159,7 +159,7 @@ func (s *Supplier) probe(ctx context.Context, at source) error {
 		return nil //nolint:nilerr // only the tool can tell
 	}
 	setting := func(name string) string {
-		return cmp.Or(outside.Get(s.env, strings.ToLower(name)), outside.Get(s.env, name))
+		return cmp.Or(safeenv.Get(s.env, strings.ToLower(name)), safeenv.Get(s.env, name))
 	}
 	proxyFor := (&httpproxy.Config{
 		HTTPSProxy: cmp.Or(at.proxy, setting("HTTPS_PROXY"), setting("ALL_PROXY"), setting("HTTP_PROXY")),

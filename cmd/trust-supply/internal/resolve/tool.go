@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/outside"
+	"github.com/trustgate/trustgate/internal/safeenv"
 )
 
 // maxManifest bounds a package.json, a pyproject.toml, or a lock file that a tool wrote.
@@ -20,7 +20,7 @@ const maxManifest = 64 << 20
 
 // run runs one of the user's tools in dir, with further variables, and returns its standard output.
 func (s *Supplier) run(ctx context.Context, dir string, env []string, program string, args ...string) ([]byte, error) {
-	path, err := s.workspace.Look(program, outside.Get(s.env, "PATH"))
+	path, err := s.workspace.Look(program, safeenv.Get(s.env, "PATH"))
 	if err != nil {
 		return nil, err
 	}
@@ -111,5 +111,5 @@ func readWithin(dir, name string) ([]byte, error) {
 
 // scrubbed returns a supplier whose tools get only the basic variables.
 func (s *Supplier) scrubbed() *Supplier {
-	return &Supplier{workspace: s.workspace, env: outside.Scrub(s.env, []string{"PATH", "Path"})}
+	return &Supplier{workspace: s.workspace, env: safeenv.Scrub(s.env, []string{"PATH", "Path"})}
 }

@@ -1,0 +1,143 @@
+//go:build unix
+
+package hook
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/trustgate/trustgate/cmd/internal/lease"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// running is a session of Claude Code in an empty folder.
+type running struct {
+	t    *testing.T
+	dirs userdir.Dirs
+	dir  string
+	call call
+}
+
+func newRunning(t *testing.T) *running {
+	dir := userdir.Canonical(t.TempDir())
+	return &running{t, userdir.Below(t.TempDir()), dir, call{host: "claude", agents: []string{"claude"}, session: "s", folders: []string{dir}, drifts: true}}
+}
+
+func (r *running) write(path, text string) {
+	if err := statefile.Write(path, []byte(text)); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *running) expect(passes bool) {
+	r.t.Helper()
+	_, err := decide(userdir.With(r.t.Context(), r.dirs), r.dirs, r.call)
+	if _, refused := errors.AsType[refusal](err); refused == passes || err != nil && !refused {
+		r.t.Errorf("got %v, want passes=%v", err, passes)
+	}
+}
+
+func (r *running) sessionFile() string { return openSession(r.dirs, r.call, time.Now()).path }
+
+func TestALeasePassesOnlyWhileItsRunLives(t *testing.T) {
+	r := newRunning(t)
+	r.write(r.dir+"/.mcp.json", `{"mcpServers":{"m":{"command":"true"}}}`)
+	held, err := lease.Hold(r.dirs, "claude", r.dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.expect(false)
+	r.call.lease = strings.TrimPrefix(held.Env(), lease.Variable+"=")
+	r.expect(true)
+	held.Release()
+	r.expect(false)
+}
+
+func TestALeasePassesOnlyWhatItsRunWatches(t *testing.T) {
+	r := newRunning(t)
+	added, worktree, nested := userdir.Canonical(t.TempDir()), r.dir+"/.claude/worktrees/w", r.dir+"/nested"
+	for _, dir := range []string{r.dir, added, worktree, nested} {
+		r.write(dir+"/.mcp.json", `{"mcpServers":{"m":{"command":"true"}}}`)
+		r.write(dir+"/src/main.go", "")
+	}
+	r.write(r.dir+"/.git/HEAD", "ref: refs/heads/main\n")
+	held, err := lease.Hold(r.dirs, "claude", r.dir, added)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Release()
+	r.call.lease, r.call.startHint = strings.TrimPrefix(held.Env(), lease.Variable+"="), r.dir
+	// The agent's shell may go anywhere in the run's folders. In a worktree it loads other config.
+	for _, dir := range []string{r.dir + "/src", nested, added + "/src", worktree} {
+		r.call.folders = []string{dir}
+		r.expect(dir != worktree)
+	}
+	// A second agent, which the first has started in a subfolder, inherits the variable.
+	r.call.session, r.call.startHint, r.call.folders = "child", nested, []string{nested}
+	r.expect(false)
+}
+
+func TestALeaseIsForTheAgentThatCallsAnothersHook(t *testing.T) {
+	for _, agent := range []string{"claude", "cursor"} {
+		r := newRunning(t)
+		r.write(r.dir+"/.cursor/mcp.json", `{"mcpServers":{"m":{"command":"true"}}}`)
+		held, err := lease.Hold(r.dirs, agent, r.dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.call.host, r.call.agents, r.call.drifts = "cursor", []string{"claude", "cursor"}, false
+		r.call.lease = strings.TrimPrefix(held.Env(), lease.Variable+"=")
+		r.expect(agent == "cursor")
+		held.Release()
+	}
+}
+
+func TestADamagedOrOldSessionWaivesNothing(t *testing.T) {
+	for _, damage := range [][2]string{
+		{`^.`, ""}, {`"version":1`, `"version":2`}, {`"began":"\d+`, `"began":"2001`}, {`"state":`, `"other":`},
+		{`"agents":(null|{})`, `"agents":{"claude":{"records":[7]}}`}, {`"root":"`, `"root":"/else`}, {`"root":`, `"expected":true,"root":`},
+	} {
+		r := newRunning(t)
+		r.expect(true)
+		r.write(r.dir+"/CLAUDE.md", "Be brief.\n")
+		r.expect(true)
+		text, _ := os.ReadFile(r.sessionFile())
+		r.write(r.sessionFile(), regexp.MustCompile(damage[0]).ReplaceAllString(string(text), damage[1]))
+		r.expect(false)
+	}
+}
+
+func TestAWorktreeThatTheAgentEntersIsJudged(t *testing.T) {
+	r := newRunning(t)
+	worktree := r.dir + "/.claude/worktrees/w"
+	r.write(worktree+"/.git/HEAD", "ref: refs/heads/main\n")
+	r.write(worktree+"/src/main.go", "")
+	r.expect(true)
+	r.call.folders = []string{worktree + "/src"}
+	r.expect(true)
+	r.write(worktree+"/.claude/settings.json", `{"disableAllHooks":true}`)
+	r.expect(false)
+}
+
+func TestReadsAVersion1Session(t *testing.T) {
+	r := newRunning(t)
+	r.expect(true)
+	path := r.sessionFile()
+	stored, err := os.ReadFile(filepath.Join(testtool.Root(t), "testdata", "formats", "session-v1", filepath.Base(path)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := regexp.MustCompile(`"began":"[^"]*"`).ReplaceAllString(string(stored), `"began":"`+time.Now().Format(time.RFC3339)+`"`)
+	r.write(path, strings.ReplaceAll(text, "/home/u/shop", r.dir))
+	// That session began with a deny rule, which is missing here.
+	r.expect(false)
+	r.write(r.dir+"/.claude/settings.json", `{"permissions":{"deny":["WebFetch"]}}`)
+	r.expect(true)
+}

@@ -1,0 +1,35 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/trustgate/trustgate/cmd/internal/ui"
+)
+
+// daemonArgs keeps Codex's full-screen interface from handing its work to a shared server, which would be
+// outside the seal and would run on through a pause.
+func (r *run) daemonArgs(ctx context.Context, program string) []string {
+	const flag = "--no-daemon"
+	if r.agent.Name != "codex" || r.wrapped || r.elsewhere != "" || slices.Contains(r.Argv, flag) ||
+		!slices.Contains([]string{"", "resume", "fork"}, r.subcommand) || !ui.IsTerminal(os.Stdin, os.Stdin) {
+		return nil
+	}
+	// Releases from before the server reject the flag. If we cannot tell, it is safer to pass it.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	help := exec.CommandContext(ctx, program, "--help")
+	help.Dir, help.WaitDelay = nowhere(r.cwd), time.Second
+	if out, err := help.Output(); err == nil && !bytes.Contains(out, []byte(flag)) {
+		return nil
+	}
+	return []string{flag}
+}
+
+// nowhere is a folder with no project config.
+func nowhere(cwd string) string { return filepath.VolumeName(cwd) + string(filepath.Separator) }

@@ -1,0 +1,8 @@
+package seal
+
+import "github.com/trustgate/trustgate/cmd/internal/launch/process"
+
+// Start fails, as New did.
+func (s *Seal) Start(Plan, string, []string, []string, *process.Terminal) (*process.Job, error) {
+	return nil, errNotLinux()
+}

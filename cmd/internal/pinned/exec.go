@@ -1,0 +1,212 @@
+package pinned
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/trustgate/trustgate/cmd/internal/relay"
+	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/companion"
+	"github.com/trustgate/trustgate/internal/safeenv"
+	"github.com/trustgate/trustgate/internal/toolpin"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify"
+)
+
+// ErrNotApproved means that no approved item with a pin makes this launch.
+var ErrNotApproved = errors.New("not approved with a pin")
+
+// projectVariables are how agents tell a hook or server where the project is.
+const projectVariables = "CLAUDE_PROJECT_DIR CLAUDE_PLUGIN_ROOT GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR"
+
+// Store returns the user's package store.
+func Store(dirs userdir.Dirs) verify.Store {
+	return verify.Store{Data: dirs.Data(), State: dirs.State()}
+}
+
+// Stored reports whether a pin is installed in the store. Images and bare repositories are not.
+func Stored(pin lockfile.Pin) bool {
+	return slices.Contains([]lockfile.Ecosystem{lockfile.NPM, lockfile.PyPI, lockfile.Go}, pin.PackageEcosystem())
+}
+
+// Direct returns the launch that argv itself makes, and not one inside a shell line or an argument.
+func Direct(argv []string) (lockfile.Launch, bool) {
+	launches := lockfile.Launches(argv)
+	if len(launches) == 0 {
+		return lockfile.Launch{}, false
+	}
+	name := strings.ToLower(filepath.Base(argv[0]))
+	return launches[0], strings.TrimSuffix(name, filepath.Ext(name)) == launcherProgram(launches[0])
+}
+
+// Exec verifies an approved launch's package, installing it first if need be, and runs it on this
+// process's standard streams. Its exit status comes back as a cli.Exit.
+func (p *Plan) Exec(ctx context.Context, launch lockfile.Launch) error {
+	approved, ok := p.match(launch)
+	if !ok {
+		return ErrNotApproved
+	}
+	dir := ""
+	if Stored(approved.Pin) {
+		var err error
+		if dir, err = p.verified(ctx, approved); err != nil {
+			return err
+		}
+	}
+	workspace := safeenv.Of(p.Dirs, p.Root)
+	program, err := programFor(launch, approved.Pin, dir, func(name string) (string, error) { return workspace.Look(name, p.Path) })
+	if err != nil {
+		return err
+	}
+	path := workspace.Path(p.Shims + string(os.PathListSeparator) + p.Path)
+	command := exec.Command(program.argv[0], program.argv[1:]...)
+	command.Env = program.environment(launch, os.Environ(), slices.Concat(approved.Env, strings.Fields(projectVariables)), path)
+	command.Stderr = os.Stderr
+	if !approved.Server {
+		command.Stdin, command.Stdout = os.Stdin, os.Stdout
+		return supervise(command, func() {})
+	}
+	// Words that are computed differ from one start to the next, and must not make each a first use.
+	server := toolpin.ServerOf(launch.Name, approved.Words)
+	return serve(command, &relay.Relay{Server: server, Books: p.Books, Agent: os.Stdout, Log: os.Stderr})
+}
+
+func (p *Plan) verified(ctx context.Context, approved grant) (string, error) {
+	dir, err := Store(p.Dirs).Verify(approved.Pin)
+	if !errors.Is(err, verify.ErrNotInstalled) {
+		return dir, err
+	}
+	// The entry's variables are for the package, and not for the package manager.
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(approved.Env, name)
+	})
+	if p.Shims != "" {
+		// Under an agent, other settings of the repository can add variables too.
+		env = safeenv.Scrub(env, nil)
+	}
+	ctx = companion.WithEnvironment(userdir.With(ctx, p.Dirs), append(env, "PATH="+p.Path))
+	if err := companion.Install(ctx, companion.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}, os.Stderr); err != nil {
+		return "", err
+	}
+	return Store(p.Dirs).Verify(approved.Pin)
+}
+
+// serve runs an MCP server behind the relay.
+func serve(command *exec.Cmd, link *relay.Relay) error {
+	if err := link.Load(); err != nil {
+		return err
+	}
+	input, err := command.StdinPipe()
+	if err != nil {
+		return err
+	}
+	output, serverEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	command.Stdout = serverEnd
+	remains := &draining{pipe: output}
+	relayed := make(chan error, 1)
+	started := false
+	status := supervise(command, func() {
+		started = true
+		_ = serverEnd.Close()
+		go func() {
+			_ = link.FromAgent(os.Stdin, input)
+			_ = input.Close()
+		}()
+		go func() {
+			err := link.FromServer(remains)
+			if err != nil {
+				_ = command.Process.Kill()
+			}
+			relayed <- err
+		}()
+	})
+	if !started {
+		return status
+	}
+	remains.finish()
+	if err := <-relayed; err != nil {
+		return err
+	}
+	return status
+}
+
+// draining reads a server's output. Once the server has ended it stops at the first pause, since a
+// process that the server left behind may hold the pipe open.
+type draining struct {
+	pipe  *os.File
+	ended atomic.Bool
+}
+
+const drainPause = 250 * time.Millisecond
+
+func (d *draining) finish() {
+	d.ended.Store(true)
+	_ = d.pipe.SetReadDeadline(time.Now().Add(drainPause))
+}
+
+func (d *draining) Read(buffer []byte) (int, error) {
+	if d.ended.Load() {
+		d.finish()
+	}
+	n, err := d.pipe.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, io.EOF
+	}
+	return n, err
+}
+
+// supervise runs a command to its end, passes signals on to it, and returns its status.
+func supervise(command *exec.Cmd, started func()) error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer close(signals)
+	defer signal.Stop(signals)
+	if err := command.Start(); err != nil {
+		return err
+	}
+	go func() {
+		for received := range signals {
+			_ = command.Process.Signal(received)
+		}
+	}()
+	started()
+	err := command.Wait()
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return err
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return cli.Exit(128 + int(status.Signal()))
+	}
+	return cli.Exit(exit.ExitCode())
+}
+
+// PassThrough replaces this process with the launcher that a shim stands in for.
+func (p *Plan) PassThrough(argv []string) error {
+	// A version manager's own shim searches PATH again, and would come back to ours.
+	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Clean(dir) == p.Shims })
+	if err := os.Setenv("PATH", strings.Join(folders, string(os.PathListSeparator))); err != nil {
+		return err
+	}
+	path, err := exec.LookPath(argv[0])
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(path, argv, os.Environ())
+}

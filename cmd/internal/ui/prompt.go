@@ -1,0 +1,194 @@
+package ui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trustgate/trustgate/cmd/internal/pinned"
+	"github.com/trustgate/trustgate/trust"
+)
+
+// Prompt is a review that a person answers. Every answer is a whole line, so a stray key approves nothing.
+type Prompt struct {
+	Screen
+	In io.Reader
+	// Extra are further choices that the caller handles.
+	Extra []Choice
+	// Resolved means that the caller has already put pins on offer.
+	Resolved bool
+}
+
+// Choice is one more answer to offer, such as {"r", "[r]estricted"}.
+type Choice struct{ Key, Label string }
+
+// errQuit ends the questions with nothing approved.
+var errQuit = errors.New("quit")
+
+// Run shows a report, asks, and stores the approval if one is given. It returns the decision that then holds,
+// and the key of the extra choice if the person took one.
+func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Options) (_ *trust.Report, extra string, err error) {
+	if !p.Resolved {
+		resolved, err := pinned.Resolve(ctx, report, false, p.Out)
+		if err != nil {
+			return report, "", err
+		}
+		report = resolved
+	}
+	p.Review(report)
+	rows := rowsOf(report)
+	if len(rows) == 0 {
+		return report, "", nil
+	}
+	approval := trust.Approval{Options: options, Digest: report.Digest, Reviewed: report}
+	if extra, err = p.ask(report, rows, &approval); errors.Is(err, errQuit) {
+		p.println("Nothing was approved.")
+		return report, "", nil
+	}
+	if extra != "" || err != nil {
+		return report, extra, err
+	}
+	after, err := trust.Approve(ctx, filepath.Join(report.Root, filepath.FromSlash(report.Start)), approval)
+	if err != nil {
+		return report, "", err
+	}
+	p.Approved(after)
+	// The approval stands either way, and the first start tries again.
+	if err := pinned.Install(ctx, after, p.Out); err != nil {
+		p.print(0, line{err.Error(), yellow, 0})
+	}
+	return after, "", nil
+}
+
+// Approved says what holds after an approval.
+func (s Screen) Approved(report *trust.Report) {
+	if report.Allowed() {
+		s.println(s.paint(green, "Approved."), " You will be asked again only if something gets looser.")
+		return
+	}
+	s.println("Approved in part. An agent may not load this workspace while it holds:")
+	s.Check(report)
+}
+
+func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval) (extra string, err error) {
+	menu := []string{"[a]pprove", "[p] approve, and accept later prose", "[c]hoose", "[v]iew N"}
+	if !slices.ContainsFunc(rows, (*row).approvable) {
+		menu = menu[3:]
+	}
+	for _, choice := range p.Extra {
+		menu = append(menu, choice.Label)
+	}
+	for {
+		p.print(0, line{strings.Join(append(menu, "[q]uit"), "  "), plain, 0})
+		answer, err := p.read("> ")
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(p.Extra, func(choice Choice) bool { return choice.Key == answer }); i >= 0 {
+			return answer, nil
+		}
+		switch number, _ := strconv.Atoi(strings.TrimLeft(answer, "view ")); {
+		case answer == "q" || answer == "quit" || answer == "n":
+			return "", errQuit
+		case answer == "a" || answer == "approve" || answer == "p":
+			approval.AcceptProse = answer == "p"
+			return "", p.confirm(rows, slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.approvable() }), approval)
+		case answer == "c" || answer == "choose":
+			return "", p.choose(report, rows, approval)
+		case number >= 1 && number <= len(rows):
+			p.view(report, rows[number-1])
+		case answer == "v" && len(rows) == 1:
+			p.view(report, rows[0])
+		case answer != "":
+			p.println(fmt.Sprintf("Type one letter and Enter, or v and a number from 1 to %d.", len(rows)))
+		}
+	}
+}
+
+func (r *row) approvable() bool { return r.section != denied && r.section != unreadable }
+
+func (p Prompt) choose(report *trust.Report, rows []*row, approval *trust.Approval) error {
+	var chosen []*row
+	for i := 0; i < len(rows); i++ {
+		r := rows[i]
+		canBeCommandOnly := !slices.ContainsFunc(r.items, func(item trust.Item) bool { return item.Command == nil || len(item.Files) == 0 })
+		if !r.approvable() {
+			continue
+		}
+		p.println()
+		p.row(report, i+1, r)
+		question := "Approve? [y]es  [n]o  [v]iew > "
+		if canBeCommandOnly {
+			question = "Approve? [y]es  [n]o  [o]nly the command, whatever its files become  [v]iew > "
+		}
+		answer, err := p.read(question)
+		switch {
+		case err != nil:
+			return err
+		case answer == "q":
+			return errQuit
+		case answer == "o" && canBeCommandOnly:
+			chosen, approval.CommandOnly = append(chosen, r), append(approval.CommandOnly, r.ids()...)
+		case answer == "y" || answer == "yes":
+			chosen = append(chosen, r)
+		case answer == "v":
+			p.view(report, r)
+			i--
+		case answer != "n" && answer != "no":
+			i--
+		}
+	}
+	return p.confirm(rows, chosen, approval)
+}
+
+// confirm completes an approval of the chosen rows. An unpinned package takes a yes of its own.
+func (p Prompt) confirm(rows, chosen []*row, approval *trust.Approval) error {
+	if !slices.ContainsFunc(rows, (*row).approvable) {
+		return errQuit
+	}
+	var unpinned []string
+	ids := []string{}
+	for _, r := range chosen {
+		if ids = append(ids, r.ids()...); slices.ContainsFunc(r.items, func(item trust.Item) bool { return item.Pin == "none" }) {
+			unpinned = append(unpinned, strconv.Itoa(slices.Index(rows, r)+1))
+		}
+	}
+	if len(chosen) < len(rows) {
+		approval.Items = ids
+	}
+	if len(unpinned) == 0 {
+		return nil
+	}
+	p.print(0, line{fmt.Sprintf("Unpinned: %s. Whatever is published there later will run without a review.", strings.Join(unpinned, ", ")), yellow, 0})
+	answer, err := p.read("Approve unpinned? [y/N] ")
+	if approval.AllowUnpinned = answer == "y" || answer == "yes"; err == nil && !approval.AllowUnpinned {
+		return errQuit
+	}
+	return err
+}
+
+// read asks for one line. It takes a byte at a time, so that what is typed after it stays for the agent.
+func (p Prompt) read(question string) (string, error) {
+	const longest = 256
+	fmt.Fprint(p.Out, question)
+	var answer []byte
+	for b := make([]byte, 1); ; {
+		_, err := io.ReadFull(p.In, b)
+		switch {
+		case errors.Is(err, io.EOF):
+			p.println()
+			return "", errQuit
+		case err != nil:
+			return "", err
+		case b[0] == '\n':
+			return strings.ToLower(strings.TrimSpace(string(answer))), nil
+		case len(answer) < longest:
+			answer = append(answer, b[0])
+		}
+	}
+}

@@ -1,8 +1,0 @@
-package seal
-
-import "github.com/trustgate/trustgate/cmd/trust/internal/launch/process"
-
-// Start fails, as New did.
-func (s *Seal) Start(Plan, string, []string, []string, *process.Terminal) (*process.Job, error) {
-	return nil, errNotLinux()
-}

@@ -1,0 +1,82 @@
+// Package adapter is what adapters are built from. Each adapter, in a folder below this one, models one agent.
+//
+// An adapter has two steps. Project and User turn files into items. Merge is pure, so that a stored state
+// can be replayed: it turns items into named settings, which package policy compares.
+package adapter
+
+import (
+	"path/filepath"
+
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/internal/policy"
+)
+
+// Adapter describes one agent. It is a package-level value, so it must cost nothing to initialise.
+type Adapter struct {
+	Name string
+	// Nested are the names that Project passes to Scan.Nested, in lower case. One may begin with *.
+	Nested []string
+	// Project adds the items that the agent would load from the start folder, weakest layer first.
+	Project func(*Scan)
+	// User adds the items of the user's own config that Merge needs, weakest layer first.
+	// It is only called when the project has an item for Merge.
+	User func(*Scan)
+	// Merge gives the settings that result when project is loaded over user. Either may be empty.
+	Merge func(user, project []Item) Settings
+	// Own returns the files and folders of the user's own config. They are never items.
+	Own func(Env) []string
+	// Variables move the user's config. It is an error for one to point into the workspace.
+	Variables []string
+	// ConfigNames are the usual names of the user's main config file, which --user-config replaces.
+	ConfigNames []string
+}
+
+// Env is where the user's own config is.
+type Env struct {
+	userdir.Dirs
+	Getenv func(string) string
+	// UserConfig, when set, takes the place of the user's main config file.
+	UserConfig string
+}
+
+// Path returns what a variable names, or else the fallback joined to the home folder.
+func (e Env) Path(variable string, fallback ...string) string {
+	if value := e.Getenv(variable); value != "" {
+		if path, err := filepath.Abs(value); err == nil { //nolint:forbidigo // a repeat's key has the current folder
+			return path
+		}
+	}
+	if len(fallback) == 0 {
+		return ""
+	}
+	return filepath.Join(append([]string{e.Home}, fallback...)...)
+}
+
+// Settings are the merged config, by name.
+type Settings map[string]Setting
+
+// Setting is one merged value.
+type Setting struct {
+	Value policy.Value
+	// Sources are the IDs of all the project's items that could have a say in it, overridden ones too.
+	Sources []string
+	// Profile names the agent's own agent or mode that the setting belongs to, if not the default one.
+	Profile string
+	// Like is for a setting that exists only while some file defines it, such as a custom agent's rules.
+	// When it is new, it is compared with the setting that Like names. When it is gone, that is no loosening.
+	Like string
+}
+
+// Set stores a value with the project's items that feed it.
+func (s Settings) Set(name string, value policy.Value, sources ...Item) {
+	s[name] = Setting{Value: value, Sources: IDs(sources)}
+}
+
+// IDs returns the IDs of items.
+func IDs(items []Item) []string {
+	ids := make([]string, len(items))
+	for i, item := range items {
+		ids[i] = item.ID
+	}
+	return ids
+}

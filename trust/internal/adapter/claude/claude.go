@@ -1,0 +1,205 @@
+// Package claude models Claude Code. Other agents read some of its files, and use the parts exported here.
+package claude
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/trust/internal/adapter"
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/policy"
+)
+
+// Adapter is Claude Code.
+var Adapter = &adapter.Adapter{
+	Name:        "claude",
+	Nested:      []string{"claude.md", "claude.local.md", "agents.md", ".claude"},
+	Project:     project,
+	User:        user,
+	Merge:       merge,
+	Own:         func(env adapter.Env) []string { return []string{configDir(env), stateFile(env), managedDir(env)} },
+	Variables:   []string{"CLAUDE_CONFIG_DIR"},
+	ConfigNames: []string{"settings.json"},
+}
+
+// Claude Code takes a byte order mark in any JSON file, and UTF-16 in its settings.
+var (
+	settingsDialect = adapter.Dialect{Rejects: parse.Comment | parse.TrailingComma}
+	serversDialect  = adapter.Dialect{Rejects: parse.Comment | parse.TrailingComma | parse.UTF16}
+)
+
+const importHops = 5
+
+func project(s *adapter.Scan) {
+	s.Load(s.Files(s.Start, ".claude/settings.json"), settingsDialect, settings)
+	// The root's local file outranks the start folder's. On Windows, only the start folder's is read.
+	s.Load(s.Files(s.Start, ".claude/settings.local.json"), settingsDialect, settings)
+	if s.Root != s.Start {
+		for _, file := range s.Files(s.Root, ".claude/settings.local.json") {
+			if runtime.GOOS == "windows" {
+				file = file.Doubted(adapter.Sometimes)
+			}
+			s.Load([]adapter.File{file}, settingsDialect, settings)
+		}
+	}
+	for _, dir := range s.Ancestors() {
+		s.Load(s.Files(dir, ".mcp.json"), serversDialect, servers)
+	}
+	// AGENTS.md loads only while there is no CLAUDE.md, but removing that file must not bring in unread text.
+	for _, dir := range s.With(s.Ancestors(), "claude.md", "claude.local.md", "agents.md") {
+		s.Prose(s.Files(dir, "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"), adapter.Text{Imports: importHops})
+	}
+	chain := s.Chain()
+	for _, dir := range s.With(s.Ancestors(), ".claude") {
+		for _, folder := range s.Folders(dir, ".claude") {
+			s.Prose(s.Below(folder, "CLAUDE.md", "AGENTS.md"), adapter.Text{Imports: importHops})
+			s.Prose(s.Below(folder, "rules/**/*.md"), adapter.Text{Noun: "rule", Imports: importHops})
+			// Outside git there is no root to stop at.
+			if folder.Above == "" || !s.InGit {
+				skills(s, folder)
+			}
+			if slices.Contains(chain, dir) || folder.Above != "" && !s.InGit {
+				extensions(s, folder)
+			}
+		}
+	}
+	for _, file := range s.Files(s.Root, ".worktreeinclude") {
+		s.Opaque(file, adapter.Redirect, "copies ignored files into new worktrees")
+	}
+}
+
+func skills(s *adapter.Scan, folder adapter.File) {
+	s.Skills(s.Below(folder, "skills/**/SKILL.md"), adapter.Text{Header: skillHeader, SpacedShell: true, Imports: 1})
+	for _, manifest := range s.Below(folder, "skills/*/.claude-plugin/plugin.json") {
+		Plugin(s, s.Read(manifest, filepath.Dir(filepath.Dir(manifest.Path))))
+	}
+}
+
+func extensions(s *adapter.Scan, folder adapter.File) {
+	s.Prose(s.Below(folder, "commands/**/*.md"), adapter.Text{Noun: "command", Header: skillHeader, SpacedShell: true, Imports: 1})
+	s.Prose(s.Below(folder, "agents/**/*.md"), adapter.Text{Noun: "agent", Header: agentHeader})
+	s.Prose(s.Below(folder, "output-styles/**/*.md"), adapter.Text{Noun: "output style"})
+	s.Prose(s.Below(folder, "agent-memory/**", "agent-memory-local/**"), adapter.Text{Noun: "memory file"})
+	s.Prose(s.Below(folder, "loop.md"), adapter.Text{})
+	for _, file := range s.Below(folder, "workflows/*.js") {
+		s.CodeFile(file, "workflow "+filepath.Base(file.Path), "")
+	}
+	for _, file := range s.Below(folder, "scheduled_tasks.json") {
+		s.Opaque(file, adapter.Instructions, "sends prompts on a schedule")
+	}
+	s.Load(s.Below(folder, "launch.json"), adapter.Dialect{}, launches)
+}
+
+var servers = &adapter.Table{Name: "claude servers", Keys: func() []adapter.Key {
+	return []adapter.Key{adapter.Custom("mcpServers.*", nil, (*adapter.Scan).Server)}
+}, Other: func(s *adapter.Scan, entry adapter.Entry) {
+	// Claude Code needs the mcpServers wrapper. Other readers of this file do not.
+	if entry.Value.Get("command") != nil || entry.Value.Get("url") != nil {
+		s.Server(entry)
+	} else {
+		s.UnknownKey(entry, "is not a key that we know")
+	}
+}}
+
+var launches = &adapter.Table{Name: "claude launch", Keys: func() []adapter.Key {
+	return []adapter.Key{
+		adapter.Cosmetic("version", adapter.IsString),
+		adapter.Cosmetic("autoVerify", adapter.IsBool),
+		adapter.Custom("configurations", adapter.IsList, func(s *adapter.Scan, list adapter.Entry) {
+			for _, server := range list.Value.List {
+				entry := list.Child(parse.Field{Key: server.Get("name").Str(), Value: server, Line: server.Line})
+				argv := slices.Concat(server.Get("runtimeExecutable").Strings(), server.Get("runtimeArgs").Strings(),
+					server.Get("program").Strings(), server.Get("args").Strings())
+				item := s.CommandItem(entry, parse.NewList(argv...))
+				item.Title = "preview server " + entry.Name()
+				s.Add(entry.File, item)
+			}
+		}),
+	}
+}}
+
+func configDir(env adapter.Env) string { return env.Path("CLAUDE_CONFIG_DIR", ".claude") }
+
+func stateFile(env adapter.Env) string {
+	return filepath.Join(env.Path("CLAUDE_CONFIG_DIR", "."), ".claude.json")
+}
+
+func managedDir(env adapter.Env) string {
+	switch runtime.GOOS {
+	case "darwin":
+		return "/Library/Application Support/ClaudeCode"
+	case "windows":
+		return `C:\Program Files\ClaudeCode`
+	}
+	return filepath.Join(env.SystemRoot, "claude-code")
+}
+
+// UserSettings returns the user's own settings file, if there is one.
+func UserSettings(s *adapter.Scan) []adapter.File {
+	return s.UserFile(filepath.Join(configDir(s.Env), "settings.json"))
+}
+
+// user reads the user's settings. Managed settings are left out: they outrank a project, so they can only
+// keep it from loosening, and a proof that holds without them holds with them.
+func user(s *adapter.Scan) {
+	files := UserSettings(s)
+	if s.Env.UserConfig != "" {
+		files = s.UserFile(s.Env.UserConfig)
+	}
+	s.Load(files, settingsDialect, settings)
+	s.Prose(s.Files(configDir(s.Env), "agents/**/*.md"), adapter.Text{Header: agentHeader})
+	if slices.ContainsFunc(s.Project, func(item adapter.Item) bool { return item.Table == adapter.ServersTable }) {
+		userServers(s)
+	}
+}
+
+// userServers reads the servers in ~/.claude.json, which also holds history and can be far past our limits.
+func userServers(s *adapter.Scan) {
+	const maxStateBytes = 256 << 20
+	file := adapter.File{File: s.User().Stat(stateFile(s.Env))}
+	data, err := statefile.Read(file.Path, maxStateBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	var state struct {
+		Servers *parse.Value `json:"mcpServers"`
+	}
+	if text, _ := parse.Text(data); err == nil && len(text) > 0 {
+		err = json.Unmarshal(text, &state)
+	}
+	if err != nil {
+		s.Fail(file, statefile.Cause(err))
+		return
+	}
+	s.Apply(adapter.Doc{File: file, Root: parse.NewObject(parse.Field{Key: "mcpServers", Value: state.Servers})}.Top(servers))
+}
+
+func merge(user, project []adapter.Item) adapter.Settings {
+	merged := settings.Merge(user, project)
+	adapter.MergeServers(merged, user, project)
+	MergeHooks(merged, settings.Name, user, project)
+	mergePermissions(merged, user, project)
+	mergeSandbox(merged, user, project)
+	mergeAgents(merged, user, project)
+	return merged
+}
+
+// MergeHooks makes the user's hooks a guard that a project's disableAllHooks takes away, so that its approval
+// ends when the user adds one. Table is the name of the table that holds that key.
+func MergeHooks(merged adapter.Settings, table string, user, project []adapter.Item) {
+	switches := adapter.Select(project, table, "disableAllHooks")
+	var hooks []string
+	if !adapter.Last(adapter.Select(user, table, "disableAllHooks"), switches).IsTrue() {
+		for _, item := range user {
+			if item.Table == adapter.HooksTable {
+				hooks = append(hooks, adapter.HookName(item))
+			}
+		}
+	}
+	merged.Set("your hooks", policy.Guards{Members: hooks}, switches...)
+}
