@@ -10,7 +10,6 @@ import (
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -24,7 +23,7 @@ func (f *fixture) subscribe(text string) {
 	f.must(err)
 	index, err := list.Index()
 	f.must(err)
-	dirs, _ := userdir.From(f.ctx)
+	dirs := f.dirs
 	f.must(allowlist.UserScope(dirs).Write(allowlist.Subscription{Name: "acme", Source: "/list", Serial: 1}, index))
 }
 
@@ -40,6 +39,7 @@ func TestNothingOverridesADeny(t *testing.T) {
 	f.expect(trust.Allow)
 	f.subscribe("mode = 'advise'\ndeny = [{package = 'pkg:npm/evil', reason = 'SEC-114'}]")
 	for _, f.options = range []trust.Options{{Expect: start.Digest}, {Since: start}, {}} {
+		f.options = f.with(f.options)
 		report := f.expect(trust.Deny)
 		want := `denied by allowlist "acme", deny entry 1 (pkg:npm/evil): pkg:npm/evil@1.2.3; reason: SEC-114; contact: security@example.com`
 		if item := f.item(report, docsID); item.Status != trust.StatusDenied || item.Notes[0] != want || report.Files[0].Loadable {
@@ -47,7 +47,7 @@ func TestNothingOverridesADeny(t *testing.T) {
 		}
 	}
 	for _, approval := range []trust.Approval{{}, {Replace: true}, {Items: []string{docsID}}, {Items: []string{}, CommandOnly: []string{docsID}}} {
-		approval.Digest, approval.AllowUnpinned = start.Digest, true
+		approval.Options, approval.Digest, approval.AllowUnpinned = f.options, start.Digest, true
 		if _, err := trust.Approve(f.ctx, f.root, approval); fault.CodeOf(err) != fault.Denied {
 			t.Errorf("%+v: got %v", approval, err)
 		}
@@ -60,7 +60,7 @@ func TestAWatcherSeesANewList(t *testing.T) {
 	f := newFixture(t, nil)
 	before := f.expect(trust.Allow)
 	f.subscribe("mode = 'advise'")
-	dirs, _ := userdir.From(f.ctx)
+	dirs := f.dirs
 	written, err := filepath.Glob(filepath.Join(dirs.State(), "allowlists", "*.index"))
 	f.must(err)
 	for _, path := range append(written, filepath.Join(dirs.Config(), "allowlists", "acme.json"), filepath.Join(dirs.System(), "allowlists", "acme.json")) {
@@ -70,7 +70,7 @@ func TestAWatcherSeesANewList(t *testing.T) {
 	}
 	f.expect(trust.Allow)
 	f.must(os.WriteFile(written[0], nil, 0o600))
-	if report, err := trust.Check(f.ctx, f.root, trust.Options{Expect: before.Digest}); report.Allowed() || fault.CodeOf(err) != fault.Verification {
+	if report, err := trust.Check(f.ctx, f.root, f.with(trust.Options{Expect: before.Digest})); report.Allowed() || fault.CodeOf(err) != fault.Verification {
 		t.Errorf("with an altered cache: got %v, %v", report, err)
 	}
 }
@@ -266,7 +266,7 @@ func TestDiffAppliesLists(t *testing.T) {
 	f, base := newFixture(t, repo), t.TempDir()
 	diff := func(want trust.Decision) {
 		t.Helper()
-		report, err := trust.Diff(f.ctx, f.root, trust.DiffOptions{Base: base})
+		report, err := trust.Diff(f.ctx, f.root, trust.DiffOptions{Internal: f.options.Internal, Base: base})
 		if f.must(err); report.Decision != want {
 			t.Errorf("got %s, want %s\n%s", report.Decision, want, describe(report))
 		}

@@ -42,7 +42,7 @@ func TestBadInputNeverAllows(t *testing.T) {
 					t.Errorf("no item names the file and the cause:\n%s", describe(report))
 				}
 				f.item(report, "CLAUDE.md#(import).~/elsewhere")
-				if _, err := trust.Approve(f.ctx, f.root, trust.Approval{Digest: report.Digest}); err == nil || !strings.Contains(err.Error(), cause) {
+				if _, err := trust.Approve(f.ctx, f.root, trust.Approval{Options: f.with(trust.Options{}), Digest: report.Digest}); err == nil || !strings.Contains(err.Error(), cause) {
 					t.Errorf("approving gives %v", err)
 				}
 				f.options.Expect = report.Digest
@@ -61,7 +61,7 @@ func TestInputPastALimitCannotBeApproved(t *testing.T) {
 	} {
 		f := newFixture(t, files{name: text})
 		report := f.expect(trust.Review)
-		if _, err := trust.Approve(f.ctx, f.root, trust.Approval{Digest: report.Digest}); err == nil || !strings.Contains(err.Error(), "limit") {
+		if _, err := trust.Approve(f.ctx, f.root, trust.Approval{Options: f.with(trust.Options{}), Digest: report.Digest}); err == nil || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%s: approving gives %v", name, err)
 		}
 	}

@@ -20,8 +20,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/since"
 )
 
 // Options say what to judge. The zero value judges every agent against the user's receipts.
@@ -36,6 +36,8 @@ type Options struct {
 	// Since is the report with which a running agent was started. A restriction that held then must still
 	// hold, and edits to prose or to the agent's saved answers only leave a notice.
 	Since *Report
+	// Internal is for this module's own commands. Other programs leave it nil.
+	Internal *checking.Options
 }
 
 // Check decides on the workspace that holds the start folder dir. If the error is not nil, so is the report,
@@ -48,14 +50,14 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case since.Repeats(ctx) != nil:
+	case w.internal.VerdictOnly:
 		return w.checkOrRepeat(ctx)
 	}
 	return w.check(ctx)
 }
 
 func (w *workspace) check(ctx context.Context) (*Report, error) {
-	memo := since.From(ctx)
+	memo := w.internal.Session
 	if memo != nil {
 		w.options.Since = recall(memo)
 	}

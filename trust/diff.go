@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
@@ -20,8 +21,9 @@ type DiffOptions struct {
 	// Base is a git revision, or a folder that holds the base's files. A revision wins over a folder of the
 	// same name. An absolute path, or one that begins with ./ or ../, is always a folder.
 	Base string
-	// Agents are as in Options.
-	Agents []string
+	// Agents and Internal are as in Options.
+	Agents   []string
+	Internal *checking.Options
 }
 
 // Diff judges the workspace that holds dir as if its base had been approved. The decision is Allow when
@@ -35,7 +37,7 @@ func Diff(ctx context.Context, dir string, options DiffOptions) (*Report, error)
 	if options.Base == "" {
 		return nil, fault.New(fault.Usage, "there is no base to compare with; name a revision or a folder, as in `trust diff --base main`")
 	}
-	dirs, place, err := locate(ctx, dir)
+	dirs, place, err := locate(options.Internal, dir)
 	if err != nil {
 		return nil, err
 	}

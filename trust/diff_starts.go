@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -26,7 +27,7 @@ type subfolder struct {
 func (c *comparison) otherStarts(j *judgement) ([]subfolder, error) {
 	readers := c.startNames()
 	names := slices.Sorted(maps.Keys(readers))
-	base, head := snapshot.Open(c.ctx, c.base, names), snapshot.Open(c.ctx, c.head, names)
+	base, head := snapshot.Open(c.ctx, c.base, names, checking.Options{}), snapshot.Open(c.ctx, c.head, names, checking.Options{})
 	if err := c.searched(base); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (f *fixture) plainGit(input string, args ...string) string {
 }
 
 func (f *fixture) tryDiff(base string) (*trust.Report, error) {
-	return trust.Diff(f.ctx, filepath.Join(f.root, f.start), trust.DiffOptions{Base: base, Agents: f.options.Agents})
+	return trust.Diff(f.ctx, filepath.Join(f.root, f.start), trust.DiffOptions{Internal: f.options.Internal, Base: base, Agents: f.options.Agents})
 }
 
 // diff requires that exactly these items differ from the base, each given as "STATUS ID".

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
@@ -18,6 +19,7 @@ type files map[string]string
 type fixture struct {
 	*testing.T
 	ctx        context.Context
+	dirs       userdir.Dirs
 	home, root string
 	start      string
 	options    trust.Options
@@ -27,9 +29,9 @@ func newFixture(t *testing.T, repo files) *fixture {
 	t.Helper()
 	base := userdir.Canonical(t.TempDir())
 	f := &fixture{T: t, home: filepath.Join(base, "home"), root: filepath.Join(base, "work", "repo")}
-	dirs := userdir.Below(f.home)
-	dirs.SystemRoot = filepath.Join(base, "etc")
-	f.ctx = userdir.With(t.Context(), dirs)
+	f.ctx, f.dirs = t.Context(), userdir.Below(f.home)
+	f.dirs.SystemRoot = filepath.Join(base, "etc")
+	f.options = f.with(trust.Options{})
 	f.must(os.MkdirAll(f.home, 0o700))
 	if _, own := repo[".git"]; !own {
 		// This is what `git init` makes, as far as git looks for it.
@@ -37,6 +39,12 @@ func newFixture(t *testing.T, repo files) *fixture {
 	}
 	f.write(repo)
 	return f
+}
+
+// with points options at the fixture's own home folder.
+func (f *fixture) with(options trust.Options) trust.Options {
+	options.Internal = &checking.Options{Dirs: f.dirs}
+	return options
 }
 
 func (f *fixture) must(err error) {

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/trustgate/trustgate/internal/since"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
 
 // recall returns a report that stands for the start in a memo, or nil. A damaged memo waives nothing.
-func recall(memo *since.Memo) *Report {
+func recall(memo *checking.Session) *Report {
 	start := &runStart{strict: memo.Strict}
 	if json.Unmarshal(memo.Start, start) != nil || start.State == nil || start.Expected {
 		return nil
@@ -23,7 +23,7 @@ func recall(memo *since.Memo) *Report {
 }
 
 // remember notes a report that allows: as the start, if there was none.
-func (r *Report) remember(memo *since.Memo) {
+func (r *Report) remember(memo *checking.Session) {
 	j := r.judged
 	start := j.options.Since.runStart(j.workspace)
 	if start == nil {

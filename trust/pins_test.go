@@ -62,7 +62,7 @@ func TestApprovalTakesOnlyThePinsThatWereShown(t *testing.T) {
 	f := newFixture(t, serverNamed("docs", latestDocs))
 	f.show(docsPin("1.0.0", "1.0.0"))
 	f.write(files{"CLAUDE.md": "Use tabs.\n"})
-	if _, err := trust.Approve(f.ctx, f.root, trust.Approval{Digest: f.check().Digest}); fault.CodeOf(err) != fault.Unpinned {
+	if _, err := trust.Approve(f.ctx, f.root, trust.Approval{Options: f.with(trust.Options{}), Digest: f.check().Digest}); fault.CodeOf(err) != fault.Unpinned {
 		t.Fatalf("a review of another digest gave its pins: %v", err)
 	}
 	seen := f.show(docsPin("1.0.0", "1.0.0"))

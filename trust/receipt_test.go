@@ -66,7 +66,7 @@ func TestApprovedStatesSwitchFreelyUntilTheyLapse(t *testing.T) {
 	f.expect(trust.Review)
 	f.write(second)
 	f.expect(trust.Allow)
-	if pruned, err := trust.Prune(f.ctx); err != nil || pruned.States != 1 || len(f.stateFiles("receipts/*/*")) != 3 {
+	if pruned, err := trust.PruneIn(f.dirs); err != nil || pruned.States != 1 || len(f.stateFiles("receipts/*/*")) != 3 {
 		t.Errorf("pruned %+v, %v", pruned, err)
 	}
 }
@@ -210,7 +210,7 @@ func TestAFileAboveTheRootIsApprovedOnceForItsFolder(t *testing.T) {
 	f.writeIn(parent, files{"CLAUDE.md": "edited"})
 	f.expect(trust.Review)
 	f.writeIn(parent, files{"CLAUDE.md": "shared"})
-	if root, err := trust.Revoke(f.ctx, parent); err != nil || root != parent {
+	if root, err := trust.RevokeIn(f.dirs, parent); err != nil || root != parent {
 		t.Fatal(root, err)
 	}
 	f.expect(trust.Review)
@@ -312,7 +312,7 @@ func TestManyApprovalsAtOnceLoseNothing(t *testing.T) {
 		wait.Go(func() {
 			report, err := trust.Check(f.ctx, dir, f.options)
 			if err == nil {
-				_, err = trust.Approve(f.ctx, dir, trust.Approval{Digest: report.Digest})
+				_, err = trust.Approve(f.ctx, dir, trust.Approval{Options: f.with(trust.Options{}), Digest: report.Digest})
 			}
 			if err != nil {
 				t.Error(err)
@@ -341,7 +341,7 @@ func TestADamagedReceiptNeverAllows(t *testing.T) {
 			if report, err := trust.Check(f.ctx, f.root, f.options); report.Allowed() || err == nil || !strings.Contains(err.Error(), path) {
 				t.Errorf("%s %s: %v", pattern, name, err)
 			}
-			_, err = trust.Approve(f.ctx, f.root, trust.Approval{Digest: digest, Replace: true})
+			_, err = trust.Approve(f.ctx, f.root, trust.Approval{Options: f.with(trust.Options{}), Digest: digest, Replace: true})
 			f.must(err)
 			f.expect(trust.Allow)
 		}

@@ -47,8 +47,8 @@ type State struct {
 	Declined    []string `json:"declined,omitempty"`
 }
 
-func openStore(ctx context.Context) (userdir.Dirs, receipt.Store, error) {
-	dirs, err := userdir.From(ctx)
+func openStore(dirs userdir.Dirs) (userdir.Dirs, receipt.Store, error) {
+	dirs, err := dirs.OrCurrent()
 	if err != nil {
 		return dirs, receipt.Store{}, fault.New(fault.Settings, "%w", err)
 	}
@@ -56,8 +56,8 @@ func openStore(ctx context.Context) (userdir.Dirs, receipt.Store, error) {
 }
 
 // List returns the user's receipts. If some are damaged, it returns the others together with an error.
-func List(ctx context.Context) ([]Receipt, error) {
-	_, store, err := openStore(ctx)
+func List(context.Context) ([]Receipt, error) {
+	_, store, err := openStore(userdir.Dirs{})
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +99,10 @@ func isGone(stored *receipt.Receipt) bool {
 
 // Revoke deletes the receipt of the workspace that holds dir, which need not exist any more.
 // It returns the workspace's root, or "" if there was no receipt.
-func Revoke(ctx context.Context, dir string) (string, error) {
-	dirs, store, err := openStore(ctx)
+func Revoke(_ context.Context, dir string) (string, error) { return revoke(userdir.Dirs{}, dir) }
+
+func revoke(dirs userdir.Dirs, dir string) (string, error) {
+	dirs, store, err := openStore(dirs)
 	if err != nil {
 		return "", err
 	}
@@ -139,9 +141,11 @@ type Pruned struct {
 }
 
 // Prune removes lapsed states, the receipts of checkouts that are gone, and the packages that no receipt uses.
-func Prune(ctx context.Context) (Pruned, error) {
+func Prune(context.Context) (Pruned, error) { return prune(userdir.Dirs{}) }
+
+func prune(dirs userdir.Dirs) (Pruned, error) {
 	pruned := Pruned{Roots: []string{}}
-	dirs, store, err := openStore(ctx)
+	dirs, store, err := openStore(dirs)
 	if err != nil || isMissing(store.Dir) {
 		return pruned, err
 	}

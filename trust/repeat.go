@@ -8,22 +8,21 @@ import (
 	"os"
 
 	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/inputs"
-	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/trust/internal/repeat"
 )
 
 // checkOrRepeat is check for a caller that needs only the verdict. A decision follows from what it reads, so
 // if all that an earlier allow read is the same now, byte for byte, that allow stands without parsing it again.
 func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
-	memo := since.From(ctx)
+	memo := w.internal.Session
 	key, repeatable := w.repeatKey(memo)
 	if repeatable {
 		if record := repeat.Find(w.Env.State(), key, w.at, w.Snapshot); record != nil {
 			return &Report{Schema: 1, Decision: Allow, Root: w.Root, Digest: record.Digest, Notices: record.Notices, Approved: record.Approved}, nil
 		}
 	}
-	since.Repeats(ctx)()
 	if !repeatable {
 		return w.check(ctx)
 	}
@@ -50,7 +49,7 @@ func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
 // repeatKey covers all that a decision knows without a recorded question.
 //
 //nolint:forbidigo // What is read here is read anew for each repeat.
-func (w *workspace) repeatKey(memo *since.Memo) (key repeat.Key, repeatable bool) {
+func (w *workspace) repeatKey(memo *checking.Session) (key repeat.Key, repeatable bool) {
 	build := repeat.Build()
 	identity, identityErr := w.Identity()
 	here, hereErr := os.Getwd()

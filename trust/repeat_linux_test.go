@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/since"
-	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -27,12 +25,19 @@ func (f *fixture) brief() (repeated bool) {
 		}
 		return fmt.Sprint(report.Decision, report.Digest, report.Notices, report.Approved.UnixNano())
 	}
-	dir, parsed := filepath.Join(f.root, f.start), false
-	report, err := trust.Check(since.WithRepeats(f.ctx, func() { parsed = true }), dir, f.options)
+	dir := filepath.Join(f.root, f.start)
+	report, err := trust.Check(f.ctx, dir, f.verdictOnly())
 	if got, want := verdict(report, err), verdict(trust.Check(f.ctx, dir, f.options)); got != want {
 		f.Fatalf("got %s\nbut a whole decision gives %s", got, want)
 	}
-	return err == nil && !parsed
+	// Only a whole decision lists its agents.
+	return err == nil && report.Agents == nil
+}
+
+func (f *fixture) verdictOnly() trust.Options {
+	options := f.with(f.options)
+	options.Internal.VerdictOnly = true
+	return options
 }
 
 func (f *fixture) expectRepeats() {
@@ -111,12 +116,12 @@ func TestWhatEndsARepeat(t *testing.T) {
 		},
 		"an option": func(f *fixture) {
 			f.writeIn(f.home, files{"opencode.json": denies})
-			f.options = trust.Options{Agents: []string{"opencode"}, UserConfig: filepath.Join(f.home, "opencode.json")}
+			f.options = f.with(trust.Options{Agents: []string{"opencode"}, UserConfig: filepath.Join(f.home, "opencode.json")})
 		},
 		"another digest": func(f *fixture) { f.options.Expect = "sha256:" + strings.Repeat("0", 64) },
 		"a new list":     func(f *fixture) { f.subscribe("mode = 'enforce'\ncovers = ['hook']") },
 		"a revocation": func(f *fixture) {
-			_, err := trust.Revoke(f.ctx, f.root)
+			_, err := trust.RevokeIn(f.dirs, f.root)
 			f.must(err)
 		},
 		"a new clone at the same path": func(f *fixture) {
@@ -192,8 +197,7 @@ func TestARepeatEndsWhenAnApprovalLapsesOrAListExpires(t *testing.T) {
 	lapsing.age(30*24*time.Hour - life)
 	expiring.subscribe("mode = 'advise'\nexpires = " + end.UTC().Format(time.RFC3339Nano) + "\nallow = [{url = 'https://example.com/v1', preapprove = true}]")
 	for _, f := range []*fixture{lapsing, expiring} {
-		ctx := since.WithRepeats(f.ctx, func() {})
-		if report, _ := trust.Check(ctx, f.root, f.options); !time.Now().Before(end) {
+		if report, _ := trust.Check(f.ctx, f.root, f.verdictOnly()); !time.Now().Before(end) {
 			t.Skip("this machine is too busy to decide before the deadline")
 		} else if !report.Allowed() || len(f.stateFiles("repeats/*")) == 0 {
 			t.Fatal("no allow was recorded")
@@ -208,7 +212,7 @@ func TestARepeatEndsWhenAnApprovalLapsesOrAListExpires(t *testing.T) {
 
 func TestNothingIsRepeatedUnderTheMachinesLists(t *testing.T) {
 	f := repeatedWorkspace(t)
-	dirs, _ := userdir.From(f.ctx)
+	dirs := f.dirs
 	f.must(os.MkdirAll(filepath.Join(dirs.System(), "allowlists"), 0o755))
 	if f.brief(); f.brief() {
 		t.Error("a record that the user can write stood in for the machine's lists")
@@ -219,7 +223,7 @@ func TestOnlyAnApprovedWorkspaceLeavesARecord(t *testing.T) {
 	f := newFixture(t, files{"opencode.json": `{"permission": {"webfetch": "deny"}}`})
 	f.expect(trust.Allow)
 	hasRecords := func() bool {
-		dirs, _ := userdir.From(f.ctx)
+		dirs := f.dirs
 		_, err := os.Stat(filepath.Join(dirs.State(), "repeats"))
 		return err == nil
 	}
@@ -230,11 +234,11 @@ func TestOnlyAnApprovedWorkspaceLeavesARecord(t *testing.T) {
 	if f.brief(); !hasRecords() {
 		t.Error("an approved workspace has no record")
 	}
-	if _, err := trust.Prune(f.ctx); err != nil || hasRecords() {
+	if _, err := trust.PruneIn(f.dirs); err != nil || hasRecords() {
 		t.Errorf("prune left records: %v", err)
 	}
 	f.brief()
-	if _, err := trust.Revoke(f.ctx, f.root); err != nil || hasRecords() {
+	if _, err := trust.RevokeIn(f.dirs, f.root); err != nil || hasRecords() {
 		t.Errorf("revoke left records: %v", err)
 	}
 }

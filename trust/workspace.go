@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/settings"
@@ -26,11 +27,12 @@ import (
 // workspace is all that the chosen agents would load from one start folder.
 type workspace struct {
 	*adapter.Workspace
-	options Options
-	store   receipt.Store
-	agents  []*loaded
-	digest  string
-	at      time.Time
+	options  Options
+	internal checking.Options
+	store    receipt.Store
+	agents   []*loaded
+	digest   string
+	at       time.Time
 	// gitStamp is taken before any file is read, so that a checkout during the read counts as later.
 	gitStamp string
 	budget   policy.Budget
@@ -61,7 +63,7 @@ func open(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	dirs, place, err := locate(ctx, dir)
+	dirs, place, err := locate(options.Internal, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +93,8 @@ func (w *workspace) load(ctx context.Context) (err error) {
 }
 
 // locate finds the workspace, and refuses one that could write the user's own folders.
-func locate(ctx context.Context, dir string) (userdir.Dirs, snapshot.Place, error) {
-	dirs, err := userdir.From(ctx)
+func locate(internal *checking.Options, dir string) (userdir.Dirs, snapshot.Place, error) {
+	dirs, err := checking.Copy(internal).Dirs.OrCurrent()
 	if err != nil {
 		return dirs, snapshot.Place{}, fault.New(fault.Settings, "%w", err)
 	}
@@ -116,11 +118,12 @@ func read(ctx context.Context, place snapshot.Place, env adapter.Env, adapters [
 // begin starts the search of the tree.
 func begin(ctx context.Context, place snapshot.Place, env adapter.Env, adapters []*adapter.Adapter, options Options) *workspace {
 	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()} //nolint:forbidigo // compared only through inputs.Reached
+	w.internal = checking.Copy(options.Internal)
 	nested := slices.Clone(all.Common.Nested)
 	for _, adapter := range adapters {
 		nested, w.agents = append(nested, adapter.Nested...), append(w.agents, &loaded{Adapter: adapter})
 	}
-	w.Workspace = adapter.NewWorkspace(snapshot.Open(ctx, place, nested), env, all.Adapters)
+	w.Workspace = adapter.NewWorkspace(snapshot.Open(ctx, place, nested, w.internal), env, all.Adapters)
 	return w
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/trustgate/trustgate/internal/since"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
@@ -36,7 +36,7 @@ type files struct {
 	// aliases gives the report's names for folders that it reached through a link.
 	aliases map[string][]string
 	// search tells the next decision which parts of the tree it has to search again.
-	search since.Search
+	search checking.Search
 
 	notify  *fsnotify.Watcher
 	add     func(*fsnotify.Watcher, string) error
@@ -67,7 +67,7 @@ func (f *files) open() {
 }
 
 func (f *files) close() {
-	f.search = since.Search{}
+	f.search = checking.Search{}
 	if f.notify != nil {
 		_ = f.notify.Close()
 		f.notify = nil
@@ -141,7 +141,7 @@ func (f *files) matters(path string) bool {
 func (f *files) follow(report *trust.Report, also ...string) (added bool) {
 	f.report, f.wanted, f.aliases = report, map[string]bool{}, map[string][]string{}
 	if f.notify == nil {
-		f.search = since.Search{}
+		f.search = checking.Search{}
 		return false
 	}
 	for _, path := range slices.Concat(report.Folders(), also, []string{f.tree}) {
@@ -149,7 +149,7 @@ func (f *files) follow(report *trust.Report, also ...string) (added bool) {
 	}
 	if !f.watched[f.tree] {
 		f.watchTree(f.tree)
-		added, f.search = f.watched[f.tree], since.Search{}
+		added, f.search = f.watched[f.tree], checking.Search{}
 	}
 	for dir := range f.wanted {
 		added = !f.watched[dir] && f.watch(dir) || added
@@ -224,7 +224,7 @@ func (f *files) handle(event fsnotify.Event) (matters bool) {
 		if matters && len(f.search.Changed) < maxChanged {
 			f.search.Changed = append(f.search.Changed, path)
 		} else if matters {
-			f.search = since.Search{}
+			f.search = checking.Search{}
 		}
 	}()
 	// Events can be late, so what is at the path now counts, and not what the event says happened.

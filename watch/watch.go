@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/settings"
-	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
@@ -56,8 +56,9 @@ func Start(ctx context.Context, dir string, options trust.Options) <-chan Event 
 
 func start(ctx context.Context, dir string, options trust.Options, open func(tree string) *files) <-chan Event {
 	w := &watcher{options: options, out: make(chan Event, 1)}
-	if options.Since == nil {
-		ctx = since.With(ctx, &since.Memo{Strict: true})
+	internal := checking.Copy(options.Internal)
+	if w.options.Internal = &internal; options.Since == nil {
+		internal.Session = &checking.Session{Strict: true}
 	}
 	go func() {
 		defer close(w.out)
@@ -69,6 +70,7 @@ func start(ctx context.Context, dir string, options trust.Options, open func(tre
 		w.dir = userdir.Canonical(absolute)
 		w.files = open(w.dir)
 		defer w.files.close()
+		internal.Search = &w.files.search
 		w.run(ctx)
 	}()
 	return w.out
@@ -147,13 +149,13 @@ func (w *watcher) wait(ctx context.Context, holding bool) bool {
 // decide checks the workspace, and reports whether that read from places which were not being watched.
 func (w *watcher) decide(ctx context.Context) (stale bool) {
 	began := time.Now()
-	report, err := trust.Check(since.WithSearch(ctx, &w.files.search), w.dir, w.options)
+	report, err := trust.Check(ctx, w.dir, w.options)
 	w.rest = min(max(pollFactor*time.Since(began), shortestPoll), longestPoll)
 	w.latest = Event{Err: err}
 	if err == nil {
 		w.latest.Report = report
 		// The settings file may be a link into a folder of dotfiles.
-		dirs, _ := userdir.From(ctx)
+		dirs, _ := w.options.Internal.Dirs.OrCurrent()
 		stale = w.files.follow(report, settings.Path(dirs))
 	}
 	if w.files.pollReason != "" {

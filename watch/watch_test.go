@@ -11,12 +11,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
@@ -40,7 +42,7 @@ type workspace struct {
 func newWorkspace(t testing.TB) *workspace {
 	testtool.Need(t, "git")
 	base := userdir.Canonical(t.TempDir())
-	w := &workspace{t: t, ctx: userdir.With(t.Context(), userdir.Below(base+"/home")), base: base, dir: base + "/repo"}
+	w := &workspace{t: t, ctx: t.Context(), base: base, dir: base + "/repo"}
 	if err := os.Mkdir(w.dir, 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -67,9 +69,9 @@ func (w *workspace) sh(script string) {
 
 func (w *workspace) approve() {
 	w.t.Helper()
-	report, err := trust.Check(w.ctx, w.dir, trust.Options{})
+	report, err := trust.Check(w.ctx, w.dir, w.options(nil))
 	if err == nil {
-		_, err = trust.Approve(w.ctx, w.dir, trust.Approval{Digest: report.Digest})
+		_, err = trust.Approve(w.ctx, w.dir, trust.Approval{Options: w.options(nil), Digest: report.Digest})
 	}
 	if err != nil {
 		w.t.Fatal(err)
@@ -77,7 +79,7 @@ func (w *workspace) approve() {
 }
 
 func (w *workspace) start() Event {
-	w.events = Start(w.ctx, w.dir, trust.Options{})
+	w.events = Start(w.ctx, w.dir, w.options(nil))
 	return w.next()
 }
 
@@ -161,7 +163,7 @@ func TestSeesTheUsersOwnChanges(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t)
 	w.start()
-	if _, err := trust.Revoke(w.ctx, w.dir); err != nil {
+	if err := w.revoke(); err != nil {
 		t.Fatal(err)
 	}
 	w.await(trust.Review)
@@ -183,7 +185,7 @@ func TestSeesTheGatesOwnFilesThroughLinks(t *testing.T) {
 	w.sh(`mv ~/.local ~/moved && ln -s moved ~/.local && mkdir -p ~/.config/trust ~/dotfiles
 		: > ~/dotfiles/trust.toml && ln -s ~/dotfiles/trust.toml ~/.config/trust/config.toml`)
 	w.start()
-	if _, err := trust.Revoke(w.ctx, w.dir); err != nil {
+	if err := w.revoke(); err != nil {
 		t.Fatal(err)
 	}
 	w.await(trust.Review)
@@ -198,7 +200,7 @@ func TestProseIsWaivedOnlyForARunningAgent(t *testing.T) {
 	w := newWorkspace(t)
 	first := w.start()
 	running := *w
-	running.events = Start(w.ctx, w.dir, trust.Options{Since: first.Report})
+	running.events = Start(w.ctx, w.dir, w.options(first.Report))
 	running.next()
 	w.sh(`echo 'Be kind.' >> CLAUDE.md`)
 	w.await(trust.Review)
@@ -335,7 +337,7 @@ func TestAgreesWithCheckAfterRandomChanges(t *testing.T) {
 						_ = os.WriteFile(path+"/CLAUDE.md", fmt.Appendln(nil, "Step", round, step), 0o644)
 					}
 				}
-				want, err := trust.Check(w.ctx, w.dir, trust.Options{})
+				want, err := trust.Check(w.ctx, w.dir, w.options(nil))
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -352,7 +354,7 @@ func TestPollsAndSaysSoWithNoWatchesLeft(t *testing.T) {
 		t.Run(fmt.Sprint(left), func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t)
-			w.events = start(w.ctx, w.dir, trust.Options{}, func(tree string) *files {
+			w.events = start(w.ctx, w.dir, w.options(nil), func(tree string) *files {
 				f := &files{tree: tree}
 				f.add = func(notify *fsnotify.Watcher, path string) error {
 					if len(f.watched) >= left {
@@ -385,7 +387,7 @@ func TestRescansAfterTheQueueOverflows(t *testing.T) {
 	}
 	t.Parallel()
 	w := newWorkspace(t)
-	report, err := trust.Check(w.ctx, w.dir, trust.Options{})
+	report, err := trust.Check(w.ctx, w.dir, w.options(nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -421,4 +423,22 @@ func TestAnErrorIsAnEventAndTheWatchGoesOn(t *testing.T) {
 	cancel()
 	for range w.events { // It must be closed.
 	}
+}
+
+func (w *workspace) options(since *trust.Report) trust.Options {
+	return trust.Options{Since: since, Internal: &checking.Options{Dirs: userdir.Below(w.base + "/home")}}
+}
+
+var environment sync.Mutex
+
+// revoke holds a lock, because trust.Revoke takes the home folder from the environment.
+func (w *workspace) revoke() error {
+	environment.Lock()
+	defer environment.Unlock()
+	dirs := userdir.Below(w.base + "/home")
+	if err := os.Setenv("XDG_STATE_HOME", dirs.StateHome); err != nil {
+		return err
+	}
+	_, err := trust.Revoke(w.ctx, w.dir)
+	return err
 }

@@ -36,7 +36,7 @@ type listCommand struct {
 func allowlistCommand() *cobra.Command {
 	parent := &cobra.Command{Use: "allowlist", Short: "Publish and follow signed allowlists", Example: "  trust allowlist sync"}
 	parent.AddCommand(listcli.Commands(func(command *cobra.Command, flags *listcli.Flags, args []string) error {
-		dirs, err := userdir.From(command.Context())
+		dirs, err := userdir.Current()
 		if err != nil {
 			return fault.New(fault.Settings, "%w", err)
 		}

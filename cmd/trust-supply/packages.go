@@ -134,7 +134,7 @@ func requestCommand[Request any](name, short string, answer func(context.Context
 }
 
 func newSupplier(ctx context.Context, command *cobra.Command, root string, timeout time.Duration) (*resolve.Supplier, error) {
-	dirs, err := userdir.From(ctx)
+	dirs, err := userdir.Current()
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ list, remove and explain need neither the network nor trust-supply.`,
 }
 
 func allowlistDirs(command *cobra.Command) (userdir.Dirs, error) {
-	dirs, err := userdir.From(command.Context())
+	dirs, err := userdir.Current()
 	if err != nil {
 		return dirs, fault.New(fault.Settings, "%w", err)
 	}

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trustgate/trustgate/cmd/internal/ui"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -27,13 +27,12 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 			if command.Flags().Changed("expect") && options.Expect == "" {
 				return fault.New(fault.Usage, "--expect is empty; give it the digest that `trust check --json` prints")
 			}
-			ctx := command.Context()
 			if asJSON {
 				tuneForOneDecision()
 			} else {
-				ctx = since.WithRepeats(ctx, tuneForOneDecision)
+				options.Internal = &checking.Options{VerdictOnly: true}
 			}
-			report, err := trust.Check(ctx, startFolder(args), options)
+			report, err := trust.Check(command.Context(), startFolder(args), options)
 			if err != nil {
 				return err
 			}

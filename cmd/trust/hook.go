@@ -7,7 +7,6 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/hook"
 	"github.com/trustgate/trustgate/internal/cli"
-	"github.com/trustgate/trustgate/internal/since"
 )
 
 func hookCommand() *cobra.Command {
@@ -26,8 +25,7 @@ AGENT is one of ` + strings.Join(hook.Agents(), ", ") + ".",
 			if n := len(args); n > 0 && n <= 2 && (args[n-1] == "--help" || args[n-1] == "-h") {
 				return command.Help()
 			}
-			ctx := since.WithRepeats(command.Context(), tuneForOneDecision)
-			return cli.Exit(hook.Run(ctx, args, command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()))
+			return cli.Exit(hook.Run(command.Context(), args, command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()))
 		},
 	}
 	command.Flags().AddFlagSet(hook.Flags())

@@ -157,7 +157,7 @@ func (l *locker) run(command *cobra.Command, dir string) error {
 	if l.before, old, err = readLock(l.root); err != nil && (!slices.Contains(l.update, everyPackage) || errors.Is(err, lockfile.ErrNewer)) {
 		return err
 	}
-	if l.dirs, err = userdir.From(command.Context()); err != nil {
+	if l.dirs, err = userdir.Current(); err != nil {
 		return err
 	}
 	request, err := l.plan(packages)

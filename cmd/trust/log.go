@@ -28,7 +28,7 @@ whether the log was later cut short or rewritten whole.`,
 		Example: "  trust log\n  trust log --verify",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			dirs, err := userdir.From(command.Context())
+			dirs, err := userdir.Current()
 			if err != nil {
 				return fault.New(fault.Settings, "%w", err)
 			}

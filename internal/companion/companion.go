@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,30 +60,19 @@ func Find(ctx context.Context) (string, error) {
 type environmentKey struct{}
 
 // WithEnvironment gives the companion env in place of this process's environment.
-func WithEnvironment(ctx context.Context, env []string) context.Context {
-	return context.WithValue(ctx, environmentKey{}, env)
+func WithEnvironment(ctx context.Context, dirs userdir.Dirs, env []string) context.Context {
+	return context.WithValue(ctx, environmentKey{}, append(slices.Clip(env), "HOME="+dirs.Home,
+		"XDG_CONFIG_HOME="+dirs.ConfigHome, "XDG_STATE_HOME="+dirs.StateHome, "XDG_DATA_HOME="+dirs.DataHome))
 }
 
-// Command prepares the companion with these arguments and with the user's folders of ctx.
+// Command prepares the companion with these arguments.
 func Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
 	path, err := Find(ctx)
 	if err != nil {
 		return nil, err
 	}
-	dirs, err := userdir.From(ctx)
-	if err != nil {
-		return nil, err
-	}
 	command := exec.CommandContext(ctx, path, args...)
-	env, replaced := ctx.Value(environmentKey{}).([]string)
-	if !replaced {
-		env = os.Environ()
-	}
-	command.Env = append(command.Env, env...)
-	if inherited, err := userdir.From(context.Background()); replaced || err != nil || inherited != dirs {
-		command.Env = append(command.Env, "HOME="+dirs.Home, "XDG_CONFIG_HOME="+dirs.ConfigHome,
-			"XDG_STATE_HOME="+dirs.StateHome, "XDG_DATA_HOME="+dirs.DataHome)
-	}
+	command.Env, _ = ctx.Value(environmentKey{}).([]string)
 	// An interrupt lets it stop its own children and remove what is half done.
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	command.WaitDelay = 5 * time.Second

@@ -31,6 +31,11 @@ type coded struct {
 
 func (c coded) Unwrap() error { return c.error }
 
+// Is lets errors.Is find a code, which the public packages export as sentinel errors.
+func (c coded) Is(target error) bool { return target == c.code }
+
+func (c Code) Error() string { return string(c) }
+
 // New is fmt.Errorf with a code.
 func New(code Code, format string, args ...any) error {
 	return coded{fmt.Errorf(format, args...), code}

@@ -2,12 +2,12 @@
 package userdir
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/inputs"
@@ -36,18 +36,24 @@ func (d Dirs) Data() string { return filepath.Join(d.DataHome, "trust") }
 // System is the folder of machine-wide subscriptions.
 func (d Dirs) System() string { return filepath.Join(d.SystemRoot, "trust") }
 
-type contextKey struct{}
+// Paths is a set of clean, absolute paths. A folder stands for all that is below it.
+type Paths []string
 
-// With fixes the folders for everything that runs under the returned context.
-func With(ctx context.Context, d Dirs) context.Context {
-	return context.WithValue(ctx, contextKey{}, d)
+// Has reports whether the absolute path is in the set or lies below a member.
+func (p Paths) Has(path string) bool {
+	return slices.ContainsFunc(p, func(member string) bool { return Within(member, path) })
 }
 
-// From returns the folders fixed by With, or else those that the environment names.
-func From(ctx context.Context) (Dirs, error) {
-	if d, ok := ctx.Value(contextKey{}).(Dirs); ok {
+// OrCurrent returns d, or the current folders if d is the zero value.
+func (d Dirs) OrCurrent() (Dirs, error) {
+	if d != (Dirs{}) {
 		return d, nil
 	}
+	return Current()
+}
+
+// Current returns the folders that the environment names.
+func Current() (Dirs, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return Dirs{}, fmt.Errorf("cannot find your home folder: %w; set it and try again", err)

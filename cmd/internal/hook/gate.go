@@ -10,8 +10,8 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/lease"
 	"github.com/trustgate/trustgate/internal/auditlog"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/internal/since"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
@@ -21,7 +21,10 @@ func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err 
 	s := openSession(dirs, c, time.Now())
 	guarded := lease.Guarded(dirs, c.lease, c.caller())
 	starts, visited := c.foldersToJudge(s, guarded)
-	options := trust.Options{Agents: c.agents}
+	check := func(folder string, session *checking.Session) (*trust.Report, error) {
+		internal := &checking.Options{Dirs: dirs, Session: session, VerdictOnly: true}
+		return trust.Check(ctx, folder, trust.Options{Agents: c.agents, Internal: internal})
+	}
 	for _, folder := range starts {
 		start := s.startIn(folder)
 		// That run judges what the agent really loads, which may leave out what is pending or denied here.
@@ -29,8 +32,8 @@ func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err 
 			visited = ""
 			continue
 		}
-		memo := &since.Memo{Start: start.Memo}
-		report, err := trust.Check(since.With(ctx, memo), folder, options)
+		memo := &checking.Session{Start: start.Memo}
+		report, err := check(folder, memo)
 		if err != nil {
 			return "", err
 		}
@@ -43,7 +46,7 @@ func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err 
 		}
 	}
 	if visited != "" {
-		report, err := trust.Check(ctx, visited, options)
+		report, err := check(visited, nil)
 		if err != nil {
 			return "", err
 		}

@@ -38,7 +38,7 @@ func (r *running) write(path, text string) {
 
 func (r *running) expect(passes bool) {
 	r.t.Helper()
-	_, err := decide(userdir.With(r.t.Context(), r.dirs), r.dirs, r.call)
+	_, err := decide(r.t.Context(), r.dirs, r.call)
 	if _, refused := errors.AsType[refusal](err); refused == passes || err != nil && !refused {
 		r.t.Errorf("got %v, want passes=%v", err, passes)
 	}

@@ -68,7 +68,7 @@ func run(ctx context.Context, decide gate, args []string, stdin io.Reader, stdou
 		if usageErr == nil && (f.dirs != userdir.Dirs{} || len(f.env) > 0) {
 			dirs, usageErr = f.pin()
 		} else if err == nil {
-			dirs, err = userdir.From(ctx)
+			dirs, err = userdir.Current()
 		}
 		switch {
 		case c.moment == ending:
@@ -78,7 +78,7 @@ func run(ctx context.Context, decide gate, args []string, stdin io.Reader, stdou
 		case err != nil:
 			return err
 		}
-		notice, err = decide(userdir.With(ctx, dirs), dirs, c)
+		notice, err = decide(ctx, dirs, c)
 		return err
 	}
 	err := within(f.timeout, answerCall)

@@ -145,8 +145,8 @@ func TestInstalledFlagsReplaceTheEnvironment(t *testing.T) {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value) // This also brings the environment back afterwards.
 	}
-	got := ask(t, func(ctx context.Context, _ userdir.Dirs, _ call) (string, error) {
-		if dirs, _ := userdir.From(ctx); dirs != want || os.Getenv("CODEX_HOME") != "/mine" || strings.Contains(strings.Join(os.Environ(), " "), "theirs") {
+	got := ask(t, func(_ context.Context, dirs userdir.Dirs, _ call) (string, error) {
+		if dirs != want || os.Getenv("CODEX_HOME") != "/mine" || strings.Contains(strings.Join(os.Environ(), " "), "theirs") {
 			t.Errorf("got %+v and %q", dirs, os.Environ())
 		}
 		return "", refusal("reached")

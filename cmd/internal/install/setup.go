@@ -38,7 +38,7 @@ func Current(ctx context.Context) (Setup, error) {
 	if runtime.GOOS == "windows" {
 		return Setup{}, fault.New(fault.Usage, "shims and hooks need a POSIX shell; on Windows, run `trust check` before you start an agent")
 	}
-	dirs, err := userdir.From(ctx)
+	dirs, err := userdir.Current()
 	if err != nil {
 		return Setup{}, err
 	}

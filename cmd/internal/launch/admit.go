@@ -11,9 +11,9 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/auditlog"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/hidden"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
@@ -87,11 +87,12 @@ func (r *run) admitRestricted(ctx context.Context) error {
 		return err
 	}
 	r.describe(way)
-	r.restriction, ctx = way, hidden.With(ctx, way.hidden)
+	r.restriction = way
 	for i, w := range r.workspaces {
 		if !w.report.Allowed() {
 			w.options.Expect = ""
 		}
+		w.options.Internal = &checking.Options{Hidden: way.hidden}
 		w.report = way.views[i]
 	}
 	if !way.allowed() {
@@ -199,7 +200,7 @@ func (r *run) admitArguments() error {
 // isUnjudged reports whether a repository controls the config at path, and no item stands for it.
 func (r *run) isUnjudged(path string) bool {
 	real := userdir.Canonical(path)
-	roots := hidden.Set(r.foreignRoots())
+	roots := userdir.Paths(r.foreignRoots())
 	// A folder of plugins may have the workspace as one of them.
 	controlled := roots.Has(real) || slices.ContainsFunc(roots, func(root string) bool { return filepath.Dir(root) == real })
 	// Any link on the way that lies in a workspace is the repository's to point.

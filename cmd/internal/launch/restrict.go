@@ -9,14 +9,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/hidden"
+	"github.com/trustgate/trustgate/internal/checking"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
 
 // restriction is a way to start an agent without some of the workspace.
 type restriction struct {
 	// hidden is what the agent will not load.
-	hidden hidden.Set
+	hidden userdir.Paths
 	// byFlags is set when args and env see to that. Otherwise the seal must.
 	byFlags   bool
 	args, env []string
@@ -149,7 +150,7 @@ func (r *run) restrictByHiding(ctx context.Context) (restriction, error) {
 }
 
 func (way *restriction) hide(root, file string) {
-	if _, err := os.Lstat(file); err != nil || way.hidden.Has(file) || (hidden.Set{file}).Has(root) {
+	if _, err := os.Lstat(file); err != nil || way.hidden.Has(file) || (userdir.Paths{file}).Has(root) {
 		return
 	}
 	// Through a linked folder, the same file has other names.
@@ -164,7 +165,7 @@ func (way *restriction) hide(root, file string) {
 	inConfigFolder := slices.ContainsFunc(strings.Split(strings.TrimPrefix(filepath.Dir(file), root), "/"), func(name string) bool {
 		return slices.Contains(configFolders(""), name)
 	})
-	if target, err := filepath.EvalSymlinks(file); err == nil && !inConfigFolder && (hidden.Set{root}).Has(target) {
+	if target, err := filepath.EvalSymlinks(file); err == nil && !inConfigFolder && (userdir.Paths{root}).Has(target) {
 		way.hide(root, target)
 	}
 }
@@ -178,7 +179,8 @@ func (r *run) judgeViews(ctx context.Context, way *restriction) error {
 		if !w.report.Allowed() {
 			options.Expect = ""
 		}
-		view, err := trust.Check(hidden.With(ctx, way.hidden), w.dir, options)
+		options.Internal = &checking.Options{Hidden: way.hidden}
+		view, err := trust.Check(ctx, w.dir, options)
 		way.views, errs = append(way.views, view), append(errs, err)
 	}
 	return errors.Join(errs...)

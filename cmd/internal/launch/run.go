@@ -13,7 +13,6 @@ import (
 	"github.com/trustgate/trustgate/cmd/internal/launch/seal"
 	"github.com/trustgate/trustgate/cmd/internal/lease"
 	"github.com/trustgate/trustgate/cmd/internal/pinned"
-	"github.com/trustgate/trustgate/internal/hidden"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
@@ -70,10 +69,9 @@ func Run(ctx context.Context, options Options) (int, error) {
 		return passThrough(options.Argv, cwd)
 	}
 	r := &run{Options: options, name: safetext.Line(filepath.Base(options.Argv[0])), cwd: cwd, said: map[string]bool{}}
-	if r.dirs, err = userdir.From(ctx); err != nil {
+	if r.dirs, err = userdir.Current(); err != nil {
 		return 0, err
 	}
-	ctx = userdir.With(ctx, r.dirs)
 	if r.invocation, err = parseInvocation(options.Argv, cwd); err != nil {
 		return 0, err
 	}
@@ -96,7 +94,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 		return 0, err
 	}
 	r.Argv = slices.Insert(r.Argv, 1, r.daemonArgs(ctx, program)...)
-	return r.start(hidden.With(ctx, r.restriction.hidden), program)
+	return r.start(ctx, program)
 }
 
 // passThrough answers --version and --help with no decision. Some agents read config even for those, so

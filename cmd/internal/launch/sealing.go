@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/cmd/internal/launch/seal"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/hidden"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
@@ -183,7 +183,7 @@ func gitFolders(root string) []string {
 // sealedView is what the agent must find inside the seal.
 type sealedView struct {
 	Dirs    userdir.Dirs
-	Hidden  hidden.Set
+	Hidden  userdir.Paths
 	Folders []sealedFolder
 }
 
@@ -201,9 +201,10 @@ func RunSealed(ctx context.Context, descriptor string) (int, error) {
 		if err := json.Unmarshal(encoded, &view); err != nil {
 			return err
 		}
-		ctx := hidden.With(userdir.With(ctx, view.Dirs), view.Hidden)
+		internal := &checking.Options{Dirs: view.Dirs, Hidden: view.Hidden}
 		for _, folder := range view.Folders {
-			report, err := trust.Check(ctx, folder.Dir, trust.Options{Agents: folder.Agents, UserConfig: folder.UserConfig})
+			options := trust.Options{Agents: folder.Agents, UserConfig: folder.UserConfig, Internal: internal}
+			report, err := trust.Check(ctx, folder.Dir, options)
 			if err != nil {
 				return err
 			}

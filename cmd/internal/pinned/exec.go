@@ -96,7 +96,7 @@ func (p *Plan) verified(ctx context.Context, approved grant) (string, error) {
 		// Under an agent, other settings of the repository can add variables too.
 		env = safeenv.Scrub(env, nil)
 	}
-	ctx = companion.WithEnvironment(userdir.With(ctx, p.Dirs), append(env, "PATH="+p.Path))
+	ctx = companion.WithEnvironment(ctx, p.Dirs, append(env, "PATH="+p.Path))
 	if err := companion.Install(ctx, companion.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}, os.Stderr); err != nil {
 		return "", err
 	}

@@ -80,7 +80,7 @@ func (p *Plan) match(launch lockfile.Launch) (best grant, ok bool) {
 
 // PlanFor returns the plan of a report's approved launches, and all of the report's packages.
 func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package, error) {
-	dirs, err := userdir.From(ctx)
+	dirs, err := userdir.Current()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -41,7 +41,7 @@ type Session struct {
 // Prepare verifies the approved packages of a report, installs those that are missing, fills the agent's
 // plugin cache and writes the launcher shims. If it fails, the agent must not start.
 func Prepare(ctx context.Context, report *trust.Report, progress io.Writer) (*Session, error) {
-	dirs, err := userdir.From(ctx)
+	dirs, err := userdir.Current()
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -21,7 +21,8 @@ func workspace(t *testing.T, files map[string]string) (context.Context, *trust.R
 	if err := os.CopyFS(dir, content); err != nil {
 		t.Fatal(err)
 	}
-	ctx := userdir.With(t.Context(), userdir.Below(t.TempDir()))
+	ctx := t.Context()
+	testtool.EmptyHome(t, t.TempDir())
 	report, err := trust.Check(ctx, dir, trust.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -45,3 +45,12 @@ func Shared(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// EmptyHome makes dir the user's home folder until the test ends.
+func EmptyHome(t testing.TB, dir string) {
+	t.Setenv("HOME", dir)
+	t.Setenv("USERPROFILE", dir)
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"} {
+		t.Setenv(name, "")
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -35,7 +36,7 @@ func workspace(t testing.TB, content files) snapshot.Place {
 }
 
 func follow(t testing.TB, place snapshot.Place, line string) Result {
-	follower := New(snapshot.Open(t.Context(), place, nil).Workspace(), &Work{}, place.Start, nil)
+	follower := New(snapshot.Open(t.Context(), place, nil, checking.Options{}).Workspace(), &Work{}, place.Start, nil)
 	follower.Shell(line)
 	return follower.Result()
 }
@@ -143,7 +144,7 @@ func FuzzFollow(f *testing.F) {
 	f.Add("if a; then S=b; fi; $S; require(join(d, `${x}`, 'a')); subprocess.run([sys.executable, d / f'{a}.py'], a=1)")
 	place := workspace(f, files{"s/a.js": "import './a'", "a.py": "import a", "l": "-> ..", "package.json": `{"scripts": {"a": "npm run a"}}`})
 	f.Fuzz(func(t *testing.T, text string) {
-		follower := New(snapshot.Open(t.Context(), place, nil).Workspace(), &Work{}, place.Start, nil)
+		follower := New(snapshot.Open(t.Context(), place, nil, checking.Options{}).Workspace(), &Work{}, place.Start, nil)
 		follower.Shell(text)
 		follower.Argv(strings.Split(text, " "))
 		follower.Variable("PATH", text)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -50,7 +51,7 @@ type treeKey struct {
 
 // Open finds the commit that rev names in a place's repository. The error is ErrMissing if there is none.
 func Open(ctx context.Context, workspace safeenv.Workspace, place snapshot.Place, rev string) (_ *Commit, err error) {
-	c := &Commit{place: place, disk: snapshot.Open(ctx, place, nil).Workspace(), main: newRepository(ctx, workspace, place.GitDir, place.Root),
+	c := &Commit{place: place, disk: snapshot.Open(ctx, place, nil, checking.Options{}).Workspace(), main: newRepository(ctx, workspace, place.GitDir, place.Root),
 		submodules: map[string]*repository{}, tops: map[treeKey]entry{}, trees: map[treeKey][]entry{}, blobs: map[string][]byte{}}
 	if c.ID, c.base, err = c.main.commit(rev); err != nil {
 		c.Close()

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/since"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
 // resume narrows a walk that has not begun to the subtrees that changed since the last one, if that one was
 // whole and looked for the same things.
-func (w *walk) resume(ctx context.Context, search since.Search) {
+func (w *walk) resume(ctx context.Context, search checking.Search) {
 	last, ok := search.Last.(*walk)
 	if !ok {
 		return

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/trustgate/trustgate/internal/hidden"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -53,13 +53,13 @@ type Snapshot struct {
 	// searches are the further walks that Search has made.
 	searches []*walk
 	index    *gitIndex
-	hidden   hidden.Set
+	hidden   userdir.Paths
 	buffer   [4 << 10]byte
 }
 
 // Open begins a snapshot, and starts the search of the start folder's tree for the nested names.
 // A name is lower case, and may hold * for any part of it.
-func Open(ctx context.Context, place Place, nested []string) *Snapshot {
+func Open(ctx context.Context, place Place, nested []string, options checking.Options) *Snapshot {
 	return &Snapshot{
 		Place:     place,
 		entries:   make(map[question]entry, 128),
@@ -70,8 +70,8 @@ func Open(ctx context.Context, place Place, nested []string) *Snapshot {
 		files:     map[fileKey]*File{},
 		contents:  map[string]*content{},
 		asked:     map[string]map[string]bool{},
-		walk:      startWalk(ctx, place, nested),
-		hidden:    hidden.From(ctx),
+		walk:      startWalk(ctx, place, nested, options.Search),
+		hidden:    options.Hidden,
 	}
 }
 

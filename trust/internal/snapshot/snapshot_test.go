@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -28,7 +29,7 @@ func setUp(t *testing.T, script string, nested ...string) *Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Open(t.Context(), place, nested)
+	return Open(t.Context(), place, nested, checking.Options{})
 }
 
 func TestLinksNeverLeadOutside(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -109,7 +110,7 @@ type folder struct {
 
 // FolderSource returns the files of dir, less the folders in leftOut. The place's index says what is tracked.
 func FolderSource(place Place, dir string, leftOut ...string) Source {
-	return &folder{dir, append(place.linkedWorktrees(), leftOut...), Open(context.Background(), place, nil)}
+	return &folder{dir, append(place.linkedWorktrees(), leftOut...), Open(context.Background(), place, nil, checking.Options{})}
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }

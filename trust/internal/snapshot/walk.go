@@ -13,7 +13,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/trustgate/trustgate/internal/since"
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -54,7 +54,7 @@ type queued struct {
 	depth int
 }
 
-func startWalk(ctx context.Context, place Place, nested []string) *walk {
+func startWalk(ctx context.Context, place Place, nested []string, search *checking.Search) *walk {
 	w := &walk{place: place, start: place.Start, names: map[string]bool{}, found: map[string][]string{}}
 	w.changed.L = &w.mutex
 	for _, name := range nested {
@@ -67,9 +67,9 @@ func startWalk(ctx context.Context, place Place, nested []string) *walk {
 			w.shapes[name[0]&0x7f] |= 1 << (len(name) % 64)
 		}
 	}
-	var earlier since.Search
-	if search := since.SearchFrom(ctx); search != nil {
-		earlier, *search = *search, since.Search{Last: w}
+	var earlier checking.Search
+	if search != nil {
+		earlier, *search = *search, checking.Search{Last: w}
 	}
 	if len(nested) > 0 {
 		w.queue = []queued{{place.Start, 0}}
@@ -243,7 +243,7 @@ func (s *Snapshot) Search(name string) []string {
 		s.walk.failures = append(s.walk.failures, &File{Path: s.Start, State: Unreadable, Err: cause})
 		return nil
 	}
-	w := startWalk(context.Background(), s.Place, []string{name})
+	w := startWalk(context.Background(), s.Place, []string{name}, nil)
 	w.done.Wait()
 	s.searches, s.walk.failures = append(s.searches, w), append(s.walk.failures, w.failures...)
 	return s.Search(name)

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/trustgate/trustgate/internal/hidden"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -36,9 +35,9 @@ type layout struct {
 	stage  string
 	mounts []mount
 	// copied holds the folders that are private copies. Holes are the real folders mounted inside them.
-	copied, holes hidden.Set
+	copied, holes userdir.Paths
 	// absent is Hidden with its links resolved.
-	absent hidden.Set
+	absent userdir.Paths
 	// made lists the reserved paths that did not exist, parents first.
 	made      []string
 	copyBytes int64
@@ -73,7 +72,7 @@ func (l *layout) build() error {
 	return nil
 }
 
-func (l *layout) inWorkspace(path string) bool { return hidden.Set(l.Roots).Has(path) }
+func (l *layout) inWorkspace(path string) bool { return userdir.Paths(l.Roots).Has(path) }
 
 func (l *layout) isCopied(path string) bool { return l.copied.Has(path) && !l.holes.Has(path) }
 
@@ -216,7 +215,7 @@ func (l *layout) protect() error {
 			return fmt.Errorf("cannot seal %s: %w", path, statefile.Cause(err))
 		}
 	}
-	var targets hidden.Set
+	var targets userdir.Paths
 	for _, path := range slices.Concat(l.ReadOnly, l.Reserved) {
 		targets = append(targets, userdir.Canonical(filepath.Clean(path)))
 		// A dotfile manager fills a config folder with links to files kept elsewhere.
@@ -226,7 +225,7 @@ func (l *layout) protect() error {
 				continue
 			}
 			// If that is the workspace, the user has come to work on it.
-			if target := userdir.Canonical(filepath.Join(path, entry.Name())); !slices.ContainsFunc(l.Roots, hidden.Set{target}.Has) {
+			if target := userdir.Canonical(filepath.Join(path, entry.Name())); !slices.ContainsFunc(l.Roots, userdir.Paths{target}.Has) {
 				targets = append(targets, target)
 			}
 		}
@@ -316,8 +315,8 @@ func locate(path string) string {
 }
 
 // outermost drops repeats, and paths that lie below another.
-func outermost(paths hidden.Set) hidden.Set {
-	var kept hidden.Set
+func outermost(paths userdir.Paths) userdir.Paths {
+	var kept userdir.Paths
 	for _, path := range slices.Sorted(slices.Values(paths)) {
 		if !kept.Has(path) {
 			kept = append(kept, path)

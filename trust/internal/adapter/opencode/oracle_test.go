@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -182,7 +183,7 @@ func scan(t *testing.T, f fork, home string, env map[string]string, dir string) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	workspace := adapter.NewWorkspace(snapshot.Open(t.Context(), place, reader.Nested),
+	workspace := adapter.NewWorkspace(snapshot.Open(t.Context(), place, reader.Nested, checking.Options{}),
 		adapter.Env{Dirs: userdir.Below(home), Getenv: func(name string) string { return env[name] }}, []*adapter.Adapter{reader})
 	project = workspace.ProjectItems(reader)
 	if user, err = workspace.UserItems(reader, project); err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/vscode"
@@ -33,7 +34,7 @@ func TestSettingsAreClassed(t *testing.T) {
 				t.Fatal(err)
 			}
 			got := adapter.Inert
-			for _, item := range adapter.NewWorkspace(snapshot.Open(t.Context(), place, nil), env, nil).ProjectItems(&adapter.Adapter{Project: vscode.Project}) {
+			for _, item := range adapter.NewWorkspace(snapshot.Open(t.Context(), place, nil, checking.Options{}), env, nil).ProjectItems(&adapter.Adapter{Project: vscode.Project}) {
 				if item.Kind.Severity() < got.Severity() {
 					got = item.Kind
 				}

@@ -1,0 +1,50 @@
+// Package checking holds the options of trust.Check that only this module's own callers may set. Each is
+// safe only if the caller keeps a promise, which its comment states.
+package checking
+
+import (
+	"encoding/json"
+
+	"github.com/trustgate/trustgate/internal/userdir"
+)
+
+// Options steer one decision. The zero value changes nothing.
+type Options struct {
+	// Dirs replace the user's folders that the environment names. Hooks and shims set them, because a
+	// repository can choose the environment that those run in.
+	Dirs userdir.Dirs
+	// Hidden files count as absent. The caller must really keep them from the agent.
+	Hidden userdir.Paths
+	// Session and Search are updated by the decision, so two decisions must not share one at the same time.
+	Session *Session
+	Search  *Search
+	// VerdictOnly lets the answer come from the cache of earlier allows. The report then has no items or
+	// files, so the caller must need only the decision and the notices.
+	VerdictOnly bool
+}
+
+// Copy returns the options to read or change. A nil o gives the zero value.
+func Copy(o *Options) Options {
+	if o == nil {
+		return Options{}
+	}
+	return *o
+}
+
+// Session carries the start of an agent's run from one decision to the next. It is for callers that have no
+// report to pass as trust.Options.Since: a hook is a new process each time.
+type Session struct {
+	// Start is written by each decision that allows. It is empty until the first.
+	Start json.RawMessage
+	// Strict keeps the restrictions of the start, but makes none of the exceptions for a running agent.
+	Strict bool
+}
+
+// Search lets a watcher skip the search of the whole tree for nested agent files. It remembers only where
+// such files are. Every file that is judged is still read again.
+type Search struct {
+	// Last is the previous decision's record of its search. Nil asks for a whole search.
+	Last any
+	// Changed must hold each such file that has come or gone since then, or a folder above it.
+	Changed []string
+}
