@@ -91,7 +91,7 @@ func agentFile(s *adapter.Scan, dir string, file adapter.File, place string) {
 		config(s, dir, file)
 	case section == "hooks":
 		script(s, dir, file, "", adapter.RoleHook)
-	case oneOf(section, "plugins tools"):
+	case oneOf(section, "plugins tools") || parts[0] == ".pi" && section == "extensions":
 		script(s, dir, file, "plugin "+filepath.Base(file.Path), adapter.RolePlugin)
 	case reach.IsCode(file.File) || name == "crushrc":
 		script(s, dir, file, "", "")

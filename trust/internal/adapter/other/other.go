@@ -1,5 +1,5 @@
-// Package other covers the agents that have no adapter of their own: Aider, Amazon Q, Amp, Cline, Continue,
-// Crush, Goose, Kiro, Qwen Code, Roo Code, Windsurf, Devin and Zed.
+// Package other covers the agents that have no adapter of their own: Aider, Amazon Q, Amp, Auggie, Cline, Continue,
+// Crush, Goose, Kiro, pi, Qwen Code, Roo Code, Windsurf, Devin and Zed.
 //
 // Their merges are not modelled. So any change to their config needs review, and each one's folder is read whole.
 package other
@@ -18,21 +18,22 @@ import (
 // Adapter is all of them.
 var Adapter = &adapter.Adapter{
 	Name: "other",
-	Nested: []string{"agents.md", "qwen.md", ".goosehints", ".agents", ".amazonq", ".amp", ".cline", ".clinerules", ".continue", ".crush",
-		".devin", ".goose", ".kiro", ".qwen", ".roo", ".windsurf", ".zed"},
+	Nested: []string{"agents.md", "qwen.md", ".goosehints", ".agents", ".amazonq", ".amp", ".augment", ".cline",
+		".clinerules", ".continue", ".crush", ".devin", ".goose", ".kiro", ".pi", ".qwen", ".roo", ".windsurf", ".zed"},
 	Project: project,
 	Merge:   merge,
 	Own:     own,
 }
 
 const (
-	folderNames = ".agents .amazonq .amp .cline .clinerules .continue .crush .devin .goose .kiro .qwen .roo .windsurf .zed"
+	folderNames = `.agents .amazonq .amp .augment .cline .clinerules .continue .crush .devin .goose .kiro .pi .qwen
+		.roo .windsurf .zed`
 	// ruleFiles are plain instructions in a project's top folder, and importingFiles those that can pull in others.
 	ruleFiles = `.rules .windsurfrules .clinerules .cursorrules .roorules* .continuerules CRUSH.md CRUSH.local.md
-		.github/copilot-instructions.md`
+		.github/copilot-instructions.md .augment-guidelines`
 	importingFiles = "AGENT.md CLAUDE.md CLAUDE.local.md GEMINI.md"
 	ignoreFiles    = `.codeiumignore .windsurfignore .devinignore .clineignore .rooignore .continueignore .kiroignore .qwenignore .aiderignore
-		.gooseignore .crushignore`
+		.gooseignore .crushignore .augmentignore`
 	configFiles = ".roomodes .continuerc.json .aider.conf.yml .aider.model.settings.yml .aider.model.metadata.json .crush.json crush.json"
 	importHops  = 5
 )
@@ -72,6 +73,8 @@ func topFolder(s *adapter.Scan, dir string) {
 	for _, file := range s.Files(dir, strings.Fields(configFiles)...) {
 		config(s, dir, file)
 	}
+	// Qwen Code starts these servers too.
+	claude.Servers(s, s.Files(dir, ".mcp.json"))
 	for _, file := range s.Files(dir, ".crushrc", "crushrc") {
 		follower := s.Follow(file, map[string]string{adapter.FolderVariable: dir})
 		follower.Argv([]string{"bash", file.Path})
