@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/internal/pinned"
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/watch/pinned"
 )
 
 func reviewCommand() *cobra.Command {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/internal/pinned"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/pintext"
@@ -18,6 +17,7 @@ import (
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/watch/pinned"
 )
 
 // verification is the state of one installed copy of a package.

@@ -6,9 +6,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/trustgate/trustgate/cmd/internal/pinned"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/watch/pinned"
 )
 
 // holdToPins verifies the approved packages, and returns the environment in which the agent gets them.

@@ -12,10 +12,10 @@ import (
 	"github.com/trustgate/trustgate/cmd/internal/launch/process"
 	"github.com/trustgate/trustgate/cmd/internal/launch/seal"
 	"github.com/trustgate/trustgate/cmd/internal/lease"
-	"github.com/trustgate/trustgate/cmd/internal/pinned"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/watch/pinned"
 )
 
 // Options are the arguments of `trust run`.

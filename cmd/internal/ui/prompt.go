@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustgate/trustgate/cmd/internal/pinned"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/watch/pinned"
 )
 
 // Prompt is a review that a person answers. Every answer is a whole line, so a stray key approves nothing.

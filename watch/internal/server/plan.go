@@ -1,4 +1,4 @@
-package pinned
+package server
 
 import (
 	"context"
@@ -117,8 +117,8 @@ func isCommand(launch lockfile.Launch) bool {
 	return launch.Launcher != lockfile.PluginLauncher && launch.Launcher != lockfile.RepositoryLauncher
 }
 
-// ReadPlan opens the plan that a shim names.
-func ReadPlan(path string) (*Plan, error) {
+// readPlan opens the plan that a shim names.
+func readPlan(path string) (*Plan, error) {
 	var plan Plan
 	data, err := statefile.Read(path, maxPlan)
 	if err == nil {

@@ -1,5 +1,5 @@
-// Package pinned starts approved packages from their verified copies, and makes an agent do so too.
-package pinned
+// Package server starts approved packages from their verified copies, and makes an agent do so too.
+package server
 
 import (
 	"bufio"

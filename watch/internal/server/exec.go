@@ -1,4 +1,4 @@
-package pinned
+package server
 
 import (
 	"context"
@@ -14,18 +14,17 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/relay"
-	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/watch/internal/relay"
 )
 
-// ErrNotApproved means that no approved item with a pin makes this launch.
-var ErrNotApproved = errors.New("not approved with a pin")
+// errNotApproved means that no approved item with a pin makes this launch.
+var errNotApproved = errors.New("not approved with a pin")
 
 // projectVariables are how agents tell a hook or server where the project is.
 const projectVariables = "CLAUDE_PROJECT_DIR CLAUDE_PLUGIN_ROOT GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR"
@@ -40,8 +39,8 @@ func Stored(pin lockfile.Pin) bool {
 	return slices.Contains([]lockfile.Ecosystem{lockfile.NPM, lockfile.PyPI, lockfile.Go}, pin.PackageEcosystem())
 }
 
-// Direct returns the launch that argv itself makes, and not one inside a shell line or an argument.
-func Direct(argv []string) (lockfile.Launch, bool) {
+// direct returns the launch that argv itself makes, and not one inside a shell line or an argument.
+func direct(argv []string) (lockfile.Launch, bool) {
 	launches := lockfile.Launches(argv)
 	if len(launches) == 0 {
 		return lockfile.Launch{}, false
@@ -50,45 +49,46 @@ func Direct(argv []string) (lockfile.Launch, bool) {
 	return launches[0], strings.TrimSuffix(name, filepath.Ext(name)) == launcherProgram(launches[0])
 }
 
-// Exec verifies an approved launch's package, installing it first if need be, and runs it on this
-// process's standard streams. Its exit status comes back as a cli.Exit.
-func (p *Plan) Exec(ctx context.Context, launch lockfile.Launch) error {
+// exec verifies an approved launch's package, installing it first if need be, runs it, and returns its exit status.
+func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call) (int, error) {
 	approved, ok := p.match(launch)
 	if !ok {
-		return ErrNotApproved
+		return 0, errNotApproved
 	}
 	dir := ""
 	if Stored(approved.Pin) {
 		var err error
-		if dir, err = p.verified(ctx, approved); err != nil {
-			return err
+		if dir, err = p.verified(ctx, approved, call); err != nil {
+			return 0, err
 		}
 	}
 	workspace := safeenv.Of(p.Dirs, p.Root)
 	program, err := programFor(launch, approved.Pin, dir, func(name string) (string, error) { return workspace.Look(name, p.Path) })
 	if err != nil {
-		return err
+		return 0, err
 	}
 	path := workspace.Path(p.Shims + string(os.PathListSeparator) + p.Path)
-	command := exec.Command(program.argv[0], program.argv[1:]...)
-	command.Env = program.environment(launch, os.Environ(), slices.Concat(approved.Env, strings.Fields(projectVariables)), path)
-	command.Stderr = os.Stderr
+	command := exec.CommandContext(ctx, program.argv[0], program.argv[1:]...)
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	command.WaitDelay, command.Dir = stopDelay, call.Dir
+	command.Env = program.environment(launch, call.Env, slices.Concat(approved.Env, strings.Fields(projectVariables)), path)
+	command.Stderr = call.Stderr
 	if !approved.Server {
-		command.Stdin, command.Stdout = os.Stdin, os.Stdout
+		command.Stdin, command.Stdout = call.Stdin, call.Stdout
 		return supervise(command, func() {})
 	}
 	// Words that are computed differ from one start to the next, and must not make each a first use.
 	server := toolpin.ServerOf(launch.Name, approved.Words)
-	return serve(command, &relay.Relay{Server: server, Books: p.Books, Agent: os.Stdout, Log: os.Stderr})
+	return serve(command, call.Stdin, &relay.Relay{Server: server, Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
 }
 
-func (p *Plan) verified(ctx context.Context, approved grant) (string, error) {
+func (p *Plan) verified(ctx context.Context, approved grant, call Call) (string, error) {
 	dir, err := Store(p.Dirs).Verify(approved.Pin)
 	if !errors.Is(err, verify.ErrNotInstalled) {
 		return dir, err
 	}
 	// The entry's variables are for the package, and not for the package manager.
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	env := slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(approved.Env, name)
 	})
@@ -97,35 +97,37 @@ func (p *Plan) verified(ctx context.Context, approved grant) (string, error) {
 		env = safeenv.Scrub(env, nil)
 	}
 	ctx = companion.WithEnvironment(ctx, p.Dirs, append(env, "PATH="+p.Path))
-	if err := companion.Install(ctx, companion.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}, os.Stderr); err != nil {
+	if err := companion.Install(ctx, companion.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}, call.Stderr); err != nil {
 		return "", err
 	}
 	return Store(p.Dirs).Verify(approved.Pin)
 }
 
 // serve runs an MCP server behind the relay.
-func serve(command *exec.Cmd, link *relay.Relay) error {
+func serve(command *exec.Cmd, agent io.Reader, link *relay.Relay) (int, error) {
 	if err := link.Load(); err != nil {
-		return err
+		return 0, err
 	}
 	input, err := command.StdinPipe()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	output, serverEnd, err := os.Pipe()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer output.Close()
 	command.Stdout = serverEnd
 	remains := &draining{pipe: output}
 	relayed := make(chan error, 1)
 	started := false
-	status := supervise(command, func() {
+	status, err := supervise(command, func() {
 		started = true
 		_ = serverEnd.Close()
 		go func() {
-			_ = link.FromAgent(os.Stdin, input)
+			if agent != nil {
+				_ = link.FromAgent(agent, input)
+			}
 			_ = input.Close()
 		}()
 		go func() {
@@ -137,13 +139,13 @@ func serve(command *exec.Cmd, link *relay.Relay) error {
 		}()
 	})
 	if !started {
-		return status
+		return status, err
 	}
 	remains.finish()
 	if err := <-relayed; err != nil {
-		return err
+		return 0, err
 	}
-	return status
+	return status, err
 }
 
 // draining reads a server's output. Once the server has ended it stops at the first pause, since a
@@ -154,6 +156,9 @@ type draining struct {
 }
 
 const drainPause = 250 * time.Millisecond
+
+// stopDelay is how long a server has to end after it was asked to.
+const stopDelay = 5 * time.Second
 
 func (d *draining) finish() {
 	d.ended.Store(true)
@@ -172,13 +177,13 @@ func (d *draining) Read(buffer []byte) (int, error) {
 }
 
 // supervise runs a command to its end, passes signals on to it, and returns its status.
-func supervise(command *exec.Cmd, started func()) error {
+func supervise(command *exec.Cmd, started func()) (int, error) {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer close(signals)
 	defer signal.Stop(signals)
 	if err := command.Start(); err != nil {
-		return err
+		return 0, err
 	}
 	go func() {
 		for received := range signals {
@@ -189,16 +194,16 @@ func supervise(command *exec.Cmd, started func()) error {
 	err := command.Wait()
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {
-		return err
+		return 0, err
 	}
 	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return cli.Exit(128 + int(status.Signal()))
+		return 128 + int(status.Signal()), nil
 	}
-	return cli.Exit(exit.ExitCode())
+	return exit.ExitCode(), nil
 }
 
-// PassThrough replaces this process with the launcher that a shim stands in for.
-func (p *Plan) PassThrough(argv []string) error {
+// passThrough replaces this process with the launcher that a shim stands in for.
+func (p *Plan) passThrough(argv []string) error {
 	// A version manager's own shim searches PATH again, and would come back to ours.
 	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Clean(dir) == p.Shims })
 	if err := os.Setenv("PATH", strings.Join(folders, string(os.PathListSeparator))); err != nil {

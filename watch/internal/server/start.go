@@ -1,0 +1,110 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/trust"
+)
+
+// Call is a command as an agent would start it.
+type Call struct {
+	Dir            string
+	Argv, Env      []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// filled returns the call with its defaults written out.
+func (c Call) filled() (Call, error) {
+	if len(c.Argv) == 0 {
+		return c, fault.New(fault.Usage, "there is no command to start")
+	}
+	if c.Env == nil {
+		c.Env = os.Environ()
+	}
+	if c.Stdout == nil {
+		c.Stdout = io.Discard
+	}
+	if c.Stderr == nil {
+		c.Stderr = io.Discard
+	}
+	return c, nil
+}
+
+// FromShim runs a call that reached a session's shim. One that the plan does not name replaces this process.
+func FromShim(ctx context.Context, planPath string, call Call) (int, error) {
+	call, err := call.filled()
+	if err != nil {
+		return 0, err
+	}
+	plan, err := readPlan(planPath)
+	if err != nil {
+		return 0, err
+	}
+	if launch, ok := direct(call.Argv); ok {
+		if status, err := plan.exec(ctx, launch, call); !errors.Is(err, errNotApproved) {
+			return status, err
+		}
+	}
+	return 0, plan.passThrough(call.Argv)
+}
+
+// Start runs a call if its item and its pin are approved. Other items may be pending.
+func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
+	call, err := call.filled()
+	if err != nil {
+		return 0, err
+	}
+	launch, isLaunch := direct(call.Argv)
+	if !isLaunch || launch.OwnCopy {
+		return 0, fault.New(fault.Usage, "%s is not a package launch, such as npx, uvx, go run or docker run; "+
+			"start it without `trust exec`", call.Argv[0])
+	}
+	report, err := trust.Check(ctx, cmp.Or(call.Dir, "."), options)
+	if err != nil {
+		return 0, err
+	}
+	if options.Expect != "" && report.Digest != options.Expect {
+		return 0, fault.New(fault.Changed, "the digest is %s, not the expected %s, so nothing was started; run `trust review`",
+			report.Digest, options.Expect)
+	}
+	next := safetext.Command("trust", "review", report.Root)
+	if i := slices.IndexFunc(report.Items, func(item trust.Item) bool { return item.ID == lockfile.FileName }); i >= 0 {
+		return 0, fault.New(fault.Workspace, "%s:%d: %s", lockfile.FileName, report.Items[i].Line, report.Items[i].Summary)
+	}
+	plan, packages, err := PlanFor(ctx, report)
+	if err != nil {
+		return 0, err
+	}
+	unpinned, moved := false, false
+	for _, p := range packages {
+		switch {
+		case p.Launch.Key() != launch.Key():
+		case p.Status == trust.StatusDenied:
+			return 0, fault.New(fault.Denied, "%s is denied by an allowlist, and was not started; see `%s`", launch, next)
+		case p.Offer:
+			moved = moved || p.Status != trust.StatusApproved
+		case p.Status == trust.StatusApproved && p.Pin == nil:
+			unpinned = true
+		}
+	}
+	if !moved {
+		if status, err := plan.exec(ctx, launch, call); !errors.Is(err, errNotApproved) {
+			return status, err
+		}
+	}
+	if unpinned && !moved {
+		return 0, fault.New(fault.Unpinned, "%s has no pin, so there is no verified copy to start; pin it with `%s --update-pins`",
+			launch, next)
+	}
+	return 0, fault.New(fault.Changed, "%s is not approved here with this pin and these arguments, and was not started; run `%s`",
+		launch, next)
+}
