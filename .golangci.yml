@@ -21,7 +21,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(trust|lockfile|internal/(allowlist|pintext|safetext|settings|toolpin))/
+        path-except: ^(trust|lockfile|verify/toolpin|internal/(allowlist|safetext|settings))/
       # These are no part of a check, or are run anew before each repeat.
       - linters: [forbidigo]
         path: (_test\.go|^trust/(approve|receipts|diff.*)\.go|^trust/internal/(revision/.*|repeat/build_.*|snapshot/(place|source|rewalk|identity_.*|folder_.*)\.go))$

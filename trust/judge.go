@@ -3,10 +3,10 @@ package trust
 import (
 	"slices"
 
-	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
 // reference is what one agent's items are judged against. The zero value is the user's config alone.

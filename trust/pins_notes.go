@@ -3,8 +3,8 @@ package trust
 import (
 	"slices"
 
-	"github.com/trustgate/trustgate/internal/pintext"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/trust/pintext"
 )
 
 // maxMovesShown bounds the packages that a review lists for a pin that moves.

@@ -17,15 +17,16 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/cli"
-	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/pintext"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/pintext"
+	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/supply"
 )
 
 // everyPackage is the value of --update without a name. No package can have it.
@@ -173,7 +174,7 @@ func (l *locker) run(command *cobra.Command, dir string) error {
 	if l.check {
 		return nil
 	}
-	answers, err := companion.Resolve(command.Context(), request, command.ErrOrStderr())
+	answers, err := supply.Command{Progress: command.ErrOrStderr()}.Resolve(command.Context(), request)
 	if err != nil {
 		return err
 	}
@@ -201,8 +202,8 @@ func (l *locker) run(command *cobra.Command, dir string) error {
 }
 
 // plan settles the launches that need no network, and returns the request for the rest.
-func (l *locker) plan(packages []trust.Package) (companion.ResolveRequest, error) {
-	request := companion.ResolveRequest{Root: l.root, Timeout: l.timeout}
+func (l *locker) plan(packages []trust.Package) (verify.ResolveRequest, error) {
+	request := verify.ResolveRequest{Root: l.root, Timeout: l.timeout}
 	l.after = map[string]lockfile.Pin{}
 	seen := map[string]bool{}
 	for _, p := range packages {
@@ -271,14 +272,14 @@ func (l *locker) settleUnused(seesAll bool) {
 // install fills the store, which also proves that the digests can be met. What an allowlist denies is left
 // out, as is a build from source: that runs code, and so waits for approval.
 func (l *locker) install(command *cobra.Command, packages []trust.Package) error {
-	request := companion.InstallRequest{Root: l.root, Timeout: l.timeout}
+	request := verify.InstallRequest{Root: l.root, Timeout: l.timeout}
 	for key, pin := range l.after {
 		used := slices.ContainsFunc(packages, func(p trust.Package) bool { return p.Launch.Key() == key && p.Status != trust.StatusDenied })
 		if used && (pin.Ecosystem != lockfile.Git || pin.Installer != lockfile.PyPI) {
 			request.Pins = append(request.Pins, pin)
 		}
 	}
-	err := companion.Install(command.Context(), request, command.ErrOrStderr())
+	err := supply.Command{Progress: command.ErrOrStderr()}.Install(command.Context(), request)
 	if err == nil || fault.CodeOf(err) == fault.Verification {
 		return err
 	}

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trustgate/trustgate/internal/cli"
-	"github.com/trustgate/trustgate/internal/companion"
-	"github.com/trustgate/trustgate/internal/pintext"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/pintext"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/supply"
 	"github.com/trustgate/trustgate/watch/pinned"
 )
 
@@ -77,7 +77,7 @@ Only --repair and --provenance use the network.`,
 }
 
 func repairPackages(command *cobra.Command, plan *pinned.Plan, packages []trust.Package) error {
-	store, request := pinned.Store(plan.Dirs), companion.InstallRequest{Root: plan.Root}
+	store, request := pinned.Store(plan.Dirs), verify.InstallRequest{Root: plan.Root}
 	for _, p := range packages {
 		if p.Pin == nil || !pinned.Stored(*p.Pin) {
 			continue
@@ -92,7 +92,7 @@ func repairPackages(command *cobra.Command, plan *pinned.Plan, packages []trust.
 			request.Pins = append(request.Pins, *p.Pin)
 		}
 	}
-	if err := companion.Install(command.Context(), request, command.ErrOrStderr()); err != nil {
+	if err := (supply.Command{Progress: command.ErrOrStderr()}).Install(command.Context(), request); err != nil {
 		return err
 	}
 	for _, p := range packages {

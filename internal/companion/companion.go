@@ -57,22 +57,20 @@ func Find(ctx context.Context) (string, error) {
 	return path, nil
 }
 
-type environmentKey struct{}
-
-// WithEnvironment gives the companion env in place of this process's environment.
-func WithEnvironment(ctx context.Context, dirs userdir.Dirs, env []string) context.Context {
-	return context.WithValue(ctx, environmentKey{}, append(slices.Clip(env), "HOME="+dirs.Home,
-		"XDG_CONFIG_HOME="+dirs.ConfigHome, "XDG_STATE_HOME="+dirs.StateHome, "XDG_DATA_HOME="+dirs.DataHome))
+// Environment returns env with the variables that make the companion use these folders.
+func Environment(dirs userdir.Dirs, env []string) []string {
+	return append(slices.Clip(env), "HOME="+dirs.Home,
+		"XDG_CONFIG_HOME="+dirs.ConfigHome, "XDG_STATE_HOME="+dirs.StateHome, "XDG_DATA_HOME="+dirs.DataHome)
 }
 
-// Command prepares the companion with these arguments.
-func Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+// Command prepares the companion with these arguments. A nil env means this process's environment.
+func Command(ctx context.Context, env []string, args ...string) (*exec.Cmd, error) {
 	path, err := Find(ctx)
 	if err != nil {
 		return nil, err
 	}
 	command := exec.CommandContext(ctx, path, args...)
-	command.Env, _ = ctx.Value(environmentKey{}).([]string)
+	command.Env = env
 	// An interrupt lets it stop its own children and remove what is half done.
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	command.WaitDelay = 5 * time.Second
@@ -82,7 +80,7 @@ func Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
 // Run hands this process's standard streams to the companion. A failure that the companion has
 // reported itself comes back as a cli.Exit.
 func Run(ctx context.Context, args ...string) error {
-	command, err := Command(ctx, args...)
+	command, err := Command(ctx, nil, args...)
 	if err != nil {
 		return err
 	}
@@ -96,12 +94,12 @@ func Run(ctx context.Context, args ...string) error {
 
 // Call runs `trust-supply NAME --json` with request on its standard input, and decodes its answer into
 // response. Its standard error goes to progress. An error that it reports keeps its code.
-func Call(ctx context.Context, name string, request, response any, progress io.Writer) error {
+func Call(ctx context.Context, env []string, name string, request, response any, progress io.Writer) error {
 	input, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
-	command, err := Command(ctx, name, "--json")
+	command, err := Command(ctx, env, name, "--json")
 	if err != nil {
 		return err
 	}

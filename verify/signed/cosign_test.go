@@ -11,7 +11,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
-	"github.com/trustgate/trustgate/internal/provenance"
+	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

@@ -23,7 +23,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/payload"
 
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
-	"github.com/trustgate/trustgate/internal/provenance"
+	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

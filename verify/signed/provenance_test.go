@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/allowlist"
-	"github.com/trustgate/trustgate/internal/provenance"
+	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

@@ -30,7 +30,7 @@ func (r *run) syncStaleLists(ctx context.Context) {
 			env = safeenv.Of(r.dirs, root).ToolEnvironment(env)
 		}
 	}
-	command, err := companion.Command(companion.WithEnvironment(ctx, r.dirs, env), "allowlist", "sync", "--stale", "--json")
+	command, err := companion.Command(ctx, companion.Environment(r.dirs, env), "allowlist", "sync", "--stale", "--json")
 	if err != nil {
 		r.notify(os.Stderr, "an allowlist is due for a sync, but "+err.Error())
 		return

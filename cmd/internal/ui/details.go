@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/pintext"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/pintext"
 )
 
 // How much of a row is shown before the rest is left to [v]iew.

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/nodepkg"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify"
 )
 
 // program is what runs in a launcher's place.
@@ -60,11 +60,7 @@ func launcherProgram(launch lockfile.Launch) string {
 
 func nodeProgram(launch lockfile.Launch, pin lockfile.Pin, dir string, look lookup) (p program, err error) {
 	p.bin = filepath.Join(dir, "node_modules", ".bin")
-	home := filepath.Join(dir, "node_modules", pin.Name)
-	if pin.Ecosystem == lockfile.Git {
-		home = filepath.Join(dir, "src")
-	}
-	file, err := nodeCommand(launch.Program, home, filepath.Join(dir, "node_modules"), pin)
+	file, err := verify.NodeCommand(dir, pin, launch.Program)
 	if err != nil {
 		return p, err
 	}
@@ -89,26 +85,6 @@ func nodeProgram(launch lockfile.Launch, pin lockfile.Pin, dir string, look look
 	}
 	p.argv = append(interpreter, file)
 	return p, nil
-}
-
-// nodeCommand finds the file of a named command, or of the default one, of the package at home or those beside it.
-func nodeCommand(name, home, modules string, pin lockfile.Pin) (string, error) {
-	if name == "" {
-		file, err := nodepkg.DefaultCommand(home)
-		return filepath.Join(home, file), err
-	}
-	folders := []string{home}
-	for _, member := range pin.Packages {
-		if member.Path == "" {
-			folders = append(folders, filepath.Join(modules, member.Name))
-		}
-	}
-	for _, folder := range folders {
-		if commands, _ := nodepkg.Commands(folder); commands[name] != "" {
-			return filepath.Join(folder, commands[name]), nil
-		}
-	}
-	return "", fmt.Errorf("%s %s has no command %q", pin.Name, pin.Version, name)
 }
 
 // shebang returns the name and options of a script's interpreter, without env or a folder.

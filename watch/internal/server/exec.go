@@ -16,10 +16,11 @@ import (
 
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/safeenv"
-	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/supply"
+	"github.com/trustgate/trustgate/verify/toolpin"
 	"github.com/trustgate/trustgate/watch/internal/relay"
 )
 
@@ -96,8 +97,8 @@ func (p *Plan) verified(ctx context.Context, approved grant, call Call) (string,
 		// Under an agent, other settings of the repository can add variables too.
 		env = safeenv.Scrub(env, nil)
 	}
-	ctx = companion.WithEnvironment(ctx, p.Dirs, append(env, "PATH="+p.Path))
-	if err := companion.Install(ctx, companion.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}, call.Stderr); err != nil {
+	fetcher := supply.Command{Env: companion.Environment(p.Dirs, append(env, "PATH="+p.Path)), Progress: call.Stderr}
+	if err := fetcher.Install(ctx, verify.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}); err != nil {
 		return "", err
 	}
 	return Store(p.Dirs).Verify(approved.Pin)

@@ -5,10 +5,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/supply"
 )
 
 // Resolve returns the report with pins on offer for the pending launches that lack one. With update, it asks
@@ -26,7 +27,7 @@ func Resolve(ctx context.Context, report *trust.Report, update bool, progress io
 	if err != nil {
 		return nil, err
 	}
-	request := companion.ResolveRequest{Root: report.Root, Waiting: true}
+	request := verify.ResolveRequest{Root: report.Root, Waiting: true}
 	for _, p := range packages {
 		pending := trust.Item{Status: p.Status}.Pending()
 		switch {
@@ -40,7 +41,7 @@ func Resolve(ctx context.Context, report *trust.Report, update bool, progress io
 	if len(request.Launches)+len(request.Known) == 0 {
 		return report, nil
 	}
-	answers, err := companion.Resolve(ctx, request, progress)
+	answers, err := supply.Command{Progress: progress}.Resolve(ctx, request)
 	if fault.CodeOf(err) == fault.Verification || ctx.Err() != nil {
 		return nil, err
 	}
@@ -67,5 +68,5 @@ func Install(ctx context.Context, report *trust.Report, progress io.Writer) erro
 	if err != nil {
 		return err
 	}
-	return plan.install(ctx, companion.InstallRequest{Waiting: true}, packages, progress)
+	return plan.install(ctx, verify.InstallRequest{Waiting: true}, packages, progress)
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
-	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/supply"
+	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
 // Session holds one run of an agent to its pins.
@@ -80,7 +81,7 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	if err := s.writeShims(plan, packages); err != nil {
 		return err
 	}
-	if err := plan.install(ctx, companion.InstallRequest{}, packages, progress); err != nil {
+	if err := plan.install(ctx, verify.InstallRequest{}, packages, progress); err != nil {
 		if fault.CodeOf(err) == fault.Verification {
 			return err
 		}
@@ -108,7 +109,7 @@ func (s *Session) Close() error {
 }
 
 // install verifies the store's entries for packages, and installs those that are missing.
-func (p *Plan) install(ctx context.Context, request companion.InstallRequest, packages []trust.Package, progress io.Writer) error {
+func (p *Plan) install(ctx context.Context, request verify.InstallRequest, packages []trust.Package, progress io.Writer) error {
 	request.Root = p.Root
 	seen := map[string]bool{}
 	for _, member := range packages {
@@ -122,7 +123,7 @@ func (p *Plan) install(ctx context.Context, request companion.InstallRequest, pa
 			return err
 		}
 	}
-	return companion.Install(ctx, request, progress)
+	return supply.Command{Progress: progress}.Install(ctx, request)
 }
 
 // PluginFolders returns the folders from which an agent imports a plugin, without a check, if they exist.

@@ -18,17 +18,20 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/trustgate/trustgate/cmd/trust-supply/internal/feed"
 	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 
-const requestTimeout = 30 * time.Second
+const (
+	requestTimeout = 30 * time.Second
+	// maxKeyFile bounds a public key or a trusted root.
+	maxKeyFile = 1 << 20
+)
 
 // Provenance sets what can be verified about who published a pin's own package. It fails only for a
 // signature that is wrong. One that cannot be checked leaves the pin unverified, with the cause.
@@ -69,13 +72,13 @@ func (s *Supplier) Provenance(ctx context.Context, pin *lockfile.Pin) error {
 // trustedRoot is the administrator's, the user's or the public service's, in that order.
 func (s *Supplier) trustedRoot() ([]byte, error) {
 	for _, dir := range []string{s.dirs.System(), s.dirs.Config()} {
-		if data, err := statefile.Read(filepath.Join(dir, "trusted_root.json"), feed.MaxBundle); !errors.Is(err, fs.ErrNotExist) {
+		if data, err := statefile.Read(filepath.Join(dir, "trusted_root.json"), maxKeyFile); !errors.Is(err, fs.ErrNotExist) {
 			return data, err
 		}
 	}
 	publicRootLock.Lock()
 	defer publicRootLock.Unlock()
-	return signed.PublicRoot(feed.SigstoreCache(s.dirs))()
+	return signed.PublicRoot(filepath.Join(s.dirs.Data(), "sigstore"))()
 }
 
 // publicRootLock keeps parallel pins from writing the TUF cache at once.
@@ -109,7 +112,7 @@ func (s *Supplier) publisherKeys() (keys []string, err error) {
 			if !strings.HasSuffix(file.Name(), ".pub") {
 				continue
 			}
-			key, err := statefile.Read(filepath.Join(dir, file.Name()), feed.MaxBundle)
+			key, err := statefile.Read(filepath.Join(dir, file.Name()), maxKeyFile)
 			if err != nil {
 				return nil, err
 			}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

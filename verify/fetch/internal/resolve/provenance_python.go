@@ -18,8 +18,8 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trustgate/trustgate/internal/provenance"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

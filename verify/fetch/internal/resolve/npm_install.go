@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/nodepkg"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/nodepkg"
 )
 
 // installNPM lays out an entry as npm would: package.json, package-lock.json and node_modules. A package
