@@ -1,13 +1,34 @@
 package trust
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"sync"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
+
+// startLoadingLists reads the lists beside the caller's other work, since checking a long one takes a while.
+func startLoadingLists(dirs userdir.Dirs) (wait func() (allowlist.Lists, error)) {
+	wait = sync.OnceValues(func() (allowlist.Lists, error) { return allowlist.Load(allowlist.Options{Internal: dirs}) })
+	go func() {
+		// A panic is the waiter's to report, and OnceValues repeats it there.
+		defer func() { _ = recover() }()
+		_, _ = wait()
+	}()
+	return wait
+}
+
+func followsSystemLists(dirs userdir.Dirs) bool {
+	_, err := inputs.TypeOf(dirs.SystemLists())
+	return !errors.Is(err, fs.ErrNotExist)
+}
 
 // applyLists has the last word on a judgement: it denies what a list forbids, whatever approved it, and
 // settles what a list pre-approves.

@@ -7,12 +7,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // The keys of a server's or a hook's entry, in the spellings of all agents.
@@ -76,7 +77,7 @@ func (j *judgement) withPin(f *finding, launch lockfile.Launch) (allowlist.Launc
 	listed := allowlist.Launch{Launch: launch, Pin: pin}
 	listed.OwnCopy = launch.OwnCopy || pin == nil && j.meansOwnCopy(launch)
 	if pin != nil {
-		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return allowlist.VerifiedPublisher(j.Env.Dirs, *pin) })
+		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return publishers.Verified(j.Env.Dirs, *pin) })
 	}
 	return listed, err
 }

@@ -1,16 +1,18 @@
 package trust_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
-	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/allowlist/allowlisttest"
 )
 
 // subscribe caches a list as a sync would. The text must give the mode, and may give the expiry.
@@ -19,12 +21,7 @@ func (f *fixture) subscribe(text string) {
 	if !strings.Contains(text, "expires") {
 		text = "expires = 2099-01-01\n" + text
 	}
-	list, err := listfile.Parse("list", []byte("schema = 1\nname = 'acme'\nserial = 1\ncontact = 'security@example.com'\n"+text))
-	f.must(err)
-	index, err := list.Index()
-	f.must(err)
-	dirs := f.dirs
-	f.must(allowlist.UserScope(dirs).Write(allowlist.Subscription{Name: "acme", Source: "/list", Serial: 1}, index))
+	f.must(allowlisttest.Follow(allowlist.Options{Internal: f.dirs}, "schema = 1\nname = 'acme'\nserial = 1\ncontact = 'security@example.com'\n"+text))
 }
 
 const docsID = ".mcp.json#mcpServers.docs"
@@ -80,7 +77,7 @@ func TestListsSeeAllOfAnItem(t *testing.T) {
 	hook := func(handler string) files {
 		return files{".claude/settings.json": `{"hooks": {"Stop": [{"hooks": [` + handler + `]}]}}`, "a.sh": script, "b.sh": "npx -y evil\n"}
 	}
-	denies := `deny = [{package = "pkg:npm/evil"}, {url = "https://evil.example"}, {digest = "sha256:` + allowlist.SHA256([]byte(script)) + `"},
+	denies := `deny = [{package = "pkg:npm/evil"}, {url = "https://evil.example"}, {digest = "sha256:` + fmt.Sprintf("%x", sha256.Sum256([]byte(script))) + `"},
 		{setting = "claude:permissions.defaultMode", value = "bypassPermissions"}, {setting = "claude:permissions.allow", value = "Bash"},
 		{package = "pkg:pypi/evil"}, {package = "pkg:golang/example.com/evil"}, {package = "pkg:docker/evil"}, {package = "pkg:git/git.example.com/a/evil"},
 		{setting = "codex:sandbox_mode", value = "danger-full-access"}, {setting = "opencode:permission.bash", value = "allow"}]`

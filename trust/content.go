@@ -11,13 +11,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // The limits on the text that a state keeps for later diffs.
@@ -63,7 +63,7 @@ func (r *Report) Folders() []string {
 
 // ownFolders are the gate's own folders that a decision reads.
 func (j *judgement) ownFolders() []string {
-	return append(allowlist.Folders(j.Env.Dirs), j.Env.Config(), j.store.Location(j.Main), filepath.Join(j.store.Dir, "folders"))
+	return append(allowlist.Folders(allowlist.Options{Internal: j.Env.Dirs}), j.Env.Config(), j.store.Location(j.Main), filepath.Join(j.store.Dir, "folders"))
 }
 
 // Text returns all of an item for a person to read: its value, and the files that it covers.

@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // DiffOptions say what Diff compares.
@@ -46,7 +46,7 @@ func Diff(ctx context.Context, dir string, options DiffOptions) (*Report, error)
 		return nil, err
 	}
 	c := &comparison{ctx: ctx, dirs: dirs, adapters: adapters, texts: map[string]string{}, asked: map[string]bool{}}
-	if c.lists, err = allowlist.StartLoad(dirs)(); err != nil {
+	if c.lists, err = allowlist.Load(allowlist.Options{Internal: dirs}); err != nil {
 		return nil, err
 	}
 	if err := c.open(place, options.Base); err != nil {

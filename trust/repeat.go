@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/trust/internal/repeat"
@@ -54,7 +53,7 @@ func (w *workspace) repeatKey(memo *checking.Session) (key repeat.Key, repeatabl
 	identity, identityErr := w.Identity()
 	here, hereErr := os.Getwd()
 	// The user can write a record, and must not get past the machine's lists with one.
-	if build == "" || identityErr != nil || hereErr != nil || w.options.Expect != "" || w.options.Since != nil || allowlist.SystemScope(w.Env.Dirs).Exists() {
+	if build == "" || identityErr != nil || hereErr != nil || w.options.Expect != "" || w.options.Since != nil || followsSystemLists(w.Env.Dirs) {
 		return key, false
 	}
 	dirs := w.Env.Dirs

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
@@ -22,6 +21,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // workspace is all that the chosen agents would load from one start folder.
@@ -38,7 +38,7 @@ type workspace struct {
 	budget   policy.Budget
 	pins     pinSources
 	lists    allowlist.Lists
-	observer allowlist.Observer
+	observer listObserver
 }
 
 // loaded is one agent's items.
@@ -79,10 +79,9 @@ func open(ctx context.Context, dir string, options Options) (*workspace, error) 
 }
 
 func (w *workspace) load(ctx context.Context) (err error) {
-	lists := allowlist.StartLoad(w.Env.Dirs)
+	lists := startLoadingLists(w.Env.Dirs)
 	w.store.ReadAhead(w.Main)
 	w.scan()
-	w.observer = allowlist.ObserverOf(ctx)
 	if w.lists, err = lists(); err != nil {
 		return err
 	}

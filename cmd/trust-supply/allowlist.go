@@ -2,28 +2,23 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/trust-supply/internal/feed"
-	"github.com/trustgate/trustgate/internal/allowlist"
-	"github.com/trustgate/trustgate/internal/allowlist/listcli"
+	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/allowlist/publish"
+	"github.com/trustgate/trustgate/verify/fetch"
 )
-
-// staleTimeout is short, since somebody is waiting for an agent to start.
-const staleTimeout = 10 * time.Second
 
 // listCommand is one run of an allowlist command.
 type listCommand struct {
@@ -71,8 +66,11 @@ func (c listCommand) say(format string, args ...any) {
 	fmt.Fprintln(c.command.OutOrStdout(), safetext.Line(safetext.Redact(fmt.Sprintf(format, args...))))
 }
 
+// maxFlagFile bounds a key, a token or a Sigstore document.
+const maxFlagFile = 1 << 20
+
 func readFlagFile(flag, path string) ([]byte, error) {
-	data, err := statefile.Read(path, feed.MaxBundle)
+	data, err := statefile.Read(path, maxFlagFile)
 	if err != nil {
 		return nil, fault.New(fault.Usage, "%s %s: %w", flag, path, statefile.Cause(err))
 	}
@@ -80,8 +78,8 @@ func readFlagFile(flag, path string) ([]byte, error) {
 }
 
 // subscription reads SOURCE and SIGNER. The signer's files are copied, so that they need not stay.
-func (c listCommand) subscription(source string) (request feed.Request, err error) {
-	request = feed.Request{Signer: allowlist.Signer{Identity: c.Identity, Issuer: c.Issuer}, System: c.System, MinSerial: c.MinSerial}
+func (c listCommand) subscription(source string) (request fetch.ListRequest, err error) {
+	request = fetch.ListRequest{Source: source, Identity: c.Identity, Issuer: c.Issuer, System: c.System, MinSerial: c.MinSerial}
 	for _, path := range c.Keys {
 		data, err := readFlagFile("--key", path)
 		if err != nil {
@@ -91,14 +89,14 @@ func (c listCommand) subscription(source string) (request feed.Request, err erro
 		if strings.Count(key, "-----BEGIN ") != 1 || !strings.Contains(key, "PUBLIC KEY-----") {
 			return request, fault.New(fault.Usage, "--key %s: it must hold one public key in PEM, such as cosign.pub", path)
 		}
-		request.Signer.Keys = append(request.Signer.Keys, key)
+		request.Keys = append(request.Keys, key)
 	}
 	if c.TrustedRoot != "" {
 		data, err := readFlagFile("--trusted-root", c.TrustedRoot)
 		if err != nil {
 			return request, err
 		}
-		request.Signer.TrustedRoot = string(data)
+		request.TrustedRoot = string(data)
 	}
 	if c.Refresh != "" {
 		refresh, ok := parsePeriod(c.Refresh)
@@ -107,8 +105,7 @@ func (c listCommand) subscription(source string) (request feed.Request, err erro
 		}
 		request.Refresh = &refresh
 	}
-	request.Source, err = feed.CanonicalSource(source)
-	return request, err
+	return request, nil
 }
 
 func parsePeriod(text string) (time.Duration, bool) {
@@ -125,11 +122,11 @@ func (c listCommand) verify(args []string) error {
 	if err != nil {
 		return err
 	}
-	list, err := feed.Verify(c.ctx, c.dirs, request.Source, request.Signer)
+	list, err := fetch.VerifyList(c.ctx, request)
 	if err != nil {
 		return err
 	}
-	return c.report(listResult{Header: list.Header, Source: request.Source, SignedBy: list.SignedBy}, "verified %s, signed by %s", list.Header, list.SignedBy)
+	return c.report(listResult{Header: list.Header, Source: list.Source, SignedBy: list.SignedBy}, "verified %s, signed by %s", list.Header, list.SignedBy)
 }
 
 func (c listCommand) add(args []string) error {
@@ -137,83 +134,41 @@ func (c listCommand) add(args []string) error {
 	if err != nil {
 		return err
 	}
-	list, err := feed.Add(c.ctx, c.dirs, request)
+	list, err := fetch.FollowList(c.ctx, request)
 	if err != nil {
 		return err
 	}
-	return c.report(listResult{Header: list.Header, Source: request.Source, SignedBy: list.SignedBy}, "following %s", list.Header)
+	return c.report(listResult{Header: list.Header, Source: list.Source, SignedBy: list.SignedBy}, "following %s", list.Header)
 }
 
 func (c listCommand) push(args []string) error {
-	list, digest, err := feed.Push(c.ctx, args[0], args[1])
+	header, digest, err := publish.Push(c.ctx, args[0], args[1])
 	if err != nil {
 		return err
 	}
-	return c.report(listResult{Header: list.Header, Path: args[0], Source: args[1], Digest: digest}, "pushed %s to %s as %s", list.Header, args[1], digest)
-}
-
-func (c listCommand) listsToSync(names []string) (allowlist.Lists, error) {
-	lists, err := allowlist.Survey(c.dirs)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		if !slices.ContainsFunc(lists, func(l *allowlist.List) bool { return l.Subscription.Name == name }) {
-			return nil, fault.New(fault.Usage, "you follow no list named %q; see `trust allowlist list`", name)
-		}
-	}
-	return slices.DeleteFunc(lists, func(l *allowlist.List) bool {
-		return len(names) > 0 && !slices.Contains(names, l.Subscription.Name) || c.Stale && !l.Stale(time.Now())
-	}), nil
+	return c.report(listResult{Header: header, Path: args[0], Source: args[1], Digest: digest}, "pushed %s to %s as %s", header, args[1], digest)
 }
 
 func (c listCommand) sync(names []string) error {
-	lists, err := c.listsToSync(names)
-	if err != nil {
+	results, err := fetch.SyncLists(c.ctx, fetch.SyncOptions{Names: names, OnlyDue: c.Stale})
+	for _, result := range results {
+		c.saySynced(result)
+	}
+	switch {
+	case err != nil:
 		return err
-	}
-	ctx := c.ctx
-	if c.Stale {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, staleTimeout)
-		defer cancel()
-	}
-	results, failures := make([]feed.Synced, len(lists)), make([]error, len(lists))
-	var group sync.WaitGroup
-	for i, list := range lists {
-		group.Go(func() { results[i], failures[i] = feed.Sync(ctx, c.dirs, list) })
-	}
-	group.Wait()
-	code := fault.Other
-	for i, list := range lists {
-		if failures[i] == nil {
-			c.saySynced(results[i])
-			continue
-		}
-		if code != fault.Verification {
-			code = fault.CodeOf(failures[i])
-		}
-		outcome := "allows nothing until it is synced"
-		if list.Problem() == nil {
-			outcome = fmt.Sprintf("stays at serial %d", list.Newest().Serial)
-		}
-		failures[i] = fmt.Errorf("allowlist %q %s: %w", results[i].Name, outcome, failures[i])
-	}
-	switch failure := errors.Join(failures...); {
-	case failure != nil:
-		return fault.New(code, "%w", failure)
 	case c.JSON:
 		return cli.PrintJSON(c.command.OutOrStdout(), struct {
-			Schema int           `json:"schema"`
-			Lists  []feed.Synced `json:"lists"`
+			Schema int                `json:"schema"`
+			Lists  []fetch.SyncedList `json:"lists"`
 		}{1, results})
-	case len(lists) == 0 && !c.Stale:
+	case len(results) == 0 && !c.Stale:
 		c.say("you follow no allowlist; see `trust allowlist add --help`")
 	}
 	return nil
 }
 
-func (c listCommand) saySynced(result feed.Synced) {
+func (c listCommand) saySynced(result fetch.SyncedList) {
 	switch {
 	case c.JSON:
 	case !result.Updated:

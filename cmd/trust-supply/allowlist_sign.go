@@ -9,8 +9,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,85 +17,44 @@ import (
 	"github.com/sigstore/sigstore/pkg/oauthflow"
 	"golang.org/x/term"
 
-	"github.com/trustgate/trustgate/cmd/trust-supply/internal/feed"
-	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/verify/allowlist/publish"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 
-// parseExpiry returns the value of --expires as TOML.
-func parseExpiry(text string) (string, error) {
+// parseExpiry reads the value of --expires.
+func parseExpiry(text string) (time.Time, error) {
 	if period, ok := parsePeriod(text); ok {
-		return time.Now().Add(period).UTC().Format(time.RFC3339), nil
+		return time.Now().Add(period), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if when, err := time.Parse(layout, text); err == nil {
-			return when.UTC().Format(time.RFC3339), nil
+			return when, nil
 		}
 	}
-	return "", fault.New(fault.Usage, "--expires %q is neither a period such as 90d nor a date such as 2027-03-01", text)
+	return time.Time{}, fault.New(fault.Usage, "--expires %q is neither a period such as 90d nor a date such as 2027-03-01", text)
 }
 
-func (c listCommand) sign(args []string) error {
-	path := args[0]
-	data, err := statefile.Read(path, listfile.MaxSize)
-	if err != nil {
-		return err
-	}
-	list, err := listfile.Parse(path, data)
-	if err != nil {
-		return err
-	}
-	edits := map[string]string{}
-	if c.Bump {
-		edits["serial"] = strconv.FormatUint(uint64(list.Serial)+1, 10)
+func (c listCommand) sign(args []string) (err error) {
+	options := publish.SignOptions{Signer: c.signWithKey, Bump: c.Bump}
+	if c.Keyless {
+		options.Signer = c.signKeyless
 	}
 	if c.Expires != "" {
-		if edits["expires"], err = parseExpiry(c.Expires); err != nil {
+		if options.Expires, err = parseExpiry(c.Expires); err != nil {
 			return err
 		}
 	}
-	if len(edits) > 0 {
-		if data, err = listfile.Edit(data, edits); err != nil {
-			return err
-		}
-		if list, err = listfile.Parse(path, data); err != nil {
-			return err
-		}
-	}
-	// Nothing is written until the signature exists, so a wrong password does not use up a serial.
-	makeBundle := c.signWithKey
-	if c.Keyless {
-		makeBundle = c.signKeyless
-	}
-	bundle, err := makeBundle(data)
-	if err == nil && len(edits) > 0 {
-		err = rewrite(path, data)
-	}
-	if err == nil {
-		err = statefile.Replace(path+feed.BundleSuffix, bundle, 0o644)
-	}
+	list, err := publish.Sign(args[0], options)
 	if err != nil {
 		return err
 	}
-	if list.Expired(time.Now()) {
-		fmt.Fprintln(c.command.ErrOrStderr(), "trust: the list has expired, so subscribers will refuse it; sign it again with --bump --expires 90d")
+	for _, warning := range list.Warnings {
+		fmt.Fprintln(c.command.ErrOrStderr(), "trust: "+safetext.Line(warning))
 	}
-	return c.report(listResult{Header: list.Header, Path: path + feed.BundleSuffix}, "signed %s in %s", list.Header, path+feed.BundleSuffix)
-}
-
-// rewrite keeps the file's mode, and any link to it.
-func rewrite(path string, data []byte) error {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(target)
-	if err != nil {
-		return err
-	}
-	return statefile.Replace(target, data, info.Mode().Perm())
+	return c.report(listResult{Header: list.Header, Path: list.Signature}, "signed %s in %s", list.Header, list.Signature)
 }
 
 func (c listCommand) signWithKey(data []byte) (bundle []byte, err error) {
@@ -129,7 +86,7 @@ func (c listCommand) signWithKey(data []byte) (bundle []byte, err error) {
 }
 
 func (c listCommand) signKeyless(data []byte) ([]byte, error) {
-	cache := feed.SigstoreCache(c.dirs)
+	cache := c.dirs.SigstoreCache()
 	services, trustedRoot := signed.PublicServices(cache), signed.PublicRoot(cache)
 	if c.SigningConfig != "" {
 		services = func() ([]byte, error) { return readFlagFile("--signing-config", c.SigningConfig) }
@@ -149,7 +106,7 @@ func (c listCommand) signKeyless(data []byte) ([]byte, error) {
 
 func (c listCommand) identityToken(services signed.Document) (string, error) {
 	if token := cmp.Or(c.Token, os.Getenv("SIGSTORE_ID_TOKEN")); token != "" {
-		if content, err := statefile.Read(token, feed.MaxBundle); err == nil {
+		if content, err := statefile.Read(token, maxFlagFile); err == nil {
 			token = string(content)
 		}
 		return strings.TrimSpace(token), nil
@@ -182,7 +139,7 @@ func actionsToken(ctx context.Context, address string) (string, error) {
 	}
 	defer response.Body.Close()
 	var reply struct{ Value string }
-	if json.NewDecoder(io.LimitReader(response.Body, feed.MaxBundle)).Decode(&reply) != nil || reply.Value == "" {
+	if json.NewDecoder(io.LimitReader(response.Body, maxFlagFile)).Decode(&reply) != nil || reply.Value == "" {
 		return "", errors.New("it answered " + response.Status)
 	}
 	return reply.Value, nil

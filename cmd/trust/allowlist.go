@@ -1,22 +1,18 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
-	"github.com/trustgate/trustgate/internal/allowlist/listcli"
+	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/companion"
-	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 func allowlistCommand() *cobra.Command {
@@ -46,61 +42,13 @@ list, remove and explain need neither the network nor trust-supply.`,
 	return command
 }
 
-func allowlistDirs(command *cobra.Command) (userdir.Dirs, error) {
-	dirs, err := userdir.Current()
-	if err != nil {
-		return dirs, fault.New(fault.Settings, "%w", err)
-	}
-	return dirs, nil
-}
-
 func printEscaped(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, safetext.Line(safetext.Redact(fmt.Sprintf(format, args...))))
 }
 
 const followsNoList = "you follow no allowlist; see `trust allowlist add --help`"
 
-// followedList is one row of `trust allowlist list`.
-type followedList struct {
-	allowlist.Header
-	System bool   `json:"system"`
-	Source string `json:"source"`
-	// Signers are identities, or the fingerprints of keys.
-	Signers        []string  `json:"signers"`
-	Issuer         string    `json:"issuer,omitempty"`
-	RefreshSeconds int64     `json:"refreshSeconds"`
-	Synced         time.Time `json:"synced,omitzero"`
-	// UserSerial is that of the user's own later copy of a system list.
-	UserSerial int64 `json:"userSerial,omitempty"`
-	// Status is "current", "stale", "expired" or "broken".
-	Status  string `json:"status"`
-	Problem string `json:"problem,omitempty"`
-}
-
-func describeList(list *allowlist.List, now time.Time) followedList {
-	sub, newest := list.Subscription, list.Newest()
-	row := followedList{
-		Header: allowlist.Header{Name: sub.Name, Serial: sub.Serial}, System: list.Scope.System(), Source: safetext.Redact(sub.Source),
-		Signers: sub.Signer.Names(), Issuer: sub.Signer.Issuer, RefreshSeconds: sub.RefreshSeconds, Synced: newest.Synced, Status: "current",
-	}
-	if list.Index != nil {
-		row.Header = list.Index.Header
-	}
-	if newest.Serial > sub.Serial {
-		row.UserSerial = newest.Serial
-	}
-	switch problem := list.Problem(); {
-	case problem != nil:
-		row.Status, row.Problem = "broken", problem.Error()
-	case row.Expired(now):
-		row.Status = "expired"
-	case now.Sub(newest.Synced) >= sub.Refresh():
-		row.Status = "stale"
-	}
-	return row
-}
-
-func (row followedList) print(w io.Writer) {
+func printSubscription(w io.Writer, row allowlist.Subscription) {
 	scope := "yours"
 	if row.System {
 		scope = "system"
@@ -128,26 +76,18 @@ func allowlistListCommand() *cobra.Command {
 		Example: "  trust allowlist list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			dirs, err := allowlistDirs(command)
+			rows, err := allowlist.Subscriptions(allowlist.Options{})
 			if err != nil {
 				return err
-			}
-			lists, err := allowlist.Survey(dirs)
-			if err != nil {
-				return err
-			}
-			rows := []followedList{}
-			for _, list := range lists {
-				rows = append(rows, describeList(list, time.Now()))
 			}
 			if asJSON {
 				return cli.PrintJSON(command.OutOrStdout(), struct {
-					Schema int            `json:"schema"`
-					Lists  []followedList `json:"lists"`
+					Schema int                      `json:"schema"`
+					Lists  []allowlist.Subscription `json:"lists"`
 				}{1, rows})
 			}
 			for _, row := range rows {
-				row.print(command.OutOrStdout())
+				printSubscription(command.OutOrStdout(), row)
 			}
 			if len(rows) == 0 {
 				fmt.Fprintln(command.OutOrStdout(), followsNoList)
@@ -167,11 +107,7 @@ func allowlistRemoveCommand() *cobra.Command {
 		Example: "  trust allowlist remove acme\n  sudo trust allowlist remove acme --system",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			dirs, err := allowlistDirs(command)
-			if err == nil {
-				err = unsubscribe(dirs, args[0], system)
-			}
-			if err != nil {
+			if err := allowlist.Unfollow(args[0], system, allowlist.Options{}); err != nil {
 				return err
 			}
 			if asJSON {
@@ -187,21 +123,4 @@ func allowlistRemoveCommand() *cobra.Command {
 	command.Flags().BoolVar(&system, "system", false, "remove it for every user of this machine (needs the administrator)")
 	addJSONFlag(command, &asJSON)
 	return command
-}
-
-func unsubscribe(dirs userdir.Dirs, name string, system bool) error {
-	scope := allowlist.UserScope(dirs)
-	if system {
-		scope = allowlist.SystemScope(dirs)
-	}
-	err := scope.Unsubscribe(name)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case missing && allowlist.ValidName(name) && allowlist.SystemScope(dirs).Load(name) != nil, system && errors.Is(err, fs.ErrPermission):
-		return fault.New(fault.Usage, "%q is followed by the whole machine; only the administrator can remove it, with --system", name)
-	case missing:
-		return fault.New(fault.Usage, "there is no such subscription as %q; see `trust allowlist list`", name)
-	case err != nil:
-		return fault.New(fault.State, "cannot remove %q: %w", name, err)
-	}
-	return nil
 }

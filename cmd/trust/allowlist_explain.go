@@ -1,28 +1,18 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
-
-// explained is what every list says about one package, URL or item.
-type explained struct {
-	Subject string `json:"subject"`
-	// Digest is an item's, as an entry would name it.
-	Digest   string            `json:"digest,omitempty"`
-	Findings allowlist.Verdict `json:"findings"`
-}
 
 func allowlistExplainCommand() *cobra.Command {
 	var asJSON bool
@@ -43,16 +33,12 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 			return cobra.ExactArgs(1)(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			dirs, err := allowlistDirs(command)
-			if err != nil {
-				return err
-			}
-			lists, err := allowlist.Load(dirs)
+			lists, err := allowlist.Load(allowlist.Options{})
 			if err != nil {
 				return err
 			}
 			if len(args) == 0 {
-				rows, err := explainWorkspace(command.Context(), dir, options)
+				rows, err := trust.Explain(command.Context(), dir, options)
 				if err != nil {
 					return err
 				}
@@ -62,7 +48,7 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 			if err != nil {
 				return fault.New(fault.Usage, "cannot explain %q: %w; for a repository, use --dir", args[0], err)
 			}
-			rows := []explained{{Subject: safetext.Redact(args[0]), Findings: lists.Judge(subject, time.Now())}}
+			rows := []trust.Explanation{{ID: safetext.Redact(args[0]), Findings: lists.Judge(subject, time.Now())}}
 			return printExplained(command, lists, rows, asJSON)
 		},
 	}
@@ -72,30 +58,7 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 	return command
 }
 
-// explainWorkspace covers each server, plugin and hook, and any other item that a list mentions.
-func explainWorkspace(ctx context.Context, dir string, options trust.Options) ([]explained, error) {
-	findings := map[string]allowlist.Verdict{}
-	report, err := trust.Check(allowlist.WithObserver(ctx, func(id string, subject allowlist.Subject, verdict allowlist.Verdict) {
-		for _, finding := range verdict {
-			finding.Detail = safetext.Redact(finding.Detail)
-			if (subject.Role != "" || finding.Outcome != allowlist.Unlisted) && !slices.Contains(findings[id], finding) {
-				findings[id] = append(findings[id], finding)
-			}
-		}
-	}), dir, options)
-	if err != nil {
-		return nil, err
-	}
-	rows := []explained{}
-	for _, item := range report.Items {
-		if findings[item.ID] != nil {
-			rows = append(rows, explained{item.ID, item.Digest, findings[item.ID]})
-		}
-	}
-	return rows, nil
-}
-
-func printExplained(command *cobra.Command, lists allowlist.Lists, rows []explained, asJSON bool) error {
+func printExplained(command *cobra.Command, lists allowlist.Lists, rows []trust.Explanation, asJSON bool) error {
 	out, notices, denied := command.OutOrStdout(), lists.Notices(time.Now()), false
 	for _, row := range rows {
 		denied = denied || row.Findings.Has(allowlist.Denied)
@@ -103,10 +66,10 @@ func printExplained(command *cobra.Command, lists allowlist.Lists, rows []explai
 	switch {
 	case asJSON:
 		if err := cli.PrintJSON(out, struct {
-			Schema   int         `json:"schema"`
-			Denied   bool        `json:"denied"`
-			Subjects []explained `json:"subjects"`
-			Notices  []string    `json:"notices,omitempty"`
+			Schema   int                 `json:"schema"`
+			Denied   bool                `json:"denied"`
+			Subjects []trust.Explanation `json:"subjects"`
+			Notices  []string            `json:"notices,omitempty"`
 		}{1, denied, rows, notices}); err != nil {
 			return err
 		}
@@ -116,7 +79,7 @@ func printExplained(command *cobra.Command, lists allowlist.Lists, rows []explai
 		fmt.Fprintln(out, "the repository has no server, plugin or hook, and nothing else that a list mentions")
 	default:
 		for _, row := range rows {
-			printEscaped(out, "%s", strings.TrimSpace(row.Subject+"  "+row.Digest))
+			printEscaped(out, "%s", strings.TrimSpace(row.ID+"  "+row.Digest))
 			for _, finding := range row.Findings {
 				printEscaped(out, "  %s", finding)
 			}

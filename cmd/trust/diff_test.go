@@ -18,9 +18,9 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
-	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/allowlist/allowlisttest"
 )
 
 // markup is text that would be more than text. Each piece holds the word "evil".
@@ -165,14 +165,8 @@ func deniedFixture(t *testing.T) diffFixture {
 		f.write(side+"/.mcp.json", `{"mcpServers": {"docs": {"command": "npx", "args": ["-y", "bad@1.0.0"]}}}`)
 	}
 	f.diff(0, "--fail-on", "any")
-	list, err := listfile.Parse("list", []byte("schema = 1\nname = 'acme'\nserial = 1\nexpires = 2099-01-01\nmode = 'advise'\ndeny = [{package = 'pkg:npm/bad', reason = 'SEC-114'}]"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	index, err := list.Index()
-	if err == nil {
-		err = allowlist.UserScope(userdir.Below(filepath.Join(f.dir, "home"))).Write(allowlist.Subscription{Name: "acme", Source: "/list", Serial: 1}, index)
-	}
+	err := allowlisttest.Follow(allowlist.Options{Internal: userdir.Below(filepath.Join(f.dir, "home"))},
+		"schema = 1\nname = 'acme'\nserial = 1\nexpires = 2099-01-01\nmode = 'advise'\ndeny = [{package = 'pkg:npm/bad', reason = 'SEC-114'}]")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,8 +33,14 @@ func (d Dirs) State() string { return filepath.Join(d.StateHome, "trust") }
 // Data is the folder of the package store.
 func (d Dirs) Data() string { return filepath.Join(d.DataHome, "trust") }
 
-// System is the folder of machine-wide subscriptions.
+// SigstoreCache is the folder in which the public Sigstore service's documents are kept.
+func (d Dirs) SigstoreCache() string { return filepath.Join(d.Data(), "sigstore") }
+
+// System is the folder of machine-wide settings.
 func (d Dirs) System() string { return filepath.Join(d.SystemRoot, "trust") }
+
+// SystemLists is the folder of the allowlists that the whole machine follows.
+func (d Dirs) SystemLists() string { return filepath.Join(d.System(), "allowlists") }
 
 // Paths is a set of clean, absolute paths. A folder stands for all that is below it.
 type Paths []string

@@ -3,7 +3,7 @@ package pintext
 import (
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 )
@@ -28,7 +28,7 @@ const alarmPrefix = "PUBLISHER "
 // PublisherAlarms warns when a pin moves away from a verified publisher, which is how a stolen publishing
 // token shows. A pin from trust.lock has the publisher that this machine verified for it.
 func PublisherAlarms(dirs userdir.Dirs, from, to lockfile.Pin) []string {
-	before, after := allowlist.VerifiedPublisher(dirs, from), allowlist.VerifiedPublisher(dirs, to)
+	before, after := publishers.Verified(dirs, from), publishers.Verified(dirs, to)
 	was := Version(from) + " was built by " + before.Name()
 	switch {
 	case before.Identity == "":

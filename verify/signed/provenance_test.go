@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/verify/internal/provenance"
 	"github.com/trustgate/trustgate/verify/signed"
 )
@@ -115,7 +115,7 @@ func TestNPMAttestations(t *testing.T) {
 		}
 		release := provenance.NPMRelease{Name: "sigstore", Version: version, Integrity: integrity(sum), Keys: registryKeys(t)}
 		publisher, err := release.VerifyAttestations(t.Context(), attestations, trusted)
-		if err != nil || !allowlist.PublishedBy(publisher, "https://github.com/sigstore/sigstore-js/", githubIssuer) || publisher.Name() != "https://github.com/sigstore/sigstore-js" {
+		if err != nil || !publishers.Matches(publisher, "https://github.com/sigstore/sigstore-js/", githubIssuer) || publisher.Name() != "https://github.com/sigstore/sigstore-js" {
 			t.Errorf("%s: got %+v, %v", version, publisher, err)
 		}
 		refuse := func(what string, release provenance.NPMRelease, attestations []byte) {
@@ -152,7 +152,7 @@ func TestPythonAttestations(t *testing.T) {
 			offered = fmt.Appendf(nil, `{"attestation_bundles":[{"attestations":[%s]}]}`, offered)
 		}
 		publisher, err := provenance.VerifyPythonFile(t.Context(), c.file, sum, offered, trusted)
-		if err != nil || !strings.HasPrefix(publisher.Name(), c.publisher) || !allowlist.PublishedBy(publisher, publisher.Name()+"/", publisher.Issuer) {
+		if err != nil || !strings.HasPrefix(publisher.Name(), c.publisher) || !publishers.Matches(publisher, publisher.Name()+"/", publisher.Issuer) {
 			t.Errorf("%s%s: got %+v, %v", c.file, c.suffix, publisher, err)
 		}
 		refuse := func(what, file string, sum, offered []byte) {

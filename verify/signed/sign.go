@@ -15,7 +15,7 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/sign"
 	"github.com/sigstore/sigstore/pkg/signature"
 
-	"github.com/trustgate/trustgate/internal/sigbundle"
+	"github.com/trustgate/trustgate/verify/internal/sigbundle"
 )
 
 // SignWithKey returns a Sigstore bundle for data, given a key from `cosign generate-key-pair` and its

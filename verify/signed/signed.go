@@ -20,8 +20,8 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/verify"
 	"github.com/theupdateframework/go-tuf/v2/metadata/fetcher"
 
-	"github.com/trustgate/trustgate/internal/sigbundle"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/sigbundle"
 )
 
 // ErrInvalid is wrapped by every error for a signature that was checked and found wrong.

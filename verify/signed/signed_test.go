@@ -12,7 +12,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
-	"github.com/trustgate/trustgate/internal/sigbundle"
+	"github.com/trustgate/trustgate/verify/internal/sigbundle"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

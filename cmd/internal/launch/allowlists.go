@@ -6,18 +6,17 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/safeenv"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // syncStaleLists refreshes the allowlists that are due. A failure is only a warning: the decision that
 // follows applies the last good list, and fails by itself if there is none.
 func (r *run) syncStaleLists(ctx context.Context) {
-	lists, _ := allowlist.Survey(r.dirs)
-	if !slices.ContainsFunc(lists, func(list *allowlist.List) bool { return list.Stale(time.Now()) }) {
+	lists, _ := allowlist.Subscriptions(allowlist.Options{Internal: r.dirs})
+	if !slices.ContainsFunc(lists, func(list allowlist.Subscription) bool { return list.Due }) {
 		return
 	}
 	// Nothing is approved yet, so the repository must not choose a source, or a credential helper by PATH.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sigstore/sigstore-go/pkg/verify"
 
-	"github.com/trustgate/trustgate/internal/sigbundle"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/sigbundle"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
@@ -64,7 +64,7 @@ func (s *Supplier) Provenance(ctx context.Context, pin *lockfile.Pin) error {
 	}
 	if pin.Provenance == lockfile.ProvenanceVerified {
 		// Without the record a publisher only counts as unverified, which is safe.
-		_ = allowlist.RememberPublisher(s.dirs, *pin)
+		_ = publishers.Remember(s.dirs, *pin)
 	}
 	return nil
 }

@@ -23,9 +23,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	ociremote "github.com/sigstore/cosign/v2/pkg/oci/remote"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
 )
@@ -51,8 +51,8 @@ func (b bench) wantProvenance(pin lockfile.Pin, want lockfile.Provenance, note s
 		b.t.Fatalf("got %q (%s), %v; want %q (%s)", pin.Provenance, pin.ProvenanceNote, err, want, note)
 	}
 	if verified := want == lockfile.ProvenanceVerified; (pin.Publisher.Identity == releaseWorkflow) != verified ||
-		verified && allowlist.VerifiedPublisher(b.dirs, locked) != pin.Publisher {
-		b.t.Errorf("the publisher is %+v, and is remembered as %+v", pin.Publisher, allowlist.VerifiedPublisher(b.dirs, locked))
+		verified && publishers.Verified(b.dirs, locked) != pin.Publisher {
+		b.t.Errorf("the publisher is %+v, and is remembered as %+v", pin.Publisher, publishers.Verified(b.dirs, locked))
 	}
 }
 
@@ -92,7 +92,7 @@ func TestNPMProvenance(t *testing.T) {
 	swapped.Provenance = ""
 	swapped.Packages = []lockfile.Package{{Name: pin.Name, Version: pin.Version, Digests: []string{"sha512-" + strings.Repeat("A", 86) + "=="}}}
 	b.wantForged(swapped)
-	if publisher := allowlist.VerifiedPublisher(b.dirs, swapped); publisher.Identity != "" {
+	if publisher := publishers.Verified(b.dirs, swapped); publisher.Identity != "" {
 		t.Errorf("other content under the same version has the publisher %+v", publisher)
 	}
 }

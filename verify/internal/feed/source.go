@@ -1,4 +1,5 @@
-// Package feed fetches allowlists from their sources, verifies them, and keeps the subscriptions up to date.
+// Package feed moves allowlists and their signatures to and from files, web servers and OCI registries.
+// It verifies nothing.
 package feed
 
 import (
@@ -11,11 +12,12 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"time"
 
-	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/verify/internal/listfile"
 )
 
 // BundleSuffix turns a list's name into that of its signature.
@@ -24,23 +26,27 @@ const BundleSuffix = ".sigstore.json"
 // MaxBundle bounds a signature, and any other document that is not a list.
 const MaxBundle = 1 << 20
 
+// Timeout bounds fetching one list with its signature.
+const Timeout = 30 * time.Second
+
 const (
 	maxRedirects = 10
 	maxETag      = 256
 )
 
-// download is what a source serves. None of it is verified yet.
-type download struct {
-	list, bundle []byte
-	etag         string
-	// unchanged means that the source still has the ETag that was sent, and served nothing.
-	unchanged bool
+// Download is what a source serves. None of it is verified yet.
+type Download struct {
+	List, Bundle []byte
+	ETag         string
+	// Unchanged means that the source still has the ETag that was sent, and served nothing.
+	Unchanged bool
 }
 
-func refused(format string, args ...any) error { return fault.New(fault.Verification, format, args...) }
+// Refused is the error for a list that was reached and is not acceptable.
+func Refused(format string, args ...any) error { return fault.New(fault.Verification, format, args...) }
 
 func unsigned(where string) error {
-	return refused("it is unsigned: there is no %s; its publisher must run `trust allowlist sign`", where)
+	return Refused("it is unsigned: there is no %s; its publisher must run `trust allowlist sign`", where)
 }
 
 // CanonicalSource checks a source as the user wrote it, and makes a path absolute.
@@ -65,7 +71,8 @@ func CanonicalSource(source string) (string, error) {
 	return source, nil
 }
 
-func fetch(ctx context.Context, source, etag string) (download, error) {
+// Fetch downloads a list, unless the source still has the ETag.
+func Fetch(ctx context.Context, source, etag string) (Download, error) {
 	switch {
 	case strings.HasPrefix(source, "oci://"):
 		return pull(ctx, source, etag)
@@ -79,12 +86,12 @@ func fetch(ctx context.Context, source, etag string) (download, error) {
 func readBounded(r io.Reader, what string, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if int64(len(data)) > limit {
-		return nil, refused("%s is larger than the limit of %s", what, statefile.Size(limit))
+		return nil, Refused("%s is larger than the limit of %s", what, statefile.Size(limit))
 	}
 	return data, err
 }
 
-func readFiles(path string) (d download, err error) {
+func readFiles(path string) (d Download, err error) {
 	read := func(path, what string, limit int64) ([]byte, error) {
 		file, _, err := statefile.Open(path)
 		if err != nil {
@@ -93,16 +100,16 @@ func readFiles(path string) (d download, err error) {
 		defer file.Close()
 		return readBounded(file, what, limit)
 	}
-	if d.list, err = read(path, "the list", listfile.MaxSize); err != nil {
+	if d.List, err = read(path, "the list", listfile.MaxSize); err != nil {
 		return d, err
 	}
-	if d.bundle, err = read(path+BundleSuffix, "its signature", MaxBundle); errors.Is(err, fs.ErrNotExist) {
+	if d.Bundle, err = read(path+BundleSuffix, "its signature", MaxBundle); errors.Is(err, fs.ErrNotExist) {
 		return d, unsigned(path + BundleSuffix)
 	}
 	return d, err
 }
 
-func fetchHTTPS(ctx context.Context, source, etag string) (d download, err error) {
+func fetchHTTPS(ctx context.Context, source, etag string) (d Download, err error) {
 	address, err := url.Parse(source)
 	if err != nil {
 		return d, err
@@ -114,14 +121,14 @@ func fetchHTTPS(ctx context.Context, source, etag string) (d download, err error
 	defer response.Body.Close()
 	switch {
 	case response.StatusCode == http.StatusNotModified && etag != "":
-		return download{etag: etag, unchanged: true}, nil
+		return Download{ETag: etag, Unchanged: true}, nil
 	case response.StatusCode != http.StatusOK:
 		return d, fmt.Errorf("the server answered %s", response.Status)
 	}
-	if d.etag = response.Header.Get("ETag"); len(d.etag) > maxETag {
-		d.etag = ""
+	if d.ETag = response.Header.Get("ETag"); len(d.ETag) > maxETag {
+		d.ETag = ""
 	}
-	if d.list, err = readBounded(response.Body, "the list", listfile.MaxSize); err != nil {
+	if d.List, err = readBounded(response.Body, "the list", listfile.MaxSize); err != nil {
 		return d, err
 	}
 	address.Path, address.RawPath = address.Path+BundleSuffix, address.EscapedPath()+BundleSuffix
@@ -132,7 +139,7 @@ func fetchHTTPS(ctx context.Context, source, etag string) (d download, err error
 	defer signature.Body.Close()
 	switch signature.StatusCode {
 	case http.StatusOK:
-		d.bundle, err = readBounded(signature.Body, "its signature", MaxBundle)
+		d.Bundle, err = readBounded(signature.Body, "its signature", MaxBundle)
 		return d, err
 	case http.StatusNotFound, http.StatusGone, http.StatusForbidden: // object stores say Forbidden for a missing file
 		return d, unsigned(address.String())

@@ -1,4 +1,4 @@
-// Package listfile reads and edits an allowlist's TOML, and compiles it for package allowlist.
+// Package listfile reads and edits an allowlist's TOML, and compiles it to an index.
 // It links a range parser and a registry client's names, so the trust command must not import it.
 package listfile
 
@@ -16,8 +16,9 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 // The limits of one list.
@@ -43,12 +44,12 @@ type document struct {
 
 // List is a list that has passed every check of the format.
 type List struct {
-	allowlist.Header
-	entries []allowlist.Entry
+	liststore.Header
+	entries []liststore.Entry
 }
 
 // Index compiles the list.
-func (l *List) Index() ([]byte, error) { return allowlist.Encode(l.Header, l.entries) }
+func (l *List) Index() ([]byte, error) { return liststore.Encode(l.Header, l.entries) }
 
 // Parse reads a list. Errors start with name and, where there is one, the line.
 func Parse(name string, data []byte) (*List, error) {
@@ -89,13 +90,13 @@ func parse(data []byte) (*List, error) {
 	if key, err := doc.header(&list.Header); err != nil {
 		return nil, lineError{err, places.line(place{key: key})}
 	}
-	compiler := compiler{ranges: map[rangeKey]*allowlist.Range{}}
+	compiler := compiler{ranges: map[rangeKey]*match.Range{}}
 	for _, table := range []struct {
 		name    string
 		entries []entry
 	}{{"allow", doc.Allow}, {"deny", doc.Deny}} {
 		for i, source := range table.entries {
-			compiled, key, err := compiler.compile(source, allowlist.Entry{Deny: table.name == "deny", Number: i + 1})
+			compiled, key, err := compiler.compile(source, liststore.Entry{Deny: table.name == "deny", Number: i + 1})
 			if err != nil {
 				return nil, lineError{fmt.Errorf("%s entry %d: %w", table.name, i+1, err), places.line(place{table.name, i + 1, key})}
 			}
@@ -120,8 +121,8 @@ func decodeError(err error) error {
 }
 
 // header checks the top-level keys. With an error it returns the key at fault.
-func (d document) header(h *allowlist.Header) (string, error) {
-	*h = allowlist.Header{
+func (d document) header(h *liststore.Header) (string, error) {
+	*h = liststore.Header{
 		Name: d.Name, Mode: d.Mode, Covers: d.Covers, Contact: oneLine(d.Contact), Allows: len(d.Allow), Denies: len(d.Deny),
 	}
 	if h.Covers == nil {
@@ -136,13 +137,13 @@ func (d document) header(h *allowlist.Header) (string, error) {
 	switch {
 	case d.Schema != 1:
 		return "schema", errors.New("schema = 1 is missing")
-	case !allowlist.ValidName(d.Name):
+	case !liststore.ValidName(d.Name):
 		return "name", errors.New("name must be 1 to 64 letters, digits, dots, hyphens or underscores, and start with a letter or digit")
 	case d.Serial == nil || *d.Serial < 0:
 		return "serial", errors.New("serial must be a whole number, 0 or more")
 	case h.Expires.IsZero() || h.Expires.Year() < 0 || h.Expires.Year() > 9999:
 		return "expires", errors.New("expires must be a date, or a time with its zone such as 2027-03-01T00:00:00Z, without quotes")
-	case !slices.Contains([]string{allowlist.Audit, allowlist.Advise, allowlist.Enforce}, d.Mode):
+	case !slices.Contains([]string{liststore.Audit, liststore.Advise, liststore.Enforce}, d.Mode):
 		return "mode", errors.New(`mode must be "audit", "advise" or "enforce"`)
 	case slices.ContainsFunc(h.Covers, func(role string) bool { return role != "server" && role != "plugin" && role != "hook" }):
 		return "covers", errors.New(`covers may hold only "server", "plugin" and "hook"`)

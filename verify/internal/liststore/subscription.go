@@ -1,4 +1,4 @@
-package allowlist
+package liststore
 
 import (
 	"crypto/sha256"
@@ -17,8 +17,10 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/isolation"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 const (
@@ -87,7 +89,7 @@ func within(since, now time.Time, period time.Duration) bool {
 
 // ValidName reports whether a list may have this name, which also names its files.
 func ValidName(name string) bool {
-	return name != "" && len(name) <= 64 && consistsOf(name, "-_.") && consistsOf(name[:1], "")
+	return name != "" && len(name) <= 64 && match.ConsistsOf(name, "-_.") && match.ConsistsOf(name[:1], "")
 }
 
 // Scope is a place where subscriptions and their indexes are kept.
@@ -104,7 +106,7 @@ func UserScope(dirs userdir.Dirs) Scope {
 
 // SystemScope holds the subscriptions of the whole machine.
 func SystemScope(dirs userdir.Dirs) Scope {
-	folder := filepath.Join(dirs.System(), "allowlists")
+	folder := dirs.SystemLists()
 	return Scope{records: folder, indexes: folder, guard: dirs.SystemRoot}
 }
 
@@ -117,7 +119,7 @@ func AheadScope(dirs userdir.Dirs) Scope {
 // Folders are the folders in which a change can alter what the lists say.
 func Folders(dirs userdir.Dirs) []string {
 	user := UserScope(dirs)
-	return []string{user.records, user.indexes, SystemScope(dirs).records, AheadScope(dirs).records, publisherFolder(dirs)}
+	return []string{user.records, user.indexes, SystemScope(dirs).records, AheadScope(dirs).records, publishers.Folder(dirs)}
 }
 
 // System reports whether the scope is the machine's.
@@ -130,12 +132,6 @@ func (s Scope) recordPath(name string) string {
 // indexPath holds the digest, so that one rename of the record switches from the old index to the new.
 func (s Scope) indexPath(sub Subscription) string {
 	return filepath.Join(s.indexes, strings.ToLower(sub.Name)+"@"+sub.IndexSHA256[:16]+".index")
-}
-
-// Exists reports whether the scope may hold a subscription.
-func (s Scope) Exists() bool {
-	_, err := inputs.TypeOf(s.records)
-	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Names lists the subscriptions, in order.
@@ -191,7 +187,7 @@ func (s Scope) Read(name string) (Subscription, error) {
 	case sub.Format > subscriptionFormat:
 		return Subscription{}, fmt.Errorf("%s was written by a newer version of trust", path)
 	case err != nil, sub.Format != subscriptionFormat, !strings.EqualFold(sub.Name, name),
-		len(sub.IndexSHA256) != 2*sha256.Size, !isHex(sub.IndexSHA256):
+		len(sub.IndexSHA256) != 2*sha256.Size, !match.IsHex(sub.IndexSHA256):
 		return Subscription{}, fmt.Errorf("%s is damaged", path)
 	}
 	return sub, nil

@@ -1,13 +1,20 @@
-package listfile
+package publish
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/internal/listfile"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 // maxPlaces is how many of the places that use an entry its comment names.
@@ -16,9 +23,8 @@ const maxPlaces = 3
 // Draft collects allow entries for the servers and plugins that are in use.
 type Draft struct {
 	Name, Mode, Contact string
-	// Expires is a TOML value.
-	Expires string
-	entries map[string]*draftEntry
+	Expires             time.Time
+	entries             map[string]*draftEntry
 }
 
 type draftEntry struct {
@@ -52,21 +58,19 @@ func (d *Draft) Add(place string, s allowlist.Subject) {
 
 // draftLines returns the first line of each entry with its version, or why only a digest will do.
 func draftLines(s allowlist.Subject) (lines, versions []string, why string) {
-	if why := s.Impurity(); why != "" {
+	if why := s.NeedsDigest(); why != "" {
 		return nil, nil, why
 	}
-	for _, launch := range s.Launches {
-		for _, p := range append([]allowlist.Package{launch.Package()}, launch.Companions()...) {
-			name := allowlist.Package{Type: p.Type, Name: p.NormalName()}.String()
-			if _, err := allowlist.ParsePackageURL(name); err != nil {
-				return nil, nil, "it has no package URL"
-			}
-			version, _ := p.Semantic()
-			lines, versions = append(lines, "package = "+quote(name)), append(versions, version)
+	for _, url := range s.Packages() {
+		p, err := match.ParsePackageURL(url)
+		if err != nil {
+			return nil, nil, "it has no package URL"
 		}
+		version, _ := p.Semantic()
+		lines, versions = append(lines, "package = "+quote(match.Package{Type: p.Type, Name: p.Name}.String())), append(versions, version)
 	}
 	if s.URL != "" {
-		url, ok := allowlist.EntryURL(s.URL)
+		url, ok := match.EntryURL(s.URL)
 		if !ok || safetext.Redact(url) != url || strings.Contains(url, "<") {
 			return nil, nil, "its URL holds a variable or a secret"
 		}
@@ -91,15 +95,34 @@ func quote(text string) string {
 	return `"` + out.String() + `"`
 }
 
-// Bytes writes the draft as a list.
-func (d *Draft) Bytes() []byte {
+// Create writes the draft to a new file, for a person to read before it is signed.
+func (d *Draft) Create(path string) (allowlist.Header, error) {
+	data := d.text()
+	list, err := listfile.Parse(path, data)
+	if err != nil {
+		return allowlist.Header{}, fault.New(fault.Usage, "%w", errors.Unwrap(err))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return list.Header, fault.New(fault.Usage, "%s exists; edit it, or name another file", path)
+	} else if err != nil {
+		return list.Header, err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return list.Header, err
+}
+
+func (d *Draft) text() []byte {
 	out := fmt.Appendf(nil, `schema = 1
 name = %s
 serial = 1
 expires = %s
 # audit only reports, advise applies the denies, and enforce also denies unlisted servers and plugins.
 mode = %s
-`, quote(d.Name), d.Expires, quote(d.Mode))
+`, quote(d.Name), d.Expires.UTC().Format(time.RFC3339), quote(d.Mode))
 	if d.Contact != "" {
 		out = fmt.Appendf(out, "contact = %s\n", quote(d.Contact))
 	}
@@ -115,7 +138,7 @@ mode = %s
 		}
 		out = fmt.Appendf(out, "[[allow]]\n%s\n", line)
 		versions := strings.Join(slices.Compact(slices.Sorted(slices.Values(entry.versions))), " || ")
-		if _, err := compileRange(versions, false); !entry.anyVersion && err == nil {
+		if !entry.anyVersion && listfile.IsRange(versions) {
 			out = fmt.Appendf(out, "versions = %s\n", quote(versions))
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/sigbundle"
+	"github.com/trustgate/trustgate/verify/internal/listfile"
+	"github.com/trustgate/trustgate/verify/internal/sigbundle"
 )
 
 // In a registry a list is one manifest with two layers, so that it and its signature change together.
@@ -42,7 +42,7 @@ func registryOptions(ctx context.Context) []remote.Option {
 }
 
 // pull uses the manifest's digest as the ETag.
-func pull(ctx context.Context, source, etag string) (d download, err error) {
+func pull(ctx context.Context, source, etag string) (d Download, err error) {
 	ref, err := parseReference(source)
 	if err != nil {
 		return d, err
@@ -55,8 +55,8 @@ func pull(ctx context.Context, source, etag string) (d download, err error) {
 	if err != nil {
 		return d, err
 	}
-	if d.etag = found.Digest.String(); d.etag == etag {
-		return download{etag: etag, unchanged: true}, nil
+	if d.ETag = found.Digest.String(); d.ETag == etag {
+		return Download{ETag: etag, Unchanged: true}, nil
 	}
 	manifest, err := v1.ParseManifest(bytes.NewReader(found.Manifest))
 	if err != nil {
@@ -80,10 +80,10 @@ func pull(ctx context.Context, source, etag string) (d download, err error) {
 		}
 		return nil, missing
 	}
-	if d.list, err = read(listType, "the list", listfile.MaxSize, refused("it is not an allowlist; upload one with `trust allowlist push`")); err != nil {
+	if d.List, err = read(listType, "the list", listfile.MaxSize, Refused("it is not an allowlist; upload one with `trust allowlist push`")); err != nil {
 		return d, err
 	}
-	d.bundle, err = read(bundleType, "its signature", MaxBundle, unsigned("signature in the artifact"))
+	d.Bundle, err = read(bundleType, "its signature", MaxBundle, unsigned("signature in the artifact"))
 	return d, err
 }
 
@@ -103,14 +103,14 @@ func Push(ctx context.Context, path, destination string) (*listfile.List, string
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot push %s: %w", path, err)
 	}
-	list, err := listfile.Parse(path, files.list)
+	list, err := listfile.Parse(path, files.List)
 	if err != nil {
 		return nil, "", err
 	}
-	if !sigbundle.Concerns(files.bundle, files.list) {
-		return nil, "", refused("%s is not the signature of %s as it is now; run `trust allowlist sign --bump` first", path+BundleSuffix, path)
+	if !sigbundle.Concerns(files.Bundle, files.List) {
+		return nil, "", Refused("%s is not the signature of %s as it is now; run `trust allowlist sign --bump` first", path+BundleSuffix, path)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 4*timeout)
+	ctx, cancel := context.WithTimeout(ctx, 4*Timeout)
 	defer cancel()
 	upload := func(data []byte, mediaType types.MediaType, title string) v1.Descriptor {
 		layer := static.NewLayer(data, mediaType)
@@ -127,7 +127,7 @@ func Push(ctx context.Context, path, destination string) (*listfile.List, string
 	title := filepath.Base(path)
 	manifest, encodeErr := json.Marshal(v1.Manifest{
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: upload([]byte("{}"), configType, ""),
-		Layers: []v1.Descriptor{upload(files.list, listType, title), upload(files.bundle, bundleType, title+BundleSuffix)},
+		Layers: []v1.Descriptor{upload(files.List, listType, title), upload(files.Bundle, bundleType, title+BundleSuffix)},
 	})
 	digest, _, digestErr := v1.SHA256(bytes.NewReader(manifest))
 	if err = errors.Join(err, encodeErr, digestErr); err == nil {

@@ -11,7 +11,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 const agentNames = "kilo opencode codewhale kortix kilin claude codex gemini cursor copilot other"
@@ -40,10 +41,10 @@ type rangeKey struct {
 }
 
 // compiler remembers ranges, which long lists repeat.
-type compiler struct{ ranges map[rangeKey]*allowlist.Range }
+type compiler struct{ ranges map[rangeKey]*match.Range }
 
 // compile completes out, once for each key that it is filed under. With an error it returns the key at fault.
-func (c compiler) compile(e entry, out allowlist.Entry) (entries []allowlist.Entry, key string, err error) {
+func (c compiler) compile(e entry, out liststore.Entry) (entries []liststore.Entry, key string, err error) {
 	subjects := slices.DeleteFunc([]*string{e.Package, e.URL, e.Digest, e.Setting}, func(s *string) bool { return s == nil })
 	switch {
 	case len(subjects) != 1:
@@ -70,9 +71,11 @@ func (c compiler) compile(e entry, out allowlist.Entry) (entries []allowlist.Ent
 		return c.compilePackage(e, out)
 	case e.URL != nil:
 		key, out.Name = "url", *e.URL
-		out.Key, err = allowlist.URLKey(*e.URL)
+		var host string
+		host, err = match.EntryHost(*e.URL)
+		out.Key = liststore.URLKey(host)
 	case e.Digest != nil:
-		key, out.Key = "digest", allowlist.DigestKey(*e.Digest)
+		key, out.Key = "digest", liststore.DigestKey(*e.Digest)
 		err = checkDigest(*e.Digest, out.Deny)
 	default:
 		key = "setting"
@@ -81,7 +84,7 @@ func (c compiler) compile(e entry, out allowlist.Entry) (entries []allowlist.Ent
 	if err != nil {
 		return nil, key, fmt.Errorf("%s %q: %w", key, *subjects[0], err)
 	}
-	return []allowlist.Entry{out}, "", nil
+	return []liststore.Entry{out}, "", nil
 }
 
 func isSHA256(digest string) bool {
@@ -106,7 +109,7 @@ func checkDigest(digest string, deny bool) error {
 	return errors.New("it must be sha256: and 64 hexadecimal digits, an npm sha512- integrity value, or a Go h1: hash")
 }
 
-func compileSetting(e entry, out *allowlist.Entry) error {
+func compileSetting(e entry, out *liststore.Entry) error {
 	agent, key, _ := strings.Cut(*e.Setting, ":")
 	if !slices.Contains(strings.Fields(agentNames), agent) {
 		return fmt.Errorf("it must be AGENT:KEY, where AGENT is one of %s", strings.ReplaceAll(agentNames, " ", ", "))
@@ -114,10 +117,10 @@ func compileSetting(e entry, out *allowlist.Entry) error {
 	if key == "" || key != strings.Trim(key, " .") || strings.ContainsFunc(key, unicode.IsControl) {
 		return errors.New("it must be AGENT:KEY, with dots between the parts of KEY")
 	}
-	if len(key) > allowlist.MaxName {
-		return fmt.Errorf("its key is longer than the limit of %d bytes", allowlist.MaxName)
+	if len(key) > match.MaxName {
+		return fmt.Errorf("its key is longer than the limit of %d bytes", match.MaxName)
 	}
-	out.Key, out.Name = allowlist.SettingKey(agent, key), *e.Setting
+	out.Key, out.Name = liststore.SettingKey(agent, key), *e.Setting
 	switch value := e.Value.(type) {
 	case string, bool, int64, float64:
 		out.Value = new(fmt.Sprint(value))
@@ -131,9 +134,9 @@ func compileSetting(e entry, out *allowlist.Entry) error {
 	return nil
 }
 
-func (c compiler) compilePackage(e entry, out allowlist.Entry) ([]allowlist.Entry, string, error) {
-	p, err := allowlist.ParsePackageURL(*e.Package)
-	if err == nil && p.Type == allowlist.Docker && len(p.Digests) > 0 && !isSHA256(p.Digests[0]) {
+func (c compiler) compilePackage(e entry, out liststore.Entry) ([]liststore.Entry, string, error) {
+	p, err := match.ParsePackageURL(*e.Package)
+	if err == nil && p.Type == match.Docker && len(p.Digests) > 0 && !isSHA256(p.Digests[0]) {
 		err = errors.New("an image's digest is sha256: and 64 hexadecimal digits")
 	}
 	if err != nil {
@@ -151,18 +154,18 @@ func (c compiler) compilePackage(e entry, out allowlist.Entry) ([]allowlist.Entr
 	}
 	if e.Publisher != nil {
 		out.Identity, out.Issuer = e.Publisher.Identity, e.Publisher.Issuer
-		if out.Identity == "" || (out.Issuer == "") != strings.HasPrefix(out.Identity, allowlist.KeyIdentity) {
-			return nil, "publisher", errors.New("publisher needs an identity and an issuer, or only an identity of the form " + allowlist.KeyIdentity + "HEX")
+		if out.Identity == "" || (out.Issuer == "") != strings.HasPrefix(out.Identity, liststore.KeyIdentity) {
+			return nil, "publisher", errors.New("publisher needs an identity and an issuer, or only an identity of the form " + liststore.KeyIdentity + "HEX")
 		}
 	}
 	normal := p.NormalName()
 	spellings := []string{normal}
-	if p.Type == allowlist.Docker {
+	if p.Type == match.Docker {
 		spellings = imageSpellings(normal)
 	}
-	var entries []allowlist.Entry
+	var entries []liststore.Entry
 	for _, spelling := range spellings {
-		if out.Key, out.Name = allowlist.PackageKey(p.Type, spelling), normal; out.Key == p.Type+"/"+normal {
+		if out.Key, out.Name = liststore.PackageKey(p.Type, spelling), normal; out.Key == p.Type+"/"+normal {
 			out.Name = ""
 		}
 		entries = append(entries, out)
@@ -170,7 +173,7 @@ func (c compiler) compilePackage(e entry, out allowlist.Entry) ([]allowlist.Entr
 	return entries, "", nil
 }
 
-func (c compiler) compileRange(text string, deny bool) (*allowlist.Range, error) {
+func (c compiler) compileRange(text string, deny bool) (*match.Range, error) {
 	// To the range parser, * leaves out 0.0.0-anything. A deny of everything must not.
 	if deny && text == "*" {
 		return nil, nil

@@ -1,7 +1,10 @@
-package allowlist
+// Package publishers remembers who this machine found to have published each release.
+package publishers
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -20,16 +23,17 @@ type publisherRecord struct {
 	Publisher lockfile.Publisher `json:"publisher"`
 }
 
-func publisherFolder(dirs userdir.Dirs) string { return filepath.Join(dirs.State(), "publishers") }
+// Folder holds one record for each release.
+func Folder(dirs userdir.Dirs) string { return filepath.Join(dirs.State(), "publishers") }
 
 func publisherPath(dirs userdir.Dirs, pin lockfile.Pin) (path, release string) {
 	root, _ := pin.Root()
 	release = strings.Join(append([]string{string(pin.Ecosystem), pin.Name, pin.Version}, root.Digests...), " ")
-	return filepath.Join(publisherFolder(dirs), SHA256([]byte(release))+".json"), release
+	return filepath.Join(Folder(dirs), fmt.Sprintf("%x.json", sha256.Sum256([]byte(release)))), release
 }
 
-// RememberPublisher records the publisher that was just verified for a pin.
-func RememberPublisher(dirs userdir.Dirs, pin lockfile.Pin) error {
+// Remember records the publisher that was just verified for a pin.
+func Remember(dirs userdir.Dirs, pin lockfile.Pin) error {
 	path, release := publisherPath(dirs, pin)
 	data, err := json.Marshal(publisherRecord{publisherFormat, release, pin.Publisher})
 	if err != nil {
@@ -38,8 +42,8 @@ func RememberPublisher(dirs userdir.Dirs, pin lockfile.Pin) error {
 	return statefile.Write(path, append(data, '\n'))
 }
 
-// VerifiedPublisher returns the publisher of a pin's very content, or the zero value if none was verified.
-func VerifiedPublisher(dirs userdir.Dirs, pin lockfile.Pin) lockfile.Publisher {
+// Verified returns the publisher of a pin's very content, or the zero value if none was verified.
+func Verified(dirs userdir.Dirs, pin lockfile.Pin) lockfile.Publisher {
 	if pin.Provenance == lockfile.ProvenanceVerified {
 		return pin.Publisher
 	}
@@ -52,9 +56,9 @@ func VerifiedPublisher(dirs userdir.Dirs, pin lockfile.Pin) lockfile.Publisher {
 	return record.Publisher
 }
 
-// PublishedBy reports whether the publisher has this issuer and identity. An identity that ends in a slash
+// Matches reports whether the publisher has this issuer and identity. An identity that ends in a slash
 // stands for everything below it.
-func PublishedBy(p lockfile.Publisher, identity, issuer string) bool {
+func Matches(p lockfile.Publisher, identity, issuer string) bool {
 	if p.Identity == "" || p.Issuer != issuer {
 		return false
 	}

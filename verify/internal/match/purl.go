@@ -1,4 +1,6 @@
-package allowlist
+// Package match compares packages, versions and URLs with the ones that a list names. Each comparison
+// knows every spelling of the same thing, and says when it cannot tell.
+package match
 
 import (
 	"errors"
@@ -56,7 +58,7 @@ func ParsePackageURL(text string) (Package, error) {
 	if err := p.checkSpelling(); err != nil {
 		return Package{}, err
 	}
-	if p.Type == Docker && strings.Contains(version, ":") || p.Type == Git && isHex(version) && len(version) >= 40 {
+	if p.Type == Docker && strings.Contains(version, ":") || p.Type == Git && IsHex(version) && len(version) >= 40 {
 		p.Version, p.Digests = "", []string{strings.ToLower(version)}
 	}
 	return p, nil
@@ -103,9 +105,9 @@ func (p Package) checkSpelling() error {
 		return errors.New("the name is empty, or has an empty part")
 	case len(p.Name) > MaxName:
 		return fmt.Errorf("the name is longer than the limit of %d bytes", MaxName)
-	case !consistsOf(name, "-._~/@:+"):
+	case !ConsistsOf(name, "-._~/@:+"):
 		return errors.New("the name has a character that no package name has; the only wildcard is a final /*")
-	case !consistsOf(p.Version, "-._+:!/"):
+	case !ConsistsOf(p.Version, "-._+:!/"):
 		return errors.New("what follows @ must be one exact version; put a range in versions")
 	case wild && p.Version != "":
 		return errors.New("a name that ends in /* cannot have a version")
@@ -116,7 +118,7 @@ func (p Package) checkSpelling() error {
 		return errors.New("an npm name is NAME, @SCOPE/NAME or @SCOPE/*")
 	case p.Type == Docker && strings.Contains(last, ":") && !wild:
 		return errors.New("an image's tag follows @, not a colon")
-	case p.Type == Git && isHex(p.Version) && len(p.Version) >= 7 && len(p.Version) < 40:
+	case p.Type == Git && IsHex(p.Version) && len(p.Version) >= 7 && len(p.Version) < 40:
 		return errors.New("write the commit in full")
 	}
 	return nil
@@ -161,7 +163,7 @@ func repositoryName(remote string) string {
 	host, path, _ := strings.Cut(remote, "/")
 	host = host[strings.LastIndexByte(host, '@')+1:]
 	host, port, _ := strings.Cut(host, ":")
-	if !isDigits(port) {
+	if !IsDigits(port) {
 		path = port + "/" + path // git@host:owner/name
 	}
 	if end := strings.IndexAny(path, "#?@"); end > 0 {
@@ -174,11 +176,8 @@ func repositoryName(remote string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(name, ".git"), "/")
 }
 
-// PackageKey is the index key of a normal name.
-func PackageKey(kind, name string) string { return kind + "/" + strings.ToLower(name) }
-
-// coveringNames lists the names under which an entry may cover the package.
-func (p Package) coveringNames() []string {
+// CoveringNames lists the names under which an entry may cover the package.
+func (p Package) CoveringNames() []string {
 	name := p.NormalName()
 	names := []string{name}
 	name = name[:min(len(name), MaxName+1)]
@@ -196,13 +195,16 @@ func (p Package) coveringNames() []string {
 	}
 }
 
-// consistsOf reports whether text holds only ASCII letters, digits and the given marks.
-func consistsOf(text, marks string) bool {
+// ConsistsOf reports whether text holds only ASCII letters, digits and the given marks.
+func ConsistsOf(text, marks string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(marks, r)
 	})
 }
 
-func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+func IsDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
-func isHex(text string) bool { return text != "" && strings.Trim(text, "0123456789abcdefABCDEF") == "" }
+func IsHex(text string) bool { return text != "" && strings.Trim(text, "0123456789abcdefABCDEF") == "" }
+
+// MaxName bounds the package name or the setting in an entry, so nothing longer needs looking up.
+const MaxName = 512

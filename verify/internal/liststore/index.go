@@ -1,4 +1,4 @@
-package allowlist
+package liststore
 
 import (
 	"bytes"
@@ -9,16 +9,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 const indexMagic = "trustgate allowlist index 1\n"
 
-// Index is a compiled list. It is not safe for concurrent use.
+// Index is a compiled list.
 type Index struct {
 	Header
 	data, lines []byte
-	searched    map[*lockfile.Pin][]Package
 }
 
 // Bytes returns the index as it is stored.
@@ -98,7 +97,7 @@ func Decode(data []byte) (*Index, error) {
 		return nil, errors.New("is not an index that this version reads")
 	}
 	header, lines, _ := bytes.Cut(rest, []byte("\n"))
-	index := &Index{data: data, lines: lines, searched: map[*lockfile.Pin][]Package{}}
+	index := &Index{data: data, lines: lines}
 	if err := json.Unmarshal(header, &index.Header); err != nil {
 		return nil, fmt.Errorf("has a damaged header: %w", err)
 	}
@@ -126,11 +125,11 @@ func (x *Index) linesWith(prefix string) (found []string) {
 	return found
 }
 
-// find returns the entries with this key.
-func (x *Index) find(key string) []Entry { return x.scan(key + "\t") }
+// Find returns the entries with this key.
+func (x *Index) Find(key string) []Entry { return x.Scan(key + "\t") }
 
-// scan returns the entries whose line starts with prefix.
-func (x *Index) scan(prefix string) (entries []Entry) {
+// Scan returns the entries whose line starts with prefix.
+func (x *Index) Scan(prefix string) (entries []Entry) {
 	for _, line := range x.linesWith(prefix) {
 		key, fields, _ := strings.Cut(line, "\t")
 		entry := Entry{Key: key}
@@ -147,7 +146,7 @@ func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
 		if field == "" {
 			return false
 		}
-		switch value := unescape(field[1:]); field[0] {
+		switch value := match.Unescape(field[1:]); field[0] {
 		case '&':
 			if lines := x.linesWith(field + "\t"); !mayShare || len(lines) != 1 || !x.readFields(e, lines[0][len(field)+1:], false) {
 				return false
@@ -166,7 +165,7 @@ func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
 			e.Value = &value
 		case 'r':
 			releases, prereleases, _ := strings.Cut(value, "|")
-			e.Range = &Range{strings.Fields(releases), strings.Fields(prereleases)}
+			e.Range = &match.Range{strings.Fields(releases), strings.Fields(prereleases)}
 		default:
 			i := strings.IndexByte("svctiuw", field[0])
 			if i < 0 {

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package allowlist
+package liststore
 
 import "io/fs"
 

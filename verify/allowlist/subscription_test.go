@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
 )
 
 func check(t *testing.T, err error) {
@@ -30,18 +32,18 @@ func newDirs(t *testing.T) userdir.Dirs {
 	return dirs
 }
 
-func subscribe(t *testing.T, scope allowlist.Scope, entries string) {
+func subscribe(t *testing.T, scope liststore.Scope, entries string) {
 	t.Helper()
 	defer must(scope.Lock())()
-	check(t, scope.Write(allowlist.Subscription{Name: "acme", Source: "/list.toml", Serial: 7, RefreshSeconds: 3600, Synced: now}, compile("advise", entries)))
+	check(t, scope.Write(liststore.Subscription{Name: "acme", Source: "/list.toml", Serial: 7, RefreshSeconds: 3600, Synced: now}, compile("advise", entries)))
 }
 
 const denyEvil = "deny = [{package = 'pkg:npm/evil'}]"
 
 func TestBrokenCacheNeverLoads(t *testing.T) {
 	dirs := newDirs(t)
-	subscribe(t, allowlist.UserScope(dirs), denyEvil)
-	expect(t, must(allowlist.Load(dirs)), allowlist.Denied, server("npx evil"))
+	subscribe(t, liststore.UserScope(dirs), denyEvil)
+	expect(t, must(allowlist.Load(allowlist.Options{Internal: dirs})), allowlist.Denied, server("npx evil"))
 	index := must(filepath.Glob(filepath.Join(dirs.State(), "allowlists", "*.index")))[0]
 	record := filepath.Join(dirs.Config(), "allowlists", "acme.json")
 	refuse := func(path string, data []byte, cause string) {
@@ -50,7 +52,7 @@ func TestBrokenCacheNeverLoads(t *testing.T) {
 		if check(t, os.Remove(path)); data != nil {
 			check(t, os.WriteFile(path, data, 0o600))
 		}
-		if _, err := allowlist.Load(dirs); fault.CodeOf(err) != fault.Verification || !strings.Contains(err.Error(), cause) {
+		if _, err := allowlist.Load(allowlist.Options{Internal: dirs}); fault.CodeOf(err) != fault.Verification || !strings.Contains(err.Error(), cause) {
 			t.Fatalf("with %q: got %v, want %q", data, err, cause)
 		}
 		check(t, os.WriteFile(path, good, 0o600))
@@ -70,15 +72,15 @@ func TestBrokenCacheNeverLoads(t *testing.T) {
 	} {
 		refuse(record, bytes.Replace(must(os.ReadFile(record)), []byte(old), []byte(text[0]), 1), text[1])
 	}
-	check(t, allowlist.UserScope(dirs).Unsubscribe("acme"))
-	if lists, err := allowlist.Load(dirs); len(lists) > 0 || err != nil {
+	check(t, liststore.UserScope(dirs).Unsubscribe("acme"))
+	if lists, err := allowlist.Load(allowlist.Options{Internal: dirs}); len(lists) > 0 || err != nil {
 		t.Errorf("after the removal: %v, %v", lists, err)
 	}
 }
 
 func TestLoadDuringSync(t *testing.T) {
 	dirs := newDirs(t)
-	subscribe(t, allowlist.UserScope(dirs), denyEvil)
+	subscribe(t, liststore.UserScope(dirs), denyEvil)
 	done := make(chan struct{})
 	var reader sync.WaitGroup
 	reader.Go(func() {
@@ -87,7 +89,7 @@ func TestLoadDuringSync(t *testing.T) {
 			case <-done:
 				return
 			default:
-				if lists, err := allowlist.Load(dirs); len(lists) != 1 {
+				if lists, err := allowlist.Load(allowlist.Options{Internal: dirs}); len(lists) != 1 {
 					t.Errorf("got %d lists, %v", len(lists), err)
 					return
 				}
@@ -95,7 +97,7 @@ func TestLoadDuringSync(t *testing.T) {
 		}
 	})
 	for i := range 40 {
-		subscribe(t, allowlist.UserScope(dirs), "deny = [{package = 'pkg:npm/evil', reason = '"+strings.Repeat("x", i)+"'}]")
+		subscribe(t, liststore.UserScope(dirs), "deny = [{package = 'pkg:npm/evil', reason = '"+strings.Repeat("x", i)+"'}]")
 	}
 	close(done)
 	reader.Wait()
@@ -106,10 +108,10 @@ func TestLoadDuringSync(t *testing.T) {
 
 func TestUserCopyOnlyTightens(t *testing.T) {
 	dirs := newDirs(t)
-	subscribe(t, allowlist.SystemScope(dirs), denyEvil+"\nallow = [{package = 'pkg:npm/old', preapprove = true}]")
-	expect(t, must(allowlist.Load(dirs)), allowlist.Preapproved, server("npx old@1.0.0"))
-	subscribe(t, allowlist.AheadScope(dirs), "deny = [{package = 'pkg:npm/worse'}]\nallow = [{package = 'pkg:npm/evil'}, {package = 'pkg:npm/new', preapprove = true}]")
-	lists := must(allowlist.Load(dirs))
+	subscribe(t, liststore.SystemScope(dirs), denyEvil+"\nallow = [{package = 'pkg:npm/old', preapprove = true}]")
+	expect(t, must(allowlist.Load(allowlist.Options{Internal: dirs})), allowlist.Preapproved, server("npx old@1.0.0"))
+	subscribe(t, liststore.AheadScope(dirs), "deny = [{package = 'pkg:npm/worse'}]\nallow = [{package = 'pkg:npm/evil'}, {package = 'pkg:npm/new', preapprove = true}]")
+	lists := must(allowlist.Load(allowlist.Options{Internal: dirs}))
 	expect(t, lists, allowlist.Denied, server("npx evil"), server("npx worse"))
 	expect(t, lists, allowlist.Unlisted, server("npx new@1.0.0"), server("npx old@1.0.0"))
 }
@@ -119,7 +121,7 @@ func TestSystemFilesMustBeTheAdministrators(t *testing.T) {
 		t.Skip("Windows has no file modes")
 	}
 	dirs := newDirs(t)
-	subscribe(t, allowlist.SystemScope(dirs), denyEvil)
+	subscribe(t, liststore.SystemScope(dirs), denyEvil)
 	folder := filepath.Join(dirs.System(), "allowlists")
 	for _, path := range append(must(filepath.Glob(filepath.Join(folder, "acme*"))), folder, dirs.System()) {
 		mode := must(os.Stat(path)).Mode().Perm()
@@ -127,24 +129,24 @@ func TestSystemFilesMustBeTheAdministrators(t *testing.T) {
 			t.Errorf("%s has the mode %v, so users cannot read it", path, mode)
 		}
 		check(t, os.Chmod(path, mode|0o002))
-		if _, err := allowlist.Load(dirs); err == nil {
+		if _, err := allowlist.Load(allowlist.Options{Internal: dirs}); err == nil {
 			t.Errorf("loaded although anyone can write %s", path)
 		}
 		check(t, os.Chmod(path, mode))
 		if os.Chown(path, os.Getuid()+1, -1) == nil {
-			if _, err := allowlist.Load(dirs); err == nil {
+			if _, err := allowlist.Load(allowlist.Options{Internal: dirs}); err == nil {
 				t.Errorf("loaded although %s is a user's", path)
 			}
 			check(t, os.Chown(path, os.Getuid(), -1))
 		}
 	}
-	expect(t, must(allowlist.Load(dirs)), allowlist.Denied, server("npx evil"))
+	expect(t, must(allowlist.Load(allowlist.Options{Internal: dirs})), allowlist.Denied, server("npx evil"))
 }
 
 func TestStale(t *testing.T) {
 	dirs := newDirs(t)
-	subscribe(t, allowlist.UserScope(dirs), "")
-	list := must(allowlist.Load(dirs))[0]
+	subscribe(t, liststore.UserScope(dirs), "")
+	list := must(liststore.Survey(dirs))[0]
 	list.Subscription.Failed = now.Add(2 * time.Hour)
 	for minutes, want := range map[time.Duration]bool{-1: true, 0: false, 59: false, 60: true, 121: false, 126: true} {
 		if got := list.Stale(now.Add(minutes * time.Minute)); got != want {
@@ -156,11 +158,11 @@ func TestStale(t *testing.T) {
 func TestFormatVersion1(t *testing.T) {
 	folder := filepath.Join(testtool.Root(t), "testdata", "formats", "allowlist-v1")
 	dirs := userdir.Dirs{ConfigHome: filepath.Join(folder, "config"), StateHome: filepath.Join(folder, "state"), SystemRoot: t.TempDir()}
-	lists := must(allowlist.Load(dirs))
+	lists := must(allowlist.Load(allowlist.Options{Internal: dirs}))
 	pin := lockfile.Pin{Ecosystem: lockfile.OCI, Name: "r.example/docs", Version: digest}
 	subject := server("docker run r.example/docs@" + digest)
 	expect(t, lists, allowlist.Denied, subject, server("npx evil@1.2.3"), server("URL https://evil.example/mcp"), setting("codex", "sandbox_mode", "danger-full-access"))
-	subject.Launches[0].Publisher = func() lockfile.Publisher { return allowlist.VerifiedPublisher(dirs, pin) }
+	subject.Launches[0].Publisher = func() lockfile.Publisher { return publishers.Verified(dirs, pin) }
 	expect(t, lists, allowlist.Listed, subject, server("npx evil@2.0.0"))
 	expect(t, lists, allowlist.Preapproved, server("npx docs@2.4.0 --safe"))
 }

@@ -8,9 +8,10 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
-	"github.com/trustgate/trustgate/internal/allowlist/listfile"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/internal/listfile"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
 )
 
 var (
@@ -33,7 +34,7 @@ func compile(mode, entries string) []byte {
 
 func lists(mode string, entries ...string) (all allowlist.Lists) {
 	for _, text := range entries {
-		all = append(all, &allowlist.List{Index: must(allowlist.Decode(compile(mode, text)))})
+		all = append(all, allowlist.ListOf(must(liststore.Decode(compile(mode, text)))))
 	}
 	return all
 }
@@ -61,7 +62,7 @@ func pinned(subject allowlist.Subject, packages ...string) allowlist.Subject {
 	launch.Pin = &lockfile.Pin{Request: launch.Key(), Ecosystem: launch.Ecosystem, Name: launch.Name}
 	for _, spec := range packages {
 		at := strings.LastIndexByte(spec, '@')
-		launch.Pin.Packages = append(launch.Pin.Packages, lockfile.Package{Name: spec[:at], Version: spec[at+1:], Digests: []string{"sha256:" + allowlist.SHA256([]byte(spec))}})
+		launch.Pin.Packages = append(launch.Pin.Packages, lockfile.Package{Name: spec[:at], Version: spec[at+1:], Digests: []string{"sha256:" + liststore.SHA256([]byte(spec))}})
 	}
 	launch.Pin.Version = launch.Pin.Packages[0].Version
 	return subject
@@ -161,7 +162,7 @@ func TestDeny(t *testing.T) {
 }
 
 func TestDenyCoversPins(t *testing.T) {
-	ls := lists("advise", "[[deny]]\npackage = 'pkg:npm/evil'\nversions = '1.2.3'\nreason = 'SEC-114'\n[[deny]]\ndigest = 'sha256:"+allowlist.SHA256([]byte("worse@1.0.0"))+"'")
+	ls := lists("advise", "[[deny]]\npackage = 'pkg:npm/evil'\nversions = '1.2.3'\nreason = 'SEC-114'\n[[deny]]\ndigest = 'sha256:"+liststore.SHA256([]byte("worse@1.0.0"))+"'")
 	expect(t, ls, allowlist.Denied, pinned(server("npx evil"), "evil@1.2.3"), pinned(server("npx fine"), "fine@1.0.0", "worse@1.0.0"),
 		pinned(server("npx evil@1.2.3"), "evil@2.0.0"), pinned(server("npx evil"), "evil@2.0.0", "evil@1.2.3"))
 	expect(t, ls, allowlist.Unlisted, pinned(server("npx evil"), "evil@1.2.4"), pinned(server("npx -p fine -p evil fine"), "fine@1.0.0", "evil@1.2.4"))
@@ -316,7 +317,7 @@ func FuzzPackageURL(f *testing.F) {
 		}
 		list, err := listfile.Parse("", []byte("schema = 1\nname = 'a'\nserial = 1\nexpires = 2031-01-01\nmode = 'advise'\n[[deny]]\npackage = '"+purl+"'"))
 		if err == nil {
-			expect(t, allowlist.Lists{{Index: must(allowlist.Decode(must(list.Index())))}}, allowlist.Denied, must(allowlist.Ask(purl)))
+			expect(t, allowlist.Lists{allowlist.ListOf(must(liststore.Decode(must(list.Index()))))}, allowlist.Denied, must(allowlist.Ask(purl)))
 		}
 	})
 }

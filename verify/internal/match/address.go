@@ -1,4 +1,4 @@
-package allowlist
+package match
 
 import (
 	"errors"
@@ -9,9 +9,10 @@ import (
 	"strings"
 )
 
-// address is a URL as a browser-style parser reads it, which is how most agents do.
-type address struct {
-	scheme, host, port string
+// Address is a URL as a browser-style parser reads it, which is how most agents do.
+type Address struct {
+	Host         string
+	scheme, port string
 	// path is still percent-encoded, and tail is the query and fragment.
 	path, tail string
 	// odd is set when parsers may differ on the address, or a variable completes it.
@@ -21,8 +22,8 @@ type address struct {
 // variableMarks start a substitution in one agent or another: $X, ${X} and {env:X}.
 const variableMarks = "${"
 
-// parseAddress reports false when it cannot tell which host the URL reaches.
-func parseAddress(raw string) (address, bool) {
+// ParseAddress reports false when it cannot tell which host the URL reaches.
+func ParseAddress(raw string) (Address, bool) {
 	text := strings.Map(func(r rune) rune {
 		switch r {
 		case '\t', '\n', '\r':
@@ -33,9 +34,9 @@ func parseAddress(raw string) (address, bool) {
 		return r
 	}, strings.TrimFunc(raw, func(r rune) bool { return r <= ' ' }))
 	scheme, rest, _ := strings.Cut(text, ":")
-	a := address{scheme: strings.ToLower(scheme)}
+	a := Address{scheme: strings.ToLower(scheme)}
 	if !slices.Contains([]string{"https", "http", "wss", "ws"}, a.scheme) {
-		return address{}, false
+		return Address{}, false
 	}
 	authority := strings.TrimLeft(rest, "/")
 	a.odd = text != raw || len(rest)-len(authority) != 2
@@ -45,7 +46,7 @@ func parseAddress(raw string) (address, bool) {
 	authority, a.path, _ = strings.Cut(authority, "/")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 		if strings.ContainsAny(authority[:at], variableMarks) {
-			return address{}, false // its value could hold a slash, and so the real host
+			return Address{}, false // its value could hold a slash, and so the real host
 		}
 		authority, a.odd = authority[at+1:], true
 	}
@@ -60,7 +61,7 @@ func parseAddress(raw string) (address, bool) {
 	if port, err := strconv.ParseUint(a.port, 10, 16); err == nil {
 		a.port = strconv.FormatUint(port, 10)
 	} else if a.port != "" && !strings.ContainsAny(a.port, variableMarks) {
-		return address{}, false
+		return Address{}, false
 	}
 	if a.port == "" {
 		a.port = "80"
@@ -68,8 +69,8 @@ func parseAddress(raw string) (address, bool) {
 			a.port = "443"
 		}
 	}
-	a.host = normalHost(authority)
-	return a, a.host != ""
+	a.Host = normalHost(authority)
+	return a, a.Host != ""
 }
 
 // normalHost gives each host one spelling. It is empty for one that is not plain ASCII.
@@ -84,7 +85,7 @@ func normalHost(host string) string {
 		}
 		return "[" + ip.WithZone("").String() + "]"
 	}
-	if host = unescape(host); !consistsOf(host, "-._") {
+	if host = Unescape(host); !ConsistsOf(host, "-._") {
 		return ""
 	}
 	host = strings.TrimRight(strings.ToLower(host), ".")
@@ -120,8 +121,8 @@ func parseLooseIPv4(host string) (netip.Addr, bool) {
 	return netip.AddrFrom4([4]byte{byte(sum >> 24), byte(sum >> 16), byte(sum >> 8), byte(sum)}), true
 }
 
-// unescape decodes each valid %XX and leaves the rest, as servers do.
-func unescape(text string) string {
+// Unescape decodes each valid %XX and leaves the rest, as servers do.
+func Unescape(text string) string {
 	if !strings.Contains(text, "%") {
 		return text
 	}
@@ -142,7 +143,7 @@ func unescape(text string) string {
 func strictSegments(encoded string) []string {
 	var segments []string
 	for segment := range strings.SplitSeq(encoded, "/") {
-		switch segment = unescape(segment); segment {
+		switch segment = Unescape(segment); segment {
 		case ".":
 		case "..":
 			segments = segments[:max(len(segments)-1, 0)]
@@ -155,7 +156,7 @@ func strictSegments(encoded string) []string {
 
 // looseSegments is the path as the most lenient server reads it: decoded twice, with no ;parameters.
 func looseSegments(encoded string) []string {
-	segments := strings.Split(strings.ReplaceAll(unescape(unescape(encoded)), `\`, "/"), "/")
+	segments := strings.Split(strings.ReplaceAll(Unescape(Unescape(encoded)), `\`, "/"), "/")
 	for i := range segments {
 		segments[i], _, _ = strings.Cut(segments[i], ";")
 	}
@@ -163,14 +164,14 @@ func looseSegments(encoded string) []string {
 }
 
 // readings are the paths that a server might take the address for.
-func (a address) readings() [][]string {
+func (a Address) readings() [][]string {
 	sent := strictSegments(a.path)
 	return [][]string{sent, looseSegments(a.path), looseSegments(strings.Join(sent, "/"))}
 }
 
-// surelyWithin is the test for an allow: the same origin, and inside the path on every reading.
-func (a address) surelyWithin(entry address) bool {
-	if a.odd || a.scheme != entry.scheme || a.host != entry.host || a.port != entry.port {
+// SurelyWithin is the test for an allow: the same origin, and inside the path on every reading.
+func (a Address) SurelyWithin(entry Address) bool {
+	if a.odd || a.scheme != entry.scheme || a.Host != entry.Host || a.port != entry.port {
 		return false
 	}
 	want := looseSegments(entry.path)
@@ -179,11 +180,11 @@ func (a address) surelyWithin(entry address) bool {
 	})
 }
 
-// possiblyWithin is the test for a deny. It ignores the scheme, as one usually redirects to the other.
-func (a address) possiblyWithin(entry address) bool {
+// PossiblyWithin is the test for a deny. It ignores the scheme, as one usually redirects to the other.
+func (a Address) PossiblyWithin(entry Address) bool {
 	usual := func(port string) bool { return port == "80" || port == "443" }
-	samePort := a.port == entry.port || usual(a.port) && usual(entry.port) || !isDigits(a.port)
-	if a.host != entry.host || !samePort {
+	samePort := a.port == entry.port || usual(a.port) && usual(entry.port) || !IsDigits(a.port)
+	if a.Host != entry.Host || !samePort {
 		return false
 	}
 	want := looseSegments(entry.path)
@@ -192,9 +193,9 @@ func (a address) possiblyWithin(entry address) bool {
 	})
 }
 
-// URLKey checks an entry's URL and returns its index key.
-func URLKey(raw string) (string, error) {
-	a, ok := parseAddress(raw)
+// EntryHost checks an entry's URL and returns its host.
+func EntryHost(raw string) (string, error) {
+	a, ok := ParseAddress(raw)
 	switch {
 	case !ok:
 		return "", errors.New("it must be an http, https, ws or wss URL with an ASCII host (punycode for others) and no wildcard")
@@ -203,7 +204,7 @@ func URLKey(raw string) (string, error) {
 	case a.tail != "":
 		return "", errors.New("it matches by origin and path, so it cannot have a query or fragment")
 	}
-	return urlPrefix + a.host, nil
+	return a.Host, nil
 }
 
 // EntryURL cuts a server's URL down to the origin and path, as an entry holds it.
@@ -211,12 +212,12 @@ func EntryURL(raw string) (string, bool) {
 	if end := strings.IndexAny(raw, "?#"); end >= 0 {
 		raw = raw[:end]
 	}
-	_, err := URLKey(raw)
+	_, err := EntryHost(raw)
 	return raw, err == nil
 }
 
-// withDefaults replaces each ${NAME:-DEFAULT} by its default.
-func withDefaults(text string) string {
+// WithDefaults replaces each ${NAME:-DEFAULT} by its default.
+func WithDefaults(text string) string {
 	var out strings.Builder
 	for {
 		before, rest, opened := strings.Cut(text, "${")
@@ -233,8 +234,8 @@ func withDefaults(text string) string {
 	}
 }
 
-// mentionedURLs finds the web addresses in an argument, a command line or a value.
-func mentionedURLs(text string) []string {
+// MentionedURLs finds the web addresses in an argument, a command line or a value.
+func MentionedURLs(text string) []string {
 	if !strings.Contains(text, ":") {
 		return nil
 	}

@@ -1,7 +1,6 @@
-package allowlist
+package match
 
 import (
-	"slices"
 	"strings"
 
 	"golang.org/x/mod/semver"
@@ -56,11 +55,11 @@ func (p Package) Semantic() (string, bool) {
 
 func isPseudoVersion(prerelease string) bool {
 	stamp, commit, _ := strings.Cut(prerelease[strings.LastIndexByte(prerelease, '.')+1:], "-")
-	return len(stamp) == 14 && isDigits(stamp) && isHex(commit)
+	return len(stamp) == 14 && IsDigits(stamp) && IsHex(commit)
 }
 
-// exactVersion returns the one spelling of a version that names a single release.
-func (p Package) exactVersion() (string, bool) {
+// ExactVersion returns the one spelling of a version that names a single release.
+func (p Package) ExactVersion() (string, bool) {
 	if p.Type == PyPI {
 		return canonicalPEP440(p.Version)
 	}
@@ -79,7 +78,7 @@ func canonicalPEP440(version string) (string, bool) {
 		return digits
 	}
 	digitAfter := func(mark string) bool {
-		if len(rest) > len(mark) && strings.HasPrefix(rest, mark) && isDigits(rest[len(mark):len(mark)+1]) {
+		if len(rest) > len(mark) && strings.HasPrefix(rest, mark) && IsDigits(rest[len(mark):len(mark)+1]) {
 			rest = rest[len(mark):]
 			return true
 		}
@@ -124,46 +123,20 @@ func canonicalPEP440(version string) (string, bool) {
 	return canonical, true
 }
 
-// answer is what is known about a match. A deny needs only maybe; an allow needs yes.
-type answer int
+// Answer is what is known about a match. A deny needs only maybe; an allow needs yes.
+type Answer int
 
+// The answers.
 const (
-	maybe answer = iota
-	no
-	yes
+	Maybe Answer = iota
+	No
+	Yes
 )
 
-func certain(match bool) answer {
+// Certain is Yes or No.
+func Certain(match bool) Answer {
 	if match {
-		return yes
+		return Yes
 	}
-	return no
-}
-
-// coversVersion tells whether the entry's version, digest or range takes in the package.
-func (e Entry) coversVersion(p Package) answer {
-	switch {
-	case e.Content != "":
-		if len(p.Digests) == 0 {
-			return maybe
-		}
-		return certain(slices.ContainsFunc(p.Digests, func(d string) bool { return strings.EqualFold(d, e.Content) }))
-	case e.Version != "":
-		if e.Version == p.Version {
-			return yes
-		}
-		want, wantOK := Package{Type: p.Type, Version: e.Version}.exactVersion()
-		got, gotOK := p.exactVersion()
-		if !wantOK || !gotOK {
-			return maybe
-		}
-		return certain(want == got)
-	case e.Range != nil:
-		version, ok := p.Semantic()
-		if !ok {
-			return maybe
-		}
-		return certain(e.Range.Contains(version))
-	}
-	return yes
+	return No
 }

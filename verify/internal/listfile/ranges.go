@@ -8,7 +8,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 var (
@@ -18,11 +18,17 @@ var (
 	notEqualPartialPrerelease = regexp.MustCompile(`!=\s*v?(?:[0-9]+(?:\.[0-9]+)?|[0-9.]*[xX*][0-9.xX*]*)-`)
 )
 
+// IsRange reports whether an entry's versions may be this text.
+func IsRange(text string) bool {
+	_, err := compileRange(text, false)
+	return err == nil
+}
+
 // compileRange turns a Masterminds/semver constraint into boundaries.
 //
 // A constraint's answer can change only at a version that it names, or at the edges of the major, minor
 // and patch series of one. So the library is asked about one release and one prerelease between each pair.
-func compileRange(text string, allPrereleases bool) (*allowlist.Range, error) {
+func compileRange(text string, allPrereleases bool) (*match.Range, error) {
 	constraint, err := semver.NewConstraint(text)
 	switch {
 	case err != nil:
@@ -34,7 +40,7 @@ func compileRange(text string, allPrereleases bool) (*allowlist.Range, error) {
 	}
 	constraint.IncludePrerelease = allPrereleases
 	cuts := cutPoints(text)
-	compiled := &allowlist.Range{}
+	compiled := &match.Range{}
 	for i, cut := range cuts {
 		release, prerelease := semver.New(cut.Major(), cut.Minor(), cut.Patch(), "", ""), cut
 		if cut.Prerelease() == "" {

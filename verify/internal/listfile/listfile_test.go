@@ -9,7 +9,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/trustgate/trustgate/internal/allowlist"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 const header = "schema = 1\nname = \"acme\"\nserial = 42 # keep\nexpires = 2027-03-01T00:00:00Z\nmode = \"enforce\"\n"
@@ -169,7 +170,7 @@ func TestRangesAgreeWithTheLibrary(t *testing.T) {
 		got, err := compileRange(text, constraint.IncludePrerelease)
 		if err == nil {
 			compiled++
-		} else if got = new(allowlist.Range); !strings.Contains(err.Error(), "no version is in it") {
+		} else if got = new(match.Range); !strings.Contains(err.Error(), "no version is in it") {
 			continue
 		}
 		for _, version := range versions {
@@ -188,13 +189,13 @@ func TestEveryEntryOfALongListIsFound(t *testing.T) {
 	for i := range 500 {
 		fmt.Fprintf(&text, "[[deny]]\npackage = 'pkg:npm/p%d'\nreason = '%s'\n", 2*i, strings.Repeat("x", i%97))
 	}
-	compiled, err := allowlist.Decode(index(t, strings.Replace(header, "enforce", "advise", 1)+text.String()))
+	compiled, err := liststore.Decode(index(t, strings.Replace(header, "enforce", "advise", 1)+text.String()))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range 1002 {
-		subject, _ := allowlist.Ask(fmt.Sprintf("pkg:npm/p%d", i))
-		if _, denied := (allowlist.Lists{{Index: compiled}}).Judge(subject, compiled.Expires).First(allowlist.Denied); denied != (i%2 == 0 && i < 1000) {
+		found := compiled.Find(fmt.Sprintf("npm/p%d", i))
+		if denied := len(found) == 1 && found[0].Deny; denied != (i%2 == 0 && i < 1000) {
 			t.Errorf("p%d: denied is %v", i, denied)
 		}
 	}
@@ -207,7 +208,7 @@ func FuzzParse(f *testing.F) {
 		if _, err := Parse("list.toml", []byte(text)); err != nil {
 			return
 		}
-		if _, err := allowlist.Decode(index(t, text)); err != nil {
+		if _, err := liststore.Decode(index(t, text)); err != nil {
 			t.Fatal(err)
 		}
 		edited, err := Edit([]byte(text), map[string]string{"serial": "7", "expires": "2030-01-01"})

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 // Outcome is what one list says about a subject. The values are part of the JSON output.
@@ -72,9 +75,9 @@ func (v Verdict) Has(outcome Outcome) bool {
 func (ls Lists) Judge(s Subject, now time.Time) Verdict {
 	verdict := make(Verdict, 0, len(ls))
 	for _, list := range ls {
-		finding := list.Index.judge(s, now)
-		if list.Ahead != nil && finding.Outcome != Denied {
-			if later := list.Ahead.Index.judge(s, now); later.Outcome == Denied || finding.Outcome == Preapproved {
+		finding := list.current.judge(s, now)
+		if list.ahead != nil && finding.Outcome != Denied {
+			if later := list.ahead.judge(s, now); later.Outcome == Denied || finding.Outcome == Preapproved {
 				finding = later
 			}
 		}
@@ -83,10 +86,10 @@ func (ls Lists) Judge(s Subject, now time.Time) Verdict {
 	return verdict
 }
 
-func (x *Index) judge(s Subject, now time.Time) Finding {
+func (x *matcher) judge(s Subject, now time.Time) Finding {
 	refuse := func(entry, detail, reason string) Finding {
 		finding := Finding{List: x.Name, Outcome: Denied, Entry: entry, Detail: detail, Reason: reason, Contact: x.Contact}
-		if x.Mode == Audit {
+		if x.Mode == liststore.Audit {
 			finding.Outcome = Audited
 		}
 		return finding
@@ -96,14 +99,14 @@ func (x *Index) judge(s Subject, now time.Time) Finding {
 	}
 	entries, gap := x.allows(s)
 	if len(entries) == 0 {
-		if x.Mode != Advise && slices.Contains(x.Covers, s.Role) {
+		if x.Mode != liststore.Advise && slices.Contains(x.Covers, s.Role) {
 			return refuse("", "not listed: "+gap, "")
 		}
 		return Finding{List: x.Name, Outcome: Unlisted}
 	}
 	finding := Finding{List: x.Name, Outcome: Listed, Entry: entries[0].String()}
 	if s.asked {
-		finding.Detail = entries[0].conditions()
+		finding.Detail = conditions(entries[0])
 		return finding
 	}
 	for _, entry := range entries {
@@ -120,7 +123,7 @@ func (x *Index) judge(s Subject, now time.Time) Finding {
 }
 
 // conditions are the parts of an allow entry that only a real launch can be held against.
-func (e Entry) conditions() string {
+func conditions(e liststore.Entry) string {
 	var parts []string
 	if e.Identity != "" {
 		parts = append(parts, "only from the verified publisher "+e.Identity)
@@ -132,11 +135,11 @@ func (e Entry) conditions() string {
 }
 
 // denies finds a deny entry that may match. What cannot be told apart from a denied thing is denied.
-func (x *Index) denies(s Subject) (entry Entry, detail string, found bool) {
+func (x *matcher) denies(s Subject) (entry liststore.Entry, detail string, found bool) {
 	if x.Denies == 0 {
-		return Entry{}, "", false
+		return liststore.Entry{}, "", false
 	}
-	for _, search := range []func(Subject) (Entry, string, bool){x.deniesPackages, x.deniesURLs, x.deniesSettings} {
+	for _, search := range []func(Subject) (liststore.Entry, string, bool){x.deniesPackages, x.deniesURLs, x.deniesSettings} {
 		if entry, detail, found := search(s); found {
 			return entry, detail, true
 		}
@@ -145,51 +148,51 @@ func (x *Index) denies(s Subject) (entry Entry, detail string, found bool) {
 	return entry, "", found
 }
 
-func (x *Index) deniesDigest(digests []string) (Entry, bool) {
+func (x *matcher) deniesDigest(digests []string) (liststore.Entry, bool) {
 	for _, digest := range digests {
-		for _, entry := range x.find(DigestKey(digest)) {
+		for _, entry := range x.Find(liststore.DigestKey(digest)) {
 			if entry.Deny {
 				return entry, true
 			}
 		}
 	}
-	return Entry{}, false
+	return liststore.Entry{}, false
 }
 
-func (x *Index) deniesPackages(s Subject) (Entry, string, bool) {
+func (x *matcher) deniesPackages(s Subject) (liststore.Entry, string, bool) {
 	guess := s.Unparsed != ""
 	for _, launch := range s.Launches {
 		guess = guess || launch.Name == "" || launch.Unpinnable != ""
-		if entry, detail, found := x.deniesPackage(launch.Package(), launch.Publisher, maybe); found {
+		if entry, detail, found := x.deniesPackage(launch.release(), launch.Publisher, match.Maybe); found {
 			if launch.Indirect {
 				detail = strings.Replace(detail, howToResolve, " (name an exact version where it is launched)", 1)
 			}
 			return entry, detail, true
 		}
-		for _, member := range append(launch.Companions(), x.deniedDependencies(launch.Pin)...) {
-			if entry, detail, found := x.deniesPackage(member, nil, maybe); found {
+		for _, member := range append(launch.companions(), x.deniedDependencies(launch.Pin)...) {
+			if entry, detail, found := x.deniesPackage(member, nil, match.Maybe); found {
 				return entry, launch.String() + " depends on " + detail, true
 			}
 		}
 	}
 	if guess {
 		for _, p := range s.guessedPackages() {
-			if entry, detail, found := x.deniesPackage(p, nil, maybe); found {
+			if entry, detail, found := x.deniesPackage(p, nil, match.Maybe); found {
 				return entry, "it names " + detail, true
 			}
 		}
 	}
 	// The version of an installed copy is never resolved, so only a deny of the whole package applies.
 	for _, p := range s.installedPackages() {
-		if entry, detail, found := x.deniesPackage(p, nil, yes); found {
+		if entry, detail, found := x.deniesPackage(p, nil, match.Yes); found {
 			return entry, "it runs the installed " + detail, true
 		}
 	}
-	return Entry{}, "", false
+	return liststore.Entry{}, "", false
 }
 
 // deniedDependencies searches a pin's tree once, however many agents launch it.
-func (x *Index) deniedDependencies(pin *lockfile.Pin) []Package {
+func (x *matcher) deniedDependencies(pin *lockfile.Pin) []match.Package {
 	denied, searched := x.searched[pin]
 	if pin == nil || searched {
 		return denied
@@ -200,8 +203,8 @@ func (x *Index) deniedDependencies(pin *lockfile.Pin) []Package {
 		if m.Name == root.Name && m.Version == root.Version && m.Path == "" || m.GoMod != "" && len(m.Digests) == 0 {
 			continue
 		}
-		member := Package{packageType(pin.PackageEcosystem()), m.Name, m.Version, m.Digests}
-		if _, _, found := x.deniesPackage(member, nil, maybe); found {
+		member := match.Package{packageType(pin.PackageEcosystem()), m.Name, m.Version, m.Digests}
+		if _, _, found := x.deniesPackage(member, nil, match.Maybe); found {
 			denied = append(denied, member)
 		}
 	}
@@ -210,17 +213,17 @@ func (x *Index) deniedDependencies(pin *lockfile.Pin) []Package {
 }
 
 // deniesPackage takes as a match a yes, and a maybe if that is enough.
-func (x *Index) deniesPackage(p Package, publisher func() lockfile.Publisher, enough answer) (Entry, string, bool) {
+func (x *matcher) deniesPackage(p match.Package, publisher func() lockfile.Publisher, enough match.Answer) (liststore.Entry, string, bool) {
 	if p.Name == "" {
-		return Entry{}, "", false
+		return liststore.Entry{}, "", false
 	}
-	for _, name := range p.coveringNames() {
-		for _, entry := range x.find(PackageKey(p.Type, name)) {
-			if !entry.Deny || entry.coversPublisher(publisher) == no {
+	for _, name := range p.CoveringNames() {
+		for _, entry := range x.Find(liststore.PackageKey(p.Type, name)) {
+			if !entry.Deny || coversPublisher(entry, publisher) == match.No {
 				continue
 			}
-			switch covers := entry.coversVersion(p); {
-			case covers == yes:
+			switch covers := entry.CoversVersion(p); {
+			case covers == match.Yes:
 				return entry, p.String(), true
 			case covers == enough && p.Version == "" && len(p.Digests) == 0:
 				return entry, p.String() + ", whose version is unresolved" + howToResolve, true
@@ -233,37 +236,37 @@ func (x *Index) deniesPackage(p Package, publisher func() lockfile.Publisher, en
 	return entry, p.String(), found
 }
 
-func (e Entry) coversPublisher(verified func() lockfile.Publisher) answer {
+func coversPublisher(e liststore.Entry, verified func() lockfile.Publisher) match.Answer {
 	if e.Identity == "" {
-		return yes
+		return match.Yes
 	}
 	if verified == nil {
-		return maybe
+		return match.Maybe
 	}
 	publisher := verified()
 	if publisher.Identity == "" {
-		return maybe
+		return match.Maybe
 	}
-	return certain(PublishedBy(publisher, e.Identity, e.Issuer))
+	return match.Certain(publishers.Matches(publisher, e.Identity, e.Issuer))
 }
 
-func (x *Index) deniesURLs(s Subject) (Entry, string, bool) {
-	urls := mentionedURLs(s.Unparsed)
+func (x *matcher) deniesURLs(s Subject) (liststore.Entry, string, bool) {
+	urls := match.MentionedURLs(s.Unparsed)
 	if s.URL != "" {
-		if _, readable := parseAddress(s.URL); !readable {
-			for _, entry := range x.scan(urlPrefix) {
+		if _, readable := match.ParseAddress(s.URL); !readable {
+			for _, entry := range x.Scan(liststore.URLPrefix) {
 				if entry.Deny {
 					return entry, "its URL has no plain host, so it could reach a denied one", true
 				}
 			}
 		}
-		urls = append(urls, s.URL, withDefaults(s.URL))
+		urls = append(urls, s.URL, match.WithDefaults(s.URL))
 	}
 	for _, arg := range s.Command {
-		urls = append(urls, mentionedURLs(withDefaults(arg))...)
+		urls = append(urls, match.MentionedURLs(match.WithDefaults(arg))...)
 	}
 	for _, setting := range s.Settings {
-		urls = append(urls, mentionedURLs(withDefaults(setting.Value))...)
+		urls = append(urls, match.MentionedURLs(match.WithDefaults(setting.Value))...)
 	}
 	// What was taken for a password and redacted may have been a port, as in https://host:443\@decoy.
 	for _, url := range urls {
@@ -272,20 +275,20 @@ func (x *Index) deniesURLs(s Subject) (Entry, string, bool) {
 		}
 	}
 	for _, url := range urls {
-		got, ok := parseAddress(url)
+		got, ok := match.ParseAddress(url)
 		if !ok {
 			continue
 		}
-		for _, entry := range x.find(urlPrefix + got.host) {
-			if denied, _ := parseAddress(entry.Name); entry.Deny && got.possiblyWithin(denied) {
+		for _, entry := range x.Find(liststore.URLKey(got.Host)) {
+			if denied, _ := match.ParseAddress(entry.Name); entry.Deny && got.PossiblyWithin(denied) {
 				return entry, "", true
 			}
 		}
 	}
-	return Entry{}, "", false
+	return liststore.Entry{}, "", false
 }
 
-func (x *Index) deniesSettings(s Subject) (Entry, string, bool) {
+func (x *matcher) deniesSettings(s Subject) (liststore.Entry, string, bool) {
 	for _, setting := range s.Settings {
 		keys := []string{dotted(setting.Key)}
 		// A profile, agent or mode repeats the top-level keys.
@@ -300,7 +303,7 @@ func (x *Index) deniesSettings(s Subject) (Entry, string, bool) {
 			}
 		}
 	}
-	return Entry{}, "", false
+	return liststore.Entry{}, "", false
 }
 
 // mayEqual reports whether a setting's value is the denied one, or is filled in later and so could be.
@@ -310,28 +313,28 @@ func mayEqual(value, denied string) bool {
 }
 
 // settingEntries returns the entries for a key and for each key above it.
-func (x *Index) settingEntries(agent, key string) []Entry {
-	var entries []Entry
+func (x *matcher) settingEntries(agent, key string) []liststore.Entry {
+	var entries []liststore.Entry
 	for end := len(key); end > 0; end = strings.LastIndexByte(key[:end], '.') {
-		entries = append(entries, x.find(SettingKey(agent, key[:end]))...)
+		entries = append(entries, x.Find(liststore.SettingKey(agent, key[:end]))...)
 	}
 	return entries
 }
 
 // allows returns the allow entries that surely match, or else says what is not listed.
-func (x *Index) allows(s Subject) (entries []Entry, gap string) {
-	var byDigest []Entry
+func (x *matcher) allows(s Subject) (entries []liststore.Entry, gap string) {
+	var byDigest []liststore.Entry
 	for _, digest := range s.digests() {
-		byDigest = append(byDigest, slices.DeleteFunc(x.find(DigestKey(digest)), func(e Entry) bool { return e.Deny })...)
+		byDigest = append(byDigest, slices.DeleteFunc(x.Find(liststore.DigestKey(digest)), func(e liststore.Entry) bool { return e.Deny })...)
 	}
 	if s.Role == "" && len(s.Command) == 0 && len(s.Launches) == 0 {
 		return append(byDigest, x.allowsSettings(s.Settings)...), ""
 	}
-	if impurity := s.Impurity(); impurity != "" {
-		return byDigest, impurity + ", so only its digest " + s.Digest + " can list it"
+	if why := s.NeedsDigest(); why != "" {
+		return byDigest, why + ", so only its digest " + s.Digest + " can list it"
 	}
 	for _, launch := range s.Launches {
-		for i, p := range append([]Package{launch.Package()}, launch.Companions()...) {
+		for i, p := range append([]match.Package{launch.release()}, launch.companions()...) {
 			publisher := launch.Publisher
 			if i > 0 {
 				publisher = nil
@@ -344,10 +347,10 @@ func (x *Index) allows(s Subject) (entries []Entry, gap string) {
 		}
 	}
 	if s.URL != "" {
-		got, _ := parseAddress(s.URL)
-		matching := slices.DeleteFunc(x.find(urlPrefix+got.host), func(e Entry) bool {
-			allowed, _ := parseAddress(e.Name)
-			return e.Deny || !got.surelyWithin(allowed)
+		got, _ := match.ParseAddress(s.URL)
+		matching := slices.DeleteFunc(x.Find(liststore.URLKey(got.Host)), func(e liststore.Entry) bool {
+			allowed, _ := match.ParseAddress(e.Name)
+			return e.Deny || !got.SurelyWithin(allowed)
 		})
 		if len(matching) == 0 {
 			return byDigest, "no entry covers its URL"
@@ -357,24 +360,24 @@ func (x *Index) allows(s Subject) (entries []Entry, gap string) {
 	return append(entries, byDigest...), ""
 }
 
-func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher, asked bool) (entries []Entry, gap string) {
+func (x *matcher) allowsPackage(p match.Package, publisher func() lockfile.Publisher, asked bool) (entries []liststore.Entry, gap string) {
 	gap = "no entry names " + p.String()
-	for _, name := range p.coveringNames() {
-		key := PackageKey(p.Type, name)
-		for _, entry := range x.find(key) {
+	for _, name := range p.CoveringNames() {
+		key := liststore.PackageKey(p.Type, name)
+		for _, entry := range x.Find(key) {
 			// Two npm or Go names that differ in case are two packages.
-			if entry.Deny || p.Type != Docker && cmp.Or(entry.Name, key[len(p.Type)+1:]) != name {
+			if entry.Deny || p.Type != match.Docker && cmp.Or(entry.Name, key[len(p.Type)+1:]) != name {
 				continue
 			}
-			switch version, signer := entry.coversVersion(p), entry.coversPublisher(publisher); {
-			case version == maybe && p.Version == "" && len(p.Digests) == 0:
+			switch version, signer := entry.CoversVersion(p), coversPublisher(entry, publisher); {
+			case version == match.Maybe && p.Version == "" && len(p.Digests) == 0:
 				gap = fmt.Sprintf("%s needs a version, and that of %s is unresolved%s", entry, p, howToResolve)
-			case version != yes:
+			case version != match.Yes:
 				gap = fmt.Sprintf("%s is outside %s", p, entry)
-			case signer == maybe && !asked:
+			case signer == match.Maybe && !asked:
 				gap = fmt.Sprintf("%s needs the publisher %s, and none is verified for %s on this machine (run `trust review` or `trust verify --provenance`)",
 					entry, entry.Identity, p)
-			case signer == no:
+			case signer == match.No:
 				gap = fmt.Sprintf("%s needs the publisher %s, and %s was published by %s", entry, entry.Identity, p, publisher().Identity)
 			default:
 				entries = append(entries, entry)
@@ -385,27 +388,27 @@ func (x *Index) allowsPackage(p Package, publisher func() lockfile.Publisher, as
 }
 
 // allowsSettings needs an entry for every value, and pre-approves only if each of them does.
-func (x *Index) allowsSettings(settings []Setting) []Entry {
-	var chosen []Entry
+func (x *matcher) allowsSettings(settings []Setting) []liststore.Entry {
+	var chosen []liststore.Entry
 	for _, setting := range settings {
-		matching := slices.DeleteFunc(x.find(SettingKey(setting.Agent, dotted(setting.Key))), func(e Entry) bool {
+		matching := slices.DeleteFunc(x.Find(liststore.SettingKey(setting.Agent, dotted(setting.Key))), func(e liststore.Entry) bool {
 			return e.Deny || e.Name != setting.Agent+":"+dotted(setting.Key) || e.Value == nil || *e.Value != setting.Value
 		})
 		if len(matching) == 0 {
 			return nil
 		}
-		entry := matching[max(slices.IndexFunc(matching, func(e Entry) bool { return e.Preapprove }), 0)]
+		entry := matching[max(slices.IndexFunc(matching, func(e liststore.Entry) bool { return e.Preapprove }), 0)]
 		if len(chosen) == 0 || !entry.Preapprove {
-			chosen = []Entry{entry}
+			chosen = []liststore.Entry{entry}
 		}
 	}
 	return chosen
 }
 
 // obstacle says why an entry that matches does not pre-approve the subject.
-func (x *Index) obstacle(entry Entry, s Subject, now time.Time) string {
+func (x *matcher) obstacle(entry liststore.Entry, s Subject, now time.Time) string {
 	switch {
-	case x.Mode == Audit:
+	case x.Mode == liststore.Audit:
 		return "the list only audits"
 	case x.Expired(now):
 		return "the list has expired"
@@ -413,11 +416,11 @@ func (x *Index) obstacle(entry Entry, s Subject, now time.Time) string {
 		return "it does not name an exact version"
 	case s.Obstacle != "":
 		return s.Obstacle
-	case strings.HasPrefix(entry.Key, digestPrefix):
+	case strings.HasPrefix(entry.Key, liststore.DigestPrefix):
 		return ""
 	case s.Extra != "":
 		return s.Extra
-	case strings.HasPrefix(entry.Key, settingPrefix):
+	case strings.HasPrefix(entry.Key, liststore.SettingPrefix):
 		return ""
 	case len(s.Launches) > 1, len(s.Launches) == 1 && (s.URL != "" || len(s.Launches[0].With)+len(s.Launches[0].Extras) > 0):
 		return "it fetches more than one package"

@@ -1,5 +1,5 @@
-// Package allowlist applies the allowlists that a user or a machine follows. It works offline, and
-// trusts only what the companion verified and compiled.
+// Package liststore keeps subscriptions, and the verified lists that belong to them. A subscription is the
+// JSON form of [Subscription], in NAME.json.
 //
 // A list is cached as an index, so that a decision decodes only the entries that concern it:
 //
@@ -10,21 +10,23 @@
 // A field is a letter and its value, with %, tab and newline percent-encoded. The field &N stands for the
 // fields of the line with the key &N, which many entries share. The subscription holds the index's
 // SHA-256, which is checked on every load, so the index's size is what a list costs.
-package allowlist
+package liststore
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/trustgate/trustgate/internal/inputs"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 // The prefixes of the keys that are not packages.
 const (
-	urlPrefix     = "url/"
-	digestPrefix  = "digest/"
-	settingPrefix = "setting/"
+	URLPrefix     = "url/"
+	DigestPrefix  = "digest/"
+	SettingPrefix = "setting/"
 )
 
 // The modes.
@@ -64,7 +66,7 @@ type Entry struct {
 	Name string
 	// Version is one exact version, Content a commit or image digest, and Versions the source of Range.
 	Version, Content, Versions string
-	Range                      *Range
+	Range                      *match.Range
 	Identity, Issuer           string
 	Value                      *string
 	Preapprove                 bool
@@ -83,13 +85,13 @@ func (e Entry) String() string {
 		name = e.Name
 	}
 	switch kind + "/" {
-	case urlPrefix, digestPrefix:
-	case settingPrefix:
+	case URLPrefix, DigestPrefix:
+	case SettingPrefix:
 		if e.Value != nil {
 			name += " = " + *e.Value
 		}
 	default:
-		name = strings.TrimSpace(Package{Type: kind, Name: name, Version: e.Version + e.Content}.String() + " " + e.Versions)
+		name = strings.TrimSpace(match.Package{Type: kind, Name: name, Version: e.Version + e.Content}.String() + " " + e.Versions)
 	}
 	return fmt.Sprintf("%s entry %d (%s)", verb, e.Number, name)
 }
@@ -99,8 +101,42 @@ func DigestKey(digest string) string {
 	if len(digest) > 7 && strings.EqualFold(digest[:7], "sha256:") {
 		digest = strings.ToLower(digest)
 	}
-	return digestPrefix + digest
+	return DigestPrefix + digest
 }
 
 // SettingKey is the index key of a setting.
-func SettingKey(agent, key string) string { return settingPrefix + strings.ToLower(agent+":"+key) }
+func SettingKey(agent, key string) string { return SettingPrefix + strings.ToLower(agent+":"+key) }
+
+// CoversVersion tells whether the entry's version, digest or range takes in the package.
+func (e Entry) CoversVersion(p match.Package) match.Answer {
+	switch {
+	case e.Content != "":
+		if len(p.Digests) == 0 {
+			return match.Maybe
+		}
+		return match.Certain(slices.ContainsFunc(p.Digests, func(d string) bool { return strings.EqualFold(d, e.Content) }))
+	case e.Version != "":
+		if e.Version == p.Version {
+			return match.Yes
+		}
+		want, wantOK := match.Package{Type: p.Type, Version: e.Version}.ExactVersion()
+		got, gotOK := p.ExactVersion()
+		if !wantOK || !gotOK {
+			return match.Maybe
+		}
+		return match.Certain(want == got)
+	case e.Range != nil:
+		version, ok := p.Semantic()
+		if !ok {
+			return match.Maybe
+		}
+		return match.Certain(e.Range.Contains(version))
+	}
+	return match.Yes
+}
+
+// PackageKey is the index key of a normal name.
+func PackageKey(kind, name string) string { return kind + "/" + strings.ToLower(name) }
+
+// URLKey is the index key of a host.
+func URLKey(host string) string { return URLPrefix + host }

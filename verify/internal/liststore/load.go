@@ -1,13 +1,11 @@
-package allowlist
+package liststore
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
@@ -22,41 +20,9 @@ type List struct {
 	Ahead *List
 }
 
-// Lists is everything that a user follows, the system's lists first.
-type Lists []*List
-
-// Load returns the lists, or an error if any of them cannot be applied.
-func Load(dirs userdir.Dirs) (Lists, error) {
-	lists, err := Survey(dirs)
-	if err != nil {
-		return nil, err
-	}
-	for _, list := range lists {
-		if err := list.Problem(); err != nil {
-			return nil, fault.New(fault.Verification, "allowlist %q cannot be applied, so nothing is allowed: %w", list.Subscription.Name, err)
-		}
-	}
-	return lists, nil
-}
-
-// StartLoad is Load beside the caller's other work, since checking a long list's cache takes a while.
-// With no subscription it costs two failed lookups.
-func StartLoad(dirs userdir.Dirs) (wait func() (Lists, error)) {
-	if !SystemScope(dirs).Exists() && !UserScope(dirs).Exists() {
-		return func() (Lists, error) { return nil, nil }
-	}
-	wait = sync.OnceValues(func() (Lists, error) { return Load(dirs) })
-	go func() {
-		// A panic is the waiter's to report, and OnceValues repeats it there.
-		defer func() { _ = recover() }()
-		_, _ = wait()
-	}()
-	return wait
-}
-
-// Survey returns the lists, also those that are broken.
-func Survey(dirs userdir.Dirs) (Lists, error) {
-	var lists Lists
+// Survey returns the lists, also those that are broken. The system's come first.
+func Survey(dirs userdir.Dirs) ([]*List, error) {
+	var lists []*List
 	for _, scope := range []Scope{SystemScope(dirs), UserScope(dirs)} {
 		names, err := scope.Names()
 		if err != nil {
@@ -144,16 +110,4 @@ func (l *List) Stale(now time.Time) bool {
 		return false
 	}
 	return l.Ahead == nil || l.Ahead.Stale(now)
-}
-
-// Notices are the warnings that go with every decision.
-func (ls Lists) Notices(now time.Time) []string {
-	var notices []string
-	for _, list := range ls {
-		if list.Index.Expired(now) {
-			notices = append(notices, fmt.Sprintf("allowlist %q expired on %s: it still denies, and pre-approves nothing; run `trust allowlist sync`",
-				list.Index.Name, list.Index.Expires.UTC().Format(time.DateOnly)))
-		}
-	}
-	return notices
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 // Subject is what the lists need to know about one item.
@@ -39,15 +40,15 @@ type Subject struct {
 // Ask returns the subject for a package URL or a web address, as a server would use it.
 func Ask(text string) (Subject, error) {
 	subject := Subject{Role: "server", asked: true}
-	if _, ok := parseAddress(text); ok || strings.Contains(text, "://") && !strings.HasPrefix(strings.ToLower(text), "pkg:") {
+	if _, ok := match.ParseAddress(text); ok || strings.Contains(text, "://") && !strings.HasPrefix(strings.ToLower(text), "pkg:") {
 		subject.URL = text
 		return subject, nil
 	}
-	p, err := ParsePackageURL(text)
+	p, err := match.ParsePackageURL(text)
 	launch := lockfile.Launch{Ecosystem: lockfile.Ecosystem(p.Type), Name: p.Name, Spec: p.Version + strings.Join(p.Digests, ""), Launcher: lockfile.PluginLauncher}
-	if p.Type == Docker {
+	if p.Type == match.Docker {
 		launch.Ecosystem = lockfile.OCI
-	} else if p.Type == Go && isDigits(p.Version[:min(1, len(p.Version))]) {
+	} else if p.Type == match.Go && match.IsDigits(p.Version[:min(1, len(p.Version))]) {
 		launch.Spec = "v" + p.Version
 	}
 	subject.Launches = []Launch{{Launch: launch}}
@@ -73,9 +74,6 @@ type Setting struct {
 	Value string
 }
 
-// MaxName bounds the package name or the setting in an entry, so nothing longer needs looking up.
-const MaxName = 512
-
 // dotted writes a key as an entry does, cut off where it becomes too long for one.
 func dotted(key []string) string {
 	var text strings.Builder
@@ -83,7 +81,7 @@ func dotted(key []string) string {
 		if i > 0 {
 			text.WriteByte('.')
 		}
-		if text.WriteString(part[:min(len(part), MaxName+1)]); text.Len() > MaxName {
+		if text.WriteString(part[:min(len(part), match.MaxName+1)]); text.Len() > match.MaxName {
 			break
 		}
 	}
@@ -92,15 +90,15 @@ func dotted(key []string) string {
 
 func packageType(ecosystem lockfile.Ecosystem) string {
 	if ecosystem == lockfile.OCI {
-		return Docker
+		return match.Docker
 	}
 	return string(ecosystem)
 }
 
-// Package returns the release that the launch runs, as far as it and its pin say.
-func (l Launch) Package() Package {
-	p := Package{Type: packageType(l.Ecosystem), Name: l.Name}
-	switch byContent := p.Type == Docker || p.Type == Git; {
+// release returns the release that the launch runs, as far as it and its pin say.
+func (l Launch) release() match.Package {
+	p := match.Package{Type: packageType(l.Ecosystem), Name: l.Name}
+	switch byContent := p.Type == match.Docker || p.Type == match.Git; {
 	case byContent && l.Exact():
 		p.Digests = []string{l.Spec}
 	case byContent:
@@ -116,13 +114,13 @@ func (l Launch) Package() Package {
 	return p
 }
 
-// Companions are the further packages that the launch names, at their pinned versions.
-func (l Launch) Companions() []Package {
+// companions are the further packages that the launch names, at their pinned versions.
+func (l Launch) companions() []match.Package {
 	ecosystem := l.Ecosystem
 	if l.Installer != "" {
 		ecosystem = l.Installer
 	}
-	var packages []Package
+	var packages []match.Package
 	for _, spec := range l.With {
 		p := specPackage(ecosystem, spec)
 		if p.Version == "" && l.Pin != nil {
@@ -135,21 +133,33 @@ func (l Launch) Companions() []Package {
 	return packages
 }
 
+// Packages returns the package URL of each package that the subject names, with its version if that is known.
+func (s Subject) Packages() []string {
+	var urls []string
+	for _, launch := range s.Launches {
+		for _, p := range append([]match.Package{launch.release()}, launch.companions()...) {
+			p.Name = p.NormalName()
+			urls = append(urls, p.String())
+		}
+	}
+	return urls
+}
+
 // specPackage reads an npm spec or a Python requirement. The name is empty for anything else.
-func specPackage(ecosystem lockfile.Ecosystem, spec string) Package {
+func specPackage(ecosystem lockfile.Ecosystem, spec string) match.Package {
 	launcher := "npx"
 	if ecosystem == lockfile.PyPI {
 		launcher = "uvx"
 	}
 	for _, launch := range lockfile.Launches([]string{launcher, "--", spec}) {
-		return Launch{Launch: launch}.Package()
+		return Launch{Launch: launch}.release()
 	}
-	return Package{}
+	return match.Package{}
 }
 
 // commandWords splits the command wherever a package's name could start.
 func (s Subject) commandWords() []string {
-	words := strings.FieldsFunc(withDefaults(strings.Join(s.Command, " ")+" "+s.Unparsed), func(r rune) bool {
+	words := strings.FieldsFunc(match.WithDefaults(strings.Join(s.Command, " ")+" "+s.Unparsed), func(r rune) bool {
 		return r <= ' ' || strings.ContainsRune("\"'`;&|(),", r)
 	})
 	slices.Sort(words)
@@ -157,14 +167,14 @@ func (s Subject) commandWords() []string {
 }
 
 // guessedPackages reads every word as a package, for a launch that could not be understood.
-func (s Subject) guessedPackages() []Package {
-	var packages []Package
+func (s Subject) guessedPackages() []match.Package {
+	var packages []match.Package
 	for _, word := range s.commandWords() {
-		if name, value, found := strings.Cut(word, "="); found && !strings.HasPrefix(value, "=") && consistsOf(name, "-_") {
+		if name, value, found := strings.Cut(word, "="); found && !strings.HasPrefix(value, "=") && match.ConsistsOf(name, "-_") {
 			word = value
 		}
 		// A registry serves an npm archive at NAME/-/FILE.
-		if before, _, found := strings.Cut(unescape(word), "/-/"); found {
+		if before, _, found := strings.Cut(match.Unescape(word), "/-/"); found {
 			if word = path.Base(before); strings.HasPrefix(path.Base(path.Dir(before)), "@") {
 				word = path.Base(path.Dir(before)) + "/" + word
 			}
@@ -175,17 +185,17 @@ func (s Subject) guessedPackages() []Package {
 			const maxSteps = 10
 			steps := strings.Split(word, "/")
 			for end := 4; end < min(len(steps), maxSteps); end++ {
-				packages = append(packages, Package{Type: Git, Name: strings.Join(steps[:end], "/")})
+				packages = append(packages, match.Package{Type: match.Git, Name: strings.Join(steps[:end], "/")})
 			}
-			packages = append(packages, Package{Type: Git, Name: word})
+			packages = append(packages, match.Package{Type: match.Git, Name: word})
 		}
 	}
 	return packages
 }
 
 // installedPackages are those that the command runs straight from node_modules.
-func (s Subject) installedPackages() []Package {
-	var packages []Package
+func (s Subject) installedPackages() []match.Package {
+	var packages []match.Package
 	for _, word := range s.commandWords() {
 		for _, below := range strings.Split(strings.ReplaceAll(word, `\`, "/"), "node_modules/")[1:] {
 			name, rest, _ := strings.Cut(strings.TrimPrefix(below, ".bin/"), "/")
@@ -193,15 +203,15 @@ func (s Subject) installedPackages() []Package {
 				rest, _, _ = strings.Cut(rest, "/")
 				name += "/" + rest
 			}
-			packages = append(packages, Package{Type: NPM, Name: name})
+			packages = append(packages, match.Package{Type: match.NPM, Name: name})
 		}
 	}
 	return packages
 }
 
-// Impurity says why the item is more than the packages or the URL that it names, so that listing
+// NeedsDigest says why the item is more than the packages or the URL that it names, so that listing
 // those would vouch for something else. It is empty if the item is no more than that.
-func (s Subject) Impurity() string {
+func (s Subject) NeedsDigest() string {
 	if s.Hides != "" {
 		return s.Hides
 	}
@@ -213,8 +223,8 @@ func (s Subject) Impurity() string {
 	}
 	for _, l := range s.Launches {
 		dashed := strings.NewReplacer("_", "-", ".", "-")
-		name, program := dashed.Replace(strings.ToLower(path.Base(l.Package().NormalName()))), dashed.Replace(strings.ToLower(l.Program))
-		ownProgram := program == "" || program == name || strings.HasPrefix(program, name+"-") && consistsOf(program, "-")
+		name, program := dashed.Replace(strings.ToLower(path.Base(l.release().NormalName()))), dashed.Replace(strings.ToLower(l.Program))
+		ownProgram := program == "" || program == name || strings.HasPrefix(program, name+"-") && match.ConsistsOf(program, "-")
 		switch {
 		case l.Unpinnable != "":
 			return l.Unpinnable
@@ -248,7 +258,7 @@ func (l Launch) hasCommand() bool {
 // unwrap removes wrappers that add nothing. It returns nil for a shell line that is more than plain words.
 func unwrap(argv []string) []string {
 	plain := func(line string) []string {
-		if !consistsOf(line, " -_.,:/@=+") {
+		if !match.ConsistsOf(line, " -_.,:/@=+") {
 			return nil
 		}
 		return unwrap(strings.Fields(line))
