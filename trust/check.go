@@ -36,6 +36,8 @@ type Options struct {
 	// Since is the report with which a running agent was started. A restriction that held then must still
 	// hold, and edits to prose or to the agent's saved answers only leave a notice.
 	Since *Report
+	// Filtered asks for the view with only the free and approved items: [Report.Filtered] and [File.Filtered].
+	Filtered bool
 	// Internal is for this module's own commands. Other programs leave it nil.
 	Internal *checking.Options
 }
@@ -50,7 +52,7 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case w.internal.VerdictOnly:
+	case w.internal.VerdictOnly && !options.Filtered && w.internal.Replaced == nil:
 		return w.checkOrRepeat(ctx)
 	}
 	return w.check(ctx)
@@ -75,6 +77,11 @@ func (w *workspace) check(ctx context.Context) (*Report, error) {
 	report := judged.report()
 	if memo != nil && report.Allowed() {
 		report.remember(memo)
+	}
+	if w.options.Filtered {
+		if err := w.addFiltered(ctx, report); err != nil {
+			return nil, err
+		}
 	}
 	return report, nil
 }

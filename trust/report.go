@@ -79,6 +79,8 @@ type Report struct {
 	Base string `json:"base,omitempty"`
 
 	judged *judgement
+	// view is the decision on the filtered view, if that was asked for and is allowed.
+	view *Report
 }
 
 // File is a file that was read for the decision.
@@ -88,6 +90,9 @@ type File struct {
 	SHA256 string `json:"sha256"`
 	// Loadable is true when nothing that rests on the file needs attention.
 	Loadable bool `json:"loadable"`
+	// Filtered is a config file's text with only the free and approved items, secrets included. It is nil unless
+	// [Report.Filtered] has the file.
+	Filtered *string `json:"filtered,omitempty"`
 }
 
 // Item is one thing that the repository asks for.
@@ -119,6 +124,9 @@ type Item struct {
 	Unverifiable bool `json:"unverifiable,omitempty"`
 	// Change is set by Diff for an item that is new, changed or removed since the base, even if it is free.
 	Change Status `json:"change,omitempty"`
+	// Text and Diff are set by [Report.WithText], to what [Report.Text] and [Report.Changes] return.
+	Text string `json:"text,omitempty"`
+	Diff string `json:"diff,omitempty"`
 }
 
 // Witness is one concrete call that was denied or asked for, and now would not be.

@@ -58,7 +58,8 @@ func (j *judgement) report() *Report {
 	}
 	for _, file := range j.Files() {
 		name := j.Name(file.Path)
-		r.Files = append(r.Files, File{name, file.SHA256, !blocked[name] && !blocked[j.Name(file.Real)] && !j.unexpected && !j.Exhausted()})
+		loadable := !blocked[name] && !blocked[j.Name(file.Real)] && !j.unexpected && !j.Exhausted()
+		r.Files = append(r.Files, File{Path: name, SHA256: file.SHA256, Loadable: loadable})
 	}
 	if r.Decision != Allow {
 		r.Next, r.Origin = j.nextCommand(), safetext.Redact(j.Origin())

@@ -27,6 +27,9 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 			if command.Flags().Changed("expect") && options.Expect == "" {
 				return fault.New(fault.Usage, "--expect is empty; give it the digest that `trust check --json` prints")
 			}
+			if options.Filtered && !asJSON {
+				return fault.New(fault.Usage, "--filtered adds a field to the JSON report; give --json too")
+			}
 			if asJSON {
 				tuneForOneDecision()
 			} else {
@@ -45,6 +48,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 	}
 	addWorkspaceFlags(command, &options)
 	command.Flags().StringVar(&options.Expect, "expect", "", "allow exactly this `DIGEST`, in place of a receipt")
+	command.Flags().BoolVar(&options.Filtered, "filtered", false, "with --json, add each config file's text with only the free and approved items")
 	addJSONFlag(command, &asJSON)
 	return command
 }

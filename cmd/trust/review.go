@@ -35,7 +35,7 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 				return err
 			}
 			if asJSON {
-				return printReport(command, report)
+				return printReport(command, report.WithText())
 			}
 			screen := ui.NewScreen(command.OutOrStdout())
 			screen.Full = full

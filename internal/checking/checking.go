@@ -15,6 +15,10 @@ type Options struct {
 	Dirs userdir.Dirs
 	// Hidden files count as absent. The caller must really keep them from the agent.
 	Hidden userdir.Paths
+	// Replaced files, by their real paths, count as having this content. The caller must give the agent the same.
+	Replaced map[string][]byte
+	// Sealed promises that a filtered view is what every program of the agent's will find on disk, git too.
+	Sealed bool
 	// Session and Search are updated by the decision, so two decisions must not share one at the same time.
 	Session *Session
 	Search  *Search

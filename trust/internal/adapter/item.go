@@ -82,6 +82,7 @@ type Item struct {
 	// Above is the folder of a file above the root.
 	Above string `json:"above,omitempty"`
 
+	Origin  Origin   `json:"-"`
 	Line    int      `json:"-"`
 	Summary string   `json:"-"`
 	Notes   []string `json:"-"`
@@ -127,6 +128,7 @@ func (it Item) Reaches(follower *reach.Follower) Item {
 // seal computes the digests from the literal values, and then replaces the secrets in them.
 // It returns how many bytes that took in.
 func (it *Item) seal(file *snapshot.File) int {
+	it.Origin = Origin{file, it.Key, it.Value}
 	// The kind is left out, so that a later release may class an item differently and keep its approval.
 	meaning := fmt.Appendf(nil, "%q %q ", it.Key, file.Links)
 	meaning = it.Value.AppendJSON(meaning, !it.Ordered)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -157,8 +158,15 @@ func (r *tomlReader) convert(decoded any, path string, line int) *Value {
 		value.Type, value.Text = Number, strconv.FormatInt(content, 10)
 	case float64:
 		value.Type, value.Text = floatText(content)
+		if value.Literal = strings.ToLower(value.Text); !strings.ContainsAny(value.Literal, ".en") {
+			value.Literal += ".0"
+		}
+	case string:
+		value.Type, value.Text = String, content
+	case time.Time:
+		value.Type, value.Text, value.Literal = String, fmt.Sprint(content), content.Format(time.RFC3339Nano)
 	default:
-		value.Type, value.Text = String, fmt.Sprint(content)
+		value.Type, value.Text, value.Literal = String, fmt.Sprint(content), fmt.Sprint(content)
 	}
 	return value
 }

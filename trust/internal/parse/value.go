@@ -31,10 +31,12 @@ const (
 type Value struct {
 	Type Type
 	// Text is a string's content, or the spelling of a number or boolean.
-	Text   string
-	List   []*Value
-	Fields []Field
-	Line   int
+	Text string
+	// Literal is how TOML or YAML spells a float or a date, which Text alone would turn into another type.
+	Literal string
+	List    []*Value
+	Fields  []Field
+	Line    int
 }
 
 // Field is one member of an object.

@@ -158,6 +158,7 @@ func scalar(node *yaml.Node, line int) *Value {
 		value.Type, value.Text = Number, fmt.Sprint(content)
 	case float64:
 		value.Type, value.Text = floatText(content)
+		value.Literal = node.Value
 	}
 	return value
 }

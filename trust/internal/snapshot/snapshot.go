@@ -54,6 +54,7 @@ type Snapshot struct {
 	searches []*walk
 	index    *gitIndex
 	hidden   userdir.Paths
+	replaced map[string][]byte
 	buffer   [4 << 10]byte
 }
 
@@ -72,6 +73,7 @@ func Open(ctx context.Context, place Place, nested []string, options checking.Op
 		asked:     map[string]map[string]bool{},
 		walk:      startWalk(ctx, place, nested, options.Search),
 		hidden:    options.Hidden,
+		replaced:  options.Replaced,
 	}
 }
 
@@ -171,6 +173,9 @@ func (s *Snapshot) load(path string) *content {
 		return s.sourceContent(path)
 	}
 	c := s.diskContent(path)
+	if data, ok := s.replaced[path]; ok && c.err == nil {
+		return &content{data: data, size: int64(len(data)), sha256: fmt.Sprintf("%x", sha256.Sum256(data)), mode: c.mode}
+	}
 	if inputs.Recording() {
 		inputs.Note(inputs.Question{Kind: inputs.Content, Subject: path}, binary.BigEndian.AppendUint32([]byte(c.sha256), uint32(c.mode)), c.err)
 	}
