@@ -1,0 +1,60 @@
+package agents
+
+import "github.com/trustgate/trustgate/internal/agentinfo"
+
+const claudeHome = "${CLAUDE_CONFIG_DIR:-~/.claude}"
+
+var claude = Manifest{
+	Name:      "claude",
+	Commands:  []string{"claude"},
+	Packages:  []string{"@anthropic-ai/claude-code"},
+	Variables: []string{"CLAUDE_CONFIG_DIR"},
+	Arguments: Arguments{
+		Subcommands: []string{
+			"accept-program", "agents", "attach", "auth", "auto-mode", "doctor", "gateway", "import", "install",
+			"logs", "mcp", "plugin", "plugins", "purge", "remote-control", "respawn", "rm", "setup-token", "stop",
+			"kill", "ultrareview", "update", "upgrade",
+		},
+		Switches:  []string{"-p", "--print", "-c", "--continue", "--verbose", "--dangerously-skip-permissions"},
+		Values:    []string{"--model", "--permission-mode", "--output-format", "--input-format"},
+		Folders:   []string{"--add-dir"},
+		Config:    []string{"--settings", "--agents", "--plugin-dir"},
+		Configs:   []string{"--mcp-config"},
+		Checkout:  []string{"-w", "--worktree", "--teleport"},
+		Elsewhere: []string{"--bg", "--background", "--desktop", "agents", "attach", "respawn"},
+	},
+	Restrict: Restrict{
+		Args: []string{"--setting-sources=user"},
+		Ignores: []string{
+			".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/settings.json",
+			".claude/settings.local.json", ".claude/rules/", ".claude/skills/", ".claude/commands/",
+			".claude/agents/",
+		},
+	},
+	Seal: Seal{
+		Folders: []string{".claude"},
+		Reserve: []string{
+			claudeHome + "/settings.json", claudeHome + "/skills/", claudeHome + "/commands/",
+			claudeHome + "/agents/",
+		},
+		ReadOnly: []string{
+			claudeHome + "/CLAUDE.md", claudeHome + "/rules", claudeHome + "/output-styles", claudeHome + "/hooks",
+			claudeHome + "/plugins",
+		},
+	},
+	Internal: agentinfo.Facts{
+		Reader:      "claude",
+		ConfigNames: []string{"settings.json"},
+		Hook:        agentinfo.Hook{Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR"},
+		Install: agentinfo.Install{
+			Writer: "claude",
+			Place:  claudeHome,
+			File:   "settings.json",
+			Events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse", "ConfigChange"},
+			Gaps: []string{
+				"the editor extensions, the desktop app and the SDK start project hooks and servers before ours",
+				projectSwitchesHookOff,
+			},
+		},
+	},
+}

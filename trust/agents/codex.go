@@ -1,0 +1,65 @@
+package agents
+
+import "github.com/trustgate/trustgate/internal/agentinfo"
+
+const codexHome = "${CODEX_HOME:-~/.codex}"
+
+var codex = Manifest{
+	Name:      "codex",
+	Commands:  []string{"codex"},
+	Packages:  []string{"@openai/codex"},
+	Variables: []string{"CODEX_HOME"},
+	Arguments: Arguments{
+		Subcommands: []string{
+			"agents", "exec", "e", "review", "login", "logout", "mcp", "mcp-server", "plugin", "app-server",
+			"remote-control", "completion", "update", "doctor", "sandbox", "debug", "resume", "queue", "archive",
+			"delete", "migrate-rollouts", "migrate-nfs-db", "unarchive", "fork", "exec-server", "features", "apply",
+			"cloud", "help",
+		},
+		Switches: []string{
+			"--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules", "--search",
+			"--oss", "--trust", "--no-daemon", "--no-alt-screen", "--strict-config", "--approve-for-me",
+			"--full-auto", "--dangerously-bypass-approvals-and-sandbox",
+		},
+		Values: []string{
+			"-c", "--config", "--enable", "--disable", "-m", "--model", "-s", "--sandbox", "-a", "--ask-for-approval",
+			"--add-dir", "--color", "-o", "--output-last-message", "--output-schema", "--local-provider",
+		},
+		Folder:    []string{"-C", "--cd"},
+		MovesIn:   []string{"", "exec", "e"},
+		Checkout:  []string{"--worktree"},
+		Server:    []string{"app-server", "mcp-server", "exec-server", "remote-control"},
+		Elsewhere: []string{"--remote", "agents", "queue"},
+	},
+	Seal: Seal{
+		Folders: []string{".codex", ".agents"},
+		Reserve: []string{
+			codexHome + "/config.toml", codexHome + "/hooks.json", codexHome + "/.env", codexHome + "/rules/",
+			codexHome + "/agents/", "~/.agents/skills/",
+		},
+		ReadOnly: []string{codexHome + "/AGENTS.md", codexHome + "/AGENTS.override.md"},
+	},
+	Internal: agentinfo.Facts{
+		Reader:      "codex",
+		ConfigNames: []string{"config.toml"},
+		Launch: agentinfo.Launch{
+			VersionFlag:  "-V",
+			ProfileFlags: []string{"-p", "--profile"},
+			ProfileFile:  codexHome + "/*.config.toml",
+			NoDaemonFlag: "--no-daemon",
+			NoDaemonIn:   []string{"", "resume", "fork"},
+		},
+		Pins: agentinfo.Pins{LoginShell: true},
+		Hook: agentinfo.Hook{Protocol: "codex", ShowsMessages: true},
+		Install: agentinfo.Install{
+			Writer: "codex",
+			Place:  codexHome,
+			File:   "hooks.json",
+			Events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse"},
+			Gaps: []string{
+				"the editor extension and the app start project servers before the hook",
+				projectSwitchesHookOff,
+			},
+		},
+	},
+}

@@ -1,0 +1,41 @@
+package agents
+
+import "github.com/trustgate/trustgate/internal/agentinfo"
+
+const copilotHome = "${COPILOT_HOME:-~/.copilot}"
+
+var copilot = Manifest{
+	Name:      "copilot",
+	Commands:  []string{"copilot"},
+	Packages:  []string{"@github/copilot"},
+	Variables: []string{"COPILOT_HOME"},
+	Arguments: Arguments{
+		Subcommands: []string{"mcp", "plugin", "help"},
+		Folder:      []string{"-C"},
+		Folders:     []string{"--add-dir"},
+		Config:      []string{"--additional-mcp-config", "--plugin-dir", "--config-dir"},
+		Checkout:    []string{"-w", "--worktree"},
+		Server:      []string{"--acp"},
+	},
+	Seal: Seal{
+		Folders: []string{".agents"},
+		ReadOnly: []string{
+			copilotHome + "/settings.json", copilotHome + "/mcp-config.json",
+			copilotHome + "/permissions-config.json", copilotHome + "/hooks", copilotHome + "/extensions",
+		},
+	},
+	Internal: agentinfo.Facts{
+		Reader:      "copilot",
+		ConfigNames: []string{"settings.json"},
+		Hook:        agentinfo.Hook{Protocol: "copilot"},
+		Install: agentinfo.Install{
+			Writer: "copilot",
+			Place:  copilotHome,
+			File:   "hooks/trust.json",
+			// Both the command line and VS Code know these names.
+			Events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse"},
+			Editor: "code",
+			Gaps:   []string{"VS Code starts project servers and tasks before the hook", projectSwitchesHookOff},
+		},
+	},
+}

@@ -1,0 +1,47 @@
+package agents
+
+import "github.com/trustgate/trustgate/internal/agentinfo"
+
+const geminiHome = "${GEMINI_CLI_HOME:-~}/.gemini"
+
+var gemini = Manifest{
+	Name:     "gemini",
+	Commands: []string{"gemini"},
+	Packages: []string{"@google/gemini-cli"},
+	Variables: []string{
+		"GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+		"GEMINI_CLI_TRUSTED_FOLDERS_PATH",
+	},
+	Arguments: Arguments{
+		Subcommands: []string{
+			"mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models",
+		},
+		Folders:  []string{"--include-directories"},
+		Configs:  []string{"--policy", "--admin-policy"},
+		Checkout: []string{"-w", "--worktree"},
+		Server:   []string{"--acp", "--experimental-acp"},
+	},
+	Seal: Seal{
+		Folders: []string{".gemini", ".agents"},
+		Reserve: []string{
+			geminiHome + "/settings.json", geminiHome + "/policies/", geminiHome + "/commands/",
+			geminiHome + "/agents/", geminiHome + "/skills/", geminiHome + "/extensions/",
+		},
+		ReadOnly: []string{geminiHome + "/.env", geminiHome + "/GEMINI.md"},
+	},
+	Internal: agentinfo.Facts{
+		Reader:      "gemini",
+		ConfigNames: []string{"settings.json"},
+		Hook:        agentinfo.Hook{Protocol: "gemini", ShowsMessages: true},
+		Install: agentinfo.Install{
+			Writer: "gemini",
+			Place:  geminiHome,
+			File:   "settings.json",
+			Events: []string{"SessionStart", "BeforeAgent", "BeforeTool"},
+			Gaps: []string{
+				"started without the shim, it runs project commands and servers before the hook",
+				projectSwitchesHookOff,
+			},
+		},
+	},
+}

@@ -1,0 +1,114 @@
+package agents
+
+import "github.com/trustgate/trustgate/internal/agentinfo"
+
+var openCode = Manifest{
+	Name:      "opencode",
+	Commands:  []string{"opencode"},
+	Packages:  []string{"opencode-ai"},
+	Variables: []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_TUI_CONFIG"},
+	Arguments: Arguments{
+		Subcommands: []string{
+			"completion", "acp", "mcp", "attach", "run", "debug", "providers", "auth", "agent", "upgrade",
+			"uninstall", "serve", "web", "models", "stats", "export", "import", "github", "pr", "session", "plugin",
+			"plug", "db", "generate", "console", "help",
+		},
+		Switches:         openCodeSwitches,
+		Values:           openCodeValues,
+		Folder:           []string{"--dir", "--cwd", "--project"},
+		PositionalFolder: true,
+		MovesIn:          []string{"", "run"},
+		Checkout:         []string{"pr"},
+		Server:           []string{"serve", "web", "acp"},
+		Elsewhere:        []string{"attach", "--attach"},
+	},
+	Seal: Seal{
+		Folders: []string{".opencode", ".agents"},
+		Reserve: []string{
+			"~/.opencode/", "~/.claude/skills/", "~/.agents/skills/", "${XDG_CONFIG_HOME}/opencode/",
+		},
+		ReadOnly: []string{"${OPENCODE_CONFIG}", "${OPENCODE_CONFIG_DIR}", "${OPENCODE_TUI_CONFIG}"},
+	},
+	Internal: agentinfo.Facts{
+		Reader:      "opencode",
+		ConfigNames: []string{"opencode.json", "opencode.jsonc"},
+		Launch:      agentinfo.Launch{NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true},
+		Pins:        agentinfo.Pins{Plugins: true},
+		Hook:        agentinfo.Hook{Protocol: "exit"},
+		Install: agentinfo.Install{
+			Writer: "plugin",
+			Place:  "${XDG_CONFIG_HOME}/opencode",
+			Gaps: []string{
+				"the desktop app, and folders that `opencode serve` opens later, load project code before the plugin",
+			},
+		},
+	},
+}
+
+// kilo is a fork of OpenCode.
+var kilo = Manifest{
+	Name:      "kilo",
+	Commands:  []string{"kilo", "kilocode"},
+	Packages:  []string{"@kilocode/cli"},
+	Variables: []string{"KILO_CONFIG", "KILO_CONFIG_DIR", "KILO_TUI_CONFIG"},
+	Env:       []string{"KILO_NO_DAEMON=1"},
+	Arguments: Arguments{
+		Subcommands: []string{
+			"completion", "acp", "mcp", "attach", "run", "debug", "providers", "auth", "agent", "upgrade",
+			"uninstall", "serve", "web", "models", "stats", "export", "import", "github", "pr", "session", "plugin",
+			"plug", "db", "generate", "console", "help", "cloud", "roll-call", "profile", "remote", "daemon",
+			"config", "worktree",
+		},
+		Switches:         openCodeSwitches,
+		Values:           openCodeValues,
+		Folder:           []string{"--dir", "--cwd", "--project"},
+		PositionalFolder: true,
+		MovesIn:          []string{"", "run"},
+		Checkout:         []string{"pr", "--worktree"},
+		Server:           []string{"serve", "web", "acp", "daemon", "remote", "console"},
+		Elsewhere:        []string{"attach", "--attach"},
+	},
+	Restrict: Restrict{
+		Env:         []string{"KILO_DISABLE_PROJECT_CONFIG=1", "KILO_DISABLE_EXTERNAL_SKILLS=1"},
+		Subcommands: []string{"run"},
+		// Instruction files below the start folder still load, and so do the legacy files.
+		Ignores: []string{
+			"kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc", "/AGENTS.md", ".kilo/plugin/",
+			".kilo/plugins/", ".kilo/tool/", ".kilo/tools/", ".kilo/agent/", ".kilo/agents/", ".kilo/command/",
+			".kilo/commands/", ".kilo/skill/", ".kilo/skills/", ".claude/skills/", ".agents/skills/",
+		},
+	},
+	Seal: Seal{
+		Folders: []string{".kilo", ".kilocode", ".opencode", ".agents"},
+		Reserve: []string{
+			"~/.kilo/", "~/.claude/skills/", "~/.agents/skills/", "${XDG_CONFIG_HOME}/kilo/", "~/.kilocode/",
+			"~/.kilocodemodes",
+		},
+		ReadOnly: []string{"${KILO_CONFIG}", "${KILO_CONFIG_DIR}", "${KILO_TUI_CONFIG}"},
+	},
+	Internal: agentinfo.Facts{
+		Reader:      "kilo",
+		ConfigNames: []string{"kilo.json", "kilo.jsonc"},
+		Launch:      agentinfo.Launch{NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true},
+		Pins:        agentinfo.Pins{Plugins: true},
+		Hook:        agentinfo.Hook{Protocol: "exit"},
+		Install: agentinfo.Install{
+			Writer: "plugin",
+			Place:  "${XDG_CONFIG_HOME}/kilo",
+			Gaps: []string{
+				"the editor extensions, and folders that `kilo serve` opens later, load project code before the plugin",
+			},
+		},
+	},
+}
+
+var openCodeSwitches = []string{
+	"--print-logs", "--pure", "--mdns", "-c", "--continue", "--fork", "--auto", "--mini", "--no-replay",
+	"--thinking", "-i", "--interactive",
+}
+
+var openCodeValues = []string{
+	"--log-level", "--port", "--hostname", "--mdns-domain", "-m", "--model", "-s", "--session", "--prompt",
+	"--agent", "--replay-limit", "--command", "--format", "--title", "--variant", "-p", "--password", "-u",
+	"--username", "-f", "--file",
+}
