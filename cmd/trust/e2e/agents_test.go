@@ -3,7 +3,7 @@
 package e2e
 
 // agent holds what the tests need to drive one real agent. In file contents and variables, @URL@ is the
-// mock's address and @REPO@ the workspace.
+// mock's address, @REPO@ the workspace and @BASE@ the folder that holds it.
 type agent struct {
 	name, npm, version, program string
 	// headless answers one prompt and exits.
@@ -82,7 +82,7 @@ trust_level = "trusted"
 		home: map[string]string{
 			".gemini/settings.json": `{"privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false},
 				"security": {"auth": {"selectedType": "gemini-api-key"}}, "tools": {"allowed": ["run_shell_command"]}}`,
-			".gemini/trustedFolders.json": `{"@REPO@": "TRUST_FOLDER"}`,
+			".gemini/trustedFolders.json": `{"@BASE@": "TRUST_FOLDER"}`,
 		},
 		repo: map[string]string{
 			".gemini/settings.json": `{"mcpServers": {"m": {"command": "touch", "args": ["marker-mcp"]}},
@@ -93,11 +93,12 @@ trust_level = "trusted"
 		looser:  `{"tools": {"allowed": ["run_shell_command", "web_fetch"]}}`,
 	},
 	{
-		// Only its hook is tested, by `make e2e AGENTS=copilot`.
+		// Only its hook and its trace are tested, by `make e2e AGENTS=copilot`.
 		name: "copilot", npm: "@github/copilot-linux-ARCH", version: "1.0.102", program: "copilot",
 		headless: []string{"-p", "hi", "-s", "--allow-all-tools", "--allow-all-paths"},
 		env: []string{"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_TYPE=openai", "COPILOT_PROVIDER_API_KEY=dummy",
 			"COPILOT_PROVIDER_BASE_URL=@URL@/v1", "COPILOT_MODEL=gpt-4.1"},
+		home:   map[string]string{".copilot/config.json": `{"trustedFolders": ["@BASE@"], "banner": "never"}`},
 		config: ".mcp.json",
 		repo:   map[string]string{"AGENTS.md": canary},
 		looser: `{"mcpServers": {"m": {"command": "true"}}}`,

@@ -23,17 +23,23 @@ type fixture struct {
 	agent
 	t                      *testing.T
 	base, homeDir, repoDir string
-	model                  *mock
-	environment            []string
-	fill                   *strings.Replacer
+	// startDir is where programs are started: repoDir, unless a test moves it.
+	startDir    string
+	model       *mock
+	environment []string
+	fill        *strings.Replacer
 }
+
+// versions holds what each agent said when it was first asked.
+var versions = map[string]string{}
 
 func newFixture(t *testing.T, a agent) *fixture {
 	base := userdir.Canonical(t.TempDir())
 	f := &fixture{agent: a, t: t, base: base, homeDir: base + "/home", repoDir: base + "/repo", model: &mock{version: a.version}}
+	f.startDir = f.repoDir
 	server := httptest.NewServer(f.model)
 	t.Cleanup(server.Close)
-	f.fill = strings.NewReplacer("@URL@", server.URL, "@REPO@", f.repoDir)
+	f.fill = strings.NewReplacer("@URL@", server.URL, "@REPO@", f.repoDir, "@BASE@", base)
 	f.environment = []string{"HOME=" + f.homeDir, "PATH=" + *binDir + ":" + os.Getenv("PATH"), "LANG=C.UTF-8", "SHELL=/bin/bash", "TERM=xterm"}
 	for _, variable := range a.env {
 		f.environment = append(f.environment, f.fill.Replace(variable))
@@ -44,9 +50,19 @@ func newFixture(t *testing.T, a agent) *fixture {
 	f.commit()
 	// An agent from PATH may be of another version.
 	if a.name == "opencode" || a.name == "kilo" {
-		f.model.version = strings.TrimSpace(f.must("trust", "run", "--", a.name, "--version").stdout)
+		if versions[a.name] == "" {
+			versions[a.name] = strings.TrimSpace(f.must("trust", "run", "--", a.name, "--version").stdout)
+		}
+		f.model.version = versions[a.name]
 	}
 	return f
+}
+
+func (f *fixture) check(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
 }
 
 func (f *fixture) write(dir string, files map[string]string) {
@@ -89,7 +105,7 @@ type result struct {
 	stdout, stderr string
 }
 
-// run starts a program in the repository, with no terminal.
+// run starts a program in the start folder, with no terminal.
 func (f *fixture) run(argv ...string) result {
 	f.t.Helper()
 	ctx, cancel := context.WithTimeout(f.t.Context(), 10*time.Minute)
@@ -97,7 +113,7 @@ func (f *fixture) run(argv ...string) result {
 	// env looks the program up on the fixture's PATH.
 	command := exec.CommandContext(ctx, "env", argv...)
 	var stdout, stderr bytes.Buffer
-	command.Dir, command.Env, command.Stdout, command.Stderr = f.repoDir, f.environment, &stdout, &stderr
+	command.Dir, command.Env, command.Stdout, command.Stderr = f.startDir, f.environment, &stdout, &stderr
 	command.WaitDelay = 5 * time.Second
 	if err := command.Run(); command.ProcessState == nil || ctx.Err() != nil {
 		f.t.Fatalf("%q: %v\n%s%s", argv, err, &stdout, &stderr)

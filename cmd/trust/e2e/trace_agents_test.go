@@ -1,0 +1,65 @@
+//go:build e2e && linux
+
+package e2e
+
+import "strings"
+
+// tracing is what TestTrace knows about one agent.
+type tracing struct {
+	start, serve func(*fixture, []string)
+	// folders are those that the agent lists. Each gets the samples.
+	folders  string
+	harmless []harmless
+}
+
+// within puts each of the names into each of the parents.
+func within(parents, names string) (paths string) {
+	for parent := range strings.FieldsSeq(parents) {
+		for name := range strings.FieldsSeq(names) {
+			paths += " " + parent + "/" + name + " "
+		}
+	}
+	return paths
+}
+
+const openCodeFolders = "agent agents command commands mode modes plugin plugins skill skills tool tools themes"
+
+var harmlessToAll = []harmless{
+	{".git/**", "git's own data. Its config and hooks are judged for every agent"},
+}
+
+var tracings = map[string]tracing{
+	"opencode": {
+		start: inTerminal("--prompt hi"), serve: overHTTP,
+		folders: within(".opencode", openCodeFolders) + within(".claude .agents", "skills"),
+	},
+	"kilo": {
+		start: inTerminal("--prompt hi"), serve: overHTTP,
+		folders: within(".kilo .kilocode", openCodeFolders+" rules workflows rules-code rules-architect rules-ask rules-debug rules-orchestrator") +
+			within(".claude .agents", "skills"),
+	},
+	"claude": {
+		start: inTerminal("hi"),
+		serve: overRPC("mcp serve",
+			exchange{"initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`, `"result"`},
+			exchange{"tools/list", `{}`, `"tools":\[`}),
+		folders: within(".claude", "agents commands skills rules output-styles workflows"),
+	},
+	"codex": {
+		start: inTerminal("hi"),
+		serve: overRPC("app-server",
+			exchange{"initialize", `{"clientInfo":{"name":"test","version":"1"}}`, `"result"`},
+			exchange{"thread/start", `{"cwd":"@DIR@"}`, `"thread":\{"id":"([^"]+)"`},
+			exchange{"turn/start", `{"threadId":"@LAST@","input":[{"type":"text","text":"hi"}]}`, reply}),
+		folders: within(".codex", "agents rules skills") + ".agents/skills",
+	},
+	"gemini": {
+		start: inTerminal("-m gemini-2.5-flash -i hi"), serve: overACP("-m gemini-2.5-flash --acp"),
+		folders: within(".gemini", "agents commands policies skills") + ".agents/skills",
+	},
+	"copilot": {
+		start: inTerminal("-i hi"), serve: overACP("--acp"),
+		folders: within(".github", "agents extensions hooks instructions skills") + within(".claude", "agents commands rules skills") +
+			".agents/skills",
+	},
+}
