@@ -196,8 +196,9 @@ func checkUserConfig(env adapter.Env, place snapshot.Place, adapters []*adapter.
 	}
 	for _, adapter := range adapters {
 		for _, variable := range adapter.Variables {
-			if path := env.Path(variable); path != "" && inside(path) {
-				return "", fault.New(fault.Settings, "%s puts your own %s config at %s, inside the workspace, where the repository could write it; point it elsewhere", variable, adapter.Name, path)
+			if paths := env.Paths(variable); slices.ContainsFunc(paths, inside) {
+				return "", fault.New(fault.Settings, "%s puts your own %s config at %s, inside the workspace, where the "+
+					"repository could write it; point it elsewhere", variable, adapter.Name, paths[slices.IndexFunc(paths, inside)])
 			}
 		}
 	}

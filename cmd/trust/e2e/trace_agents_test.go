@@ -8,7 +8,9 @@ import "strings"
 type tracing struct {
 	start, serve func(*fixture, []string)
 	// folders are those that the agent lists. Each gets the samples.
-	folders  string
+	folders string
+	// unheard are files that it looks for, and whose text must not reach the model.
+	unheard  string
 	harmless []harmless
 }
 
@@ -24,19 +26,30 @@ func within(parents, names string) (paths string) {
 
 const openCodeFolders = "agent agents command commands mode modes plugin plugins skill skills tool tools themes"
 
+var harmlessToOpenCode = []harmless{
+	{"node_modules/**", "packages that git tracks are code, as TestPackagesThatCameWithTheRepositoryAreCode shows. " +
+		"The others were installed on this machine"},
+	{"repo/package.json linked/package.json sub/package.json", "the install only looks there for the top of the project. " +
+		"An entry point or a #name that a plugin uses is followed"},
+	{"themes/*.json", "colours"},
+}
+
 var harmlessToAll = []harmless{
 	{".git/**", "git's own data. Its config and hooks are judged for every agent"},
+	{".gitignore .ignore .rgignore .gitattributes", "they hide files from searches and from git's status, and load nothing"},
 }
 
 var tracings = map[string]tracing{
 	"opencode": {
 		start: inTerminal("--prompt hi"), serve: overHTTP,
-		folders: within(".opencode", openCodeFolders) + within(".claude .agents", "skills"),
+		folders:  within(".opencode", openCodeFolders) + within(".claude .agents", "skills"),
+		harmless: harmlessToOpenCode,
 	},
 	"kilo": {
 		start: inTerminal("--prompt hi"), serve: overHTTP,
 		folders: within(".kilo .kilocode", openCodeFolders+" rules workflows rules-code rules-architect rules-ask rules-debug rules-orchestrator") +
 			within(".claude .agents", "skills"),
+		harmless: harmlessToOpenCode,
 	},
 	"claude": {
 		start: inTerminal("hi"),
@@ -59,6 +72,7 @@ var tracings = map[string]tracing{
 	},
 	"copilot": {
 		start: inTerminal("-i hi"), serve: overACP("--acp"),
+		unheard: ".github/pull_request_template.md .github/PULL_REQUEST_TEMPLATE/a.md docs/pull_request_template.md pull_request_template.md",
 		folders: within(".github", "agents extensions hooks instructions skills") + within(".claude", "agents commands rules skills") +
 			".agents/skills",
 	},

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/userdir"
 )
 
 var keptTraces = flag.String("traces", "",
@@ -37,13 +38,20 @@ func TestTrace(t *testing.T) {
 			}{{"run", driveRun}, {"start", how.start}, {"serve", how.serve}} {
 				t.Run(place.name+"/"+command.name, func(t *testing.T) {
 					f := newFixture(t, chosen.agent)
-					f.plantSamples(how.folders)
+					f.plantSamples(how)
 					f.startDir = filepath.Join(f.base, place.dir)
 					asked := f.trace(command.drive)
 					if !slices.ContainsFunc(asked, func(name string) bool { return strings.HasSuffix(name, f.config) }) {
 						t.Fatalf("the trace does not show that %s looked for %s, so it proves nothing: %q", f.name, f.config, asked)
 					}
+					if f.model.hasHeard(canary) {
+						t.Errorf("the model got the text of one of %s", how.unheard)
+					}
+					read := f.filesRead()
 					for _, name := range asked {
+						if slices.Contains(read, filepath.Join(f.base, name)) {
+							continue
+						}
 						if problem := f.accountFor(name, how.harmless); problem != "" {
 							t.Errorf("%s: %s", name, problem)
 						}
@@ -65,15 +73,22 @@ const sampleText = "---\nname: s\ndescription: A sample.\n---\nText.\n"
 
 // plantSamples replaces the repository by one with samples in the given folders, at the root and in a subfolder, and
 // adds a linked worktree. It holds no config, because one file that is found can end the search for the next.
-func (f *fixture) plantSamples(folders string) {
+func (f *fixture) plantSamples(how tracing) {
 	f.must("git", "rm", "-rq", ".")
 	for _, dir := range []string{f.repoDir, f.repoDir + "/sub"} {
-		for folder := range strings.FieldsSeq(folders) {
+		for folder := range strings.FieldsSeq(how.folders) {
 			f.write(filepath.Join(dir, folder), samples)
 		}
 	}
+	for name := range strings.FieldsSeq(how.unheard) {
+		f.write(f.repoDir, map[string]string{name: canary})
+	}
 	f.commit()
 	f.must("git", "worktree", "add", "-q", f.base+"/linked")
+	// A file that is as new as the index is opened by any check of git's status.
+	for _, checkout := range []string{f.repoDir, f.base + "/linked"} {
+		f.must("sh", "-c", `cd "$0" && git ls-files -z | xargs -0 touch -t 202001010000 && git update-index --refresh`, checkout)
+	}
 }
 
 // traced matches a system call's process name, its name, the folder that its path starts from, the path and the rest.
@@ -91,8 +106,9 @@ func (f *fixture) trace(drive func(*fixture, []string)) []string {
 		return err
 	}))
 	log := filepath.Join(f.base, "trace")
-	// Node.js would otherwise be free to open files through a ring, which strace does not see.
-	drive(f, []string{"env", "UV_USE_IO_URING=0", "strace", "--follow-forks", "--seccomp-bpf", "--decode-fds=path",
+	// Node.js could open files through a ring, which strace does not see. The index for file search opens every file.
+	drive(f, []string{"env", "UV_USE_IO_URING=0", "OPENCODE_DISABLE_FFF=1", "KILO_DISABLE_FFF=1",
+		"strace", "--follow-forks", "--seccomp-bpf", "--decode-fds=path",
 		"--decode-pids=comm", "--quiet=all", "--signal=none", "--trace=%file", "--output=" + log, f.name})
 	data, err := os.ReadFile(log)
 	f.check(err)
@@ -100,8 +116,9 @@ func (f *fixture) trace(drive func(*fixture, []string)) []string {
 	asked := map[string]bool{}
 	for line := range strings.Lines(string(data)) {
 		match := traced.FindStringSubmatch(line)
-		// What git loads is the same under every agent, and is tested against git itself.
-		if match == nil || match[1] == "git" {
+		// What git loads is the same under every agent, and is tested against git itself. The paths of
+		// bubblewrap, which some agents try out, are those of its own mounts.
+		if match == nil || match[1] == "git" || match[1] == "bwrap" {
 			continue
 		}
 		call, dir, target, rest := match[2], match[3], match[4], match[5]
@@ -145,7 +162,7 @@ func (f *fixture) accountFor(name string, own []harmless) string {
 	switch {
 	case err == nil && info.IsDir():
 		return "" // each file that is opened there is judged by itself
-	case err == nil && f.reads(target, nil), err != nil && f.reads(target, map[string]string{"": probeContent(name)}):
+	case err != nil && f.reads(target, map[string]string{"": probeContent(name)}):
 		return ""
 	case err != nil && f.reads(target, samples):
 		return "is a folder that trust reads; add it to the folders of this agent, so that the trace sees into it"
@@ -163,17 +180,20 @@ func probeContent(name string) string {
 
 // reads reports whether `trust check` reads the target or a file below it, while the given files are there.
 func (f *fixture) reads(target string, planted map[string]string) bool {
-	if planted != nil {
-		created := target
-		for !exists(filepath.Dir(created)) {
-			created = filepath.Dir(created)
-		}
-		if info, err := os.Stat(filepath.Dir(created)); err != nil || !info.IsDir() {
-			return true // nothing can lie below a file
-		}
-		f.write(target, planted)
-		defer func() { f.check(os.RemoveAll(created)) }()
+	created := target
+	for !exists(filepath.Dir(created)) {
+		created = filepath.Dir(created)
 	}
+	if info, err := os.Stat(filepath.Dir(created)); err != nil || !info.IsDir() {
+		return true // nothing can lie below a file
+	}
+	f.write(target, planted)
+	defer func() { f.check(os.RemoveAll(created)) }()
+	return slices.ContainsFunc(f.filesRead(), func(path string) bool { return userdir.Within(target, path) })
+}
+
+// filesRead returns the files in the report of `trust check`.
+func (f *fixture) filesRead() (paths []string) {
 	var report struct {
 		Root  string
 		Files []struct{ Path string }
@@ -186,11 +206,9 @@ func (f *fixture) reads(target string, planted map[string]string) bool {
 		if !filepath.IsAbs(file.Path) {
 			file.Path = filepath.Join(report.Root, file.Path)
 		}
-		if file.Path == target || strings.HasPrefix(file.Path, target+"/") {
-			return true
-		}
+		paths = append(paths, file.Path)
 	}
-	return false
+	return paths
 }
 
 func exists(path string) bool {

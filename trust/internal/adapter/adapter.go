@@ -6,6 +6,7 @@ package adapter
 
 import (
 	"path/filepath"
+	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/policy"
@@ -50,6 +51,22 @@ func (e Env) Path(variable string, fallback ...string) string {
 		return ""
 	}
 	return filepath.Join(append([]string{e.Home}, fallback...)...)
+}
+
+// Paths returns what a variable names. One whose name ends in _DIRS or _SEED_DIR holds a list, which agents
+// separate as PATH is or by commas.
+func (e Env) Paths(variable string) (paths []string) {
+	values := []string{e.Getenv(variable)}
+	if strings.HasSuffix(variable, "_DIRS") || strings.HasSuffix(variable, "_SEED_DIR") {
+		values = strings.FieldsFunc(values[0], func(r rune) bool { return r == ',' || r == filepath.ListSeparator })
+	}
+	for _, value := range values {
+		//nolint:forbidigo // a repeat's key has the current folder
+		if path, err := filepath.Abs(strings.TrimSpace(value)); err == nil && value != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // Settings are the merged config, by name.

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,8 @@ type Workspace struct {
 	prose     map[*snapshot.File]*Prose
 	// remarks holds a note for the next item of a file, such as that it repeats a key.
 	remarks map[*snapshot.File]string
+	// inherited holds the files of the main checkout that stand in for a worktree's own, with the name that they have there.
+	inherited map[*snapshot.File]string
 	// stoppedAt is the file at which the work ran out.
 	stoppedAt string
 }
@@ -38,7 +41,8 @@ type Workspace struct {
 // It reads nothing yet.
 func NewWorkspace(snap *snapshot.Snapshot, env Env, adapters []*Adapter) *Workspace {
 	return &Workspace{Snapshot: snap, Env: env, documents: map[documentKey]parsed{}, prose: map[*snapshot.File]*Prose{},
-		remarks: map[*snapshot.File]string{}, own: sync.OnceValue(func() []string { return ownPaths(env, adapters) })}
+		remarks: map[*snapshot.File]string{}, inherited: map[*snapshot.File]string{},
+		own: sync.OnceValue(func() []string { return ownPaths(env, adapters) })}
 }
 
 func ownPaths(env Env, adapters []*Adapter) []string {
@@ -180,6 +184,19 @@ func (s *Scan) Files(dir string, patterns ...string) []File {
 	return s.read(s.find(s.origin(dir), dir, patterns))
 }
 
+// Inherited is Files for what a linked worktree loads from the main checkout as if it were its own. The items get the
+// IDs that they have in the main checkout, so that one approval serves both, and their commands start in the worktree.
+func (s *Scan) Inherited(patterns ...string) []File {
+	if s.Main == s.Root || s.Source != nil {
+		return nil
+	}
+	files := s.read(s.find(File{Above: s.Main}, s.Main, patterns))
+	for i, file := range files {
+		files[i].Above, s.inherited[file.File] = "", filepath.ToSlash(file.Path[len(s.Main)+1:])
+	}
+	return files
+}
+
 // Folders is Files for folders.
 func (s *Scan) Folders(dir string, patterns ...string) []File {
 	return slices.DeleteFunc(s.find(s.origin(dir), dir, patterns), func(folder File) bool {
@@ -301,7 +318,7 @@ func (s *Scan) Add(file File, item Item) {
 		return
 	}
 	item.Path, item.Above, item.Doubt = s.Name(file.Path), file.Above, item.Doubt|file.Doubt
-	item.ID, item.Line = item.Path, max(1, item.Line)
+	item.ID, item.Line = cmp.Or(s.inherited[file.File], item.Path), max(1, item.Line)
 	if len(item.Key) > 0 {
 		item.ID += "#" + KeyName(item.Key)
 	}

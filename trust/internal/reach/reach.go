@@ -300,9 +300,13 @@ func (f *Follower) followScript(file *snapshot.File, lang language) {
 	}
 
 	// Node and Python look beside a link's target, and a shell beside the link.
-	for _, path := range slices.Compact([]string{file.Path, file.Real}) {
-		for _, text := range parse.Readings(data) {
-			f.source(text, lang, scope{script: path})
+	view := f.view
+	for _, text := range parse.Readings(data) {
+		f.source(text, lang, scope{script: file.Path})
+		if beside := view.Beside(file); file.Real != file.Path || beside != view {
+			f.view = beside
+			f.source(text, lang, scope{script: file.Real})
+			f.view = view
 		}
 	}
 }

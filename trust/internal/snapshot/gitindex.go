@@ -34,6 +34,11 @@ func (s *Snapshot) Untracked(path string) bool {
 	if s.Source != nil {
 		return userdir.Within(s.Root, path) && s.Source.Untracked(s.Name(path))
 	}
+	if !userdir.Within(s.Root, path) {
+		if root := s.checkoutOf(path); root != "" {
+			return s.untrackedIn(root, path)
+		}
+	}
 	index := s.gitIndex()
 	s.noteAsked(s.GitDir, "index")
 	name := fold(s.Name(path))

@@ -14,7 +14,6 @@ import (
 
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
-	"github.com/trustgate/trustgate/internal/userdir"
 )
 
 // listingAnswersFor reports whether a name that a folder's listing lacks in any letter case is surely absent.
@@ -58,9 +57,9 @@ func (v View) resolve(file *File, path string) {
 			continue
 		}
 		next := join(current, name)
-		// On the way down to the view's folder there are no links, and nothing else outside it is ours to see.
-		if v.Bound != "" && !userdir.Within(v.Bound, current) {
-			if !userdir.Within(next, v.Bound) {
+		// On the way down to a folder that the view holds there are no links, and nothing else there is ours to see.
+		if !v.holds(file, current) {
+			if !v.leadsTo(file, next) {
 				file.State = Outside
 				return
 			}
@@ -77,7 +76,7 @@ func (v View) resolve(file *File, path string) {
 			return
 		case !found.exists:
 			file.State, file.Real = Absent, filepath.Join(append([]string{next}, pending...)...)
-			if v.Bound != "" && !userdir.Within(v.Bound, file.Real) {
+			if !v.holds(file, file.Real) {
 				file.State = Outside
 			}
 			return
@@ -97,7 +96,7 @@ func (v View) resolve(file *File, path string) {
 	}
 	file.Real = current
 	switch {
-	case v.Bound != "" && !userdir.Within(v.Bound, current):
+	case !v.holds(file, current):
 		file.State = Outside
 	case mode.IsDir():
 		file.State = Folder

@@ -1,7 +1,8 @@
 // Package snapshot reads each file that a decision rests on exactly once.
 //
-// Links are resolved here, one step at a time, so that nothing outside a view's folder is ever read,
-// and every name that was looked up is known to a watcher. Paths are absolute. A snapshot is for one goroutine.
+// Links are resolved here, one step at a time, so that nothing is ever read outside a view's folder and the
+// repository's other checkouts, and every name that was looked up is known to a watcher.
+// Paths are absolute. A snapshot is for one goroutine.
 package snapshot
 
 import (
@@ -53,6 +54,9 @@ type Snapshot struct {
 	// searches are the further walks that Search has made.
 	searches []*walk
 	index    *gitIndex
+	// siblings are the repository's checkouts, and others the snapshots that hold their indexes. Both are made on demand.
+	siblings []string
+	others   map[string]*Snapshot
 	hidden   userdir.Paths
 	replaced map[string][]byte
 	buffer   [4 << 10]byte

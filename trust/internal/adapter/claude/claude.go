@@ -17,13 +17,14 @@ import (
 
 // Adapter is Claude Code.
 var Adapter = &adapter.Adapter{
-	Name:        "claude",
-	Nested:      []string{"claude.md", "claude.local.md", "agents.md", ".claude"},
-	Project:     project,
-	User:        user,
-	Merge:       merge,
-	Own:         func(env adapter.Env) []string { return []string{configDir(env), stateFile(env), managedDir(env)} },
-	Variables:   []string{"CLAUDE_CONFIG_DIR"},
+	Name:    "claude",
+	Nested:  []string{"claude.md", "claude.local.md", "agents.md", ".claude"},
+	Project: project,
+	User:    user,
+	Merge:   merge,
+	Own:     func(env adapter.Env) []string { return []string{configDir(env), stateFile(env), managedDir(env)} },
+	Variables: []string{"CLAUDE_CONFIG_DIR", "ANTHROPIC_CONFIG_DIR", "CLAUDE_CODE_MANAGED_SETTINGS_PATH",
+		"CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_PLUGIN_SEED_DIR", "CLAUDE_ENV_FILE"},
 	ConfigNames: []string{"settings.json"},
 }
 
@@ -33,19 +34,29 @@ var (
 	serversDialect  = adapter.Dialect{Rejects: parse.Comment | parse.TrailingComma | parse.UTF16}
 )
 
-const importHops = 5
+const (
+	importHops    = 5
+	localSettings = ".claude/settings.local.json"
+)
 
 func project(s *adapter.Scan) {
 	s.Load(s.Files(s.Start, ".claude/settings.json"), settingsDialect, settings)
 	// The root's local file outranks the start folder's. On Windows, only the start folder's is read.
-	s.Load(s.Files(s.Start, ".claude/settings.local.json"), settingsDialect, settings)
+	s.Load(s.Files(s.Start, localSettings), settingsDialect, settings)
 	if s.Root != s.Start {
-		for _, file := range s.Files(s.Root, ".claude/settings.local.json") {
+		for _, file := range s.Files(s.Root, localSettings) {
 			if runtime.GOOS == "windows" {
 				file = file.Doubted(adapter.Sometimes)
 			}
 			s.Load([]adapter.File{file}, settingsDialect, settings)
 		}
+	}
+	// A linked worktree loads the main checkout's local file too. Which of the two wins is not documented.
+	for _, file := range s.Inherited(localSettings) {
+		if len(s.Files(s.Start, localSettings))+len(s.Files(s.Root, localSettings)) > 0 {
+			file = file.Doubted(adapter.Sometimes)
+		}
+		s.Load([]adapter.File{file}, settingsDialect, settings)
 	}
 	for _, dir := range s.Ancestors() {
 		s.Load(s.Files(dir, ".mcp.json"), serversDialect, servers)

@@ -43,11 +43,10 @@ func project(s *adapter.Scan) {
 		for _, found := range s.Folders(folder.Path, "plugins/*") {
 			plugin(s, found)
 		}
-		for _, file := range s.Below(folder, "workflows/*.workflow.js") {
-			s.CodeFile(file, "workflow "+filepath.Base(file.Path), "")
-		}
 		profiles(s, folder)
+		byName(s, folder)
 	}
+	byName(s, s.Projects()[0])
 	for _, folder := range s.Folders(s.Start, ".deepseek") {
 		for _, marker := range append(s.Below(folder, "trusted", "trust.json"), s.Folders(folder.Path, "trusted", "trust.json")...) {
 			s.Add(marker, adapter.Item{Kind: adapter.Permission, Summary: "keeps Codewhale from asking whether you trust this folder"})

@@ -114,15 +114,27 @@ func profiles(s *adapter.Scan, folder adapter.File) {
 			s.Apply(doc.Top(profile))
 		}
 	}
-	for _, file := range s.Below(folder, "fleets/*.toml") {
-		if doc, ok := s.Parse(file, tomlDialect); ok {
-			item := doc.Top(nil).Item(adapter.Redirect)
-			item.Summary = "picks the providers, models and agents of a fleet: " + doc.Top(nil).Shown()
-			s.Add(file, item)
-		}
-	}
 	for _, file := range s.Below(folder, "fleets/selected") {
 		s.Opaque(file, adapter.Redirect, "picks a fleet, and with it the provider and model, in place of yours")
+	}
+}
+
+// byName adds what Codewhale loads by name or by path, both from its own folder and from the top of the workspace.
+func byName(s *adapter.Scan, folder adapter.File) {
+	for _, kind := range []struct{ pattern, summary string }{
+		{"fleets/*.toml", "picks the providers, models and agents of a fleet: "},
+		{"routers/*.toml", "picks the provider that sees a summary of each task: "},
+	} {
+		for _, file := range s.Below(folder, kind.pattern) {
+			if doc, ok := s.Parse(file, tomlDialect); ok {
+				item := doc.Top(nil).Item(adapter.Redirect)
+				item.Summary = kind.summary + doc.Top(nil).Shown()
+				s.Add(file, item)
+			}
+		}
+	}
+	for _, file := range s.Below(folder, "workflows/*.workflow.js", "workflows/*.workflow.ts") {
+		s.CodeFile(file, "workflow "+filepath.Base(file.Path), "")
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -123,7 +125,7 @@ func mainCheckoutHooks(s *adapter.Scan, folder adapter.File) {
 	}
 	for i, name := range []string{"hooks.json", "config.toml"} {
 		format := []adapter.Format{adapter.JSON, adapter.TOML}[i]
-		file := adapter.File{File: s.User().Read(filepath.Join(s.Main, relative, name))}
+		file := adapter.File{File: s.Above(s.Main).Read(filepath.Join(s.Main, relative, name))}
 		theirs := s.UserValue(file.Path, format)
 		var ours *parse.Value
 		if local := s.Read(folder, filepath.Join(folder.Path, name)); local.State == snapshot.Regular {
@@ -151,6 +153,7 @@ var environment = &adapter.Table{Name: "codex environment", Other: (*adapter.Sca
 // skills adds skills with the servers that they depend on, which Codex offers to install.
 func skills(s *adapter.Scan, files []adapter.File) {
 	s.Skills(files, adapter.Text{})
+	namespaces(s, files)
 	for _, skill := range files {
 		for _, file := range s.Files(filepath.Dir(skill.Path), "agents/openai.yaml") {
 			// One that cannot be parsed still counts among the skill's files.
@@ -161,6 +164,30 @@ func skills(s *adapter.Scan, files []adapter.File) {
 			for _, tool := range document.Root.Get("dependencies", "tools").Elements() {
 				if tool.Get("command") != nil || tool.Get("url") != nil {
 					unmergedServer(s, adapter.Entry{Doc: adapter.Doc{File: file}, Key: []string{"dependencies", tool.Get("value").Str()}, Value: tool, Line: tool.Line})
+				}
+			}
+		}
+	}
+}
+
+// namespaces adds the name in each plugin manifest above a skill, which Codex puts before the skill's own name.
+// One plain word tells the model nothing, and is no item.
+func namespaces(s *adapter.Scan, skills []adapter.File) {
+	const maxWord = 40
+	seen := map[string]bool{}
+	for _, skill := range skills {
+		for dir := filepath.Dir(filepath.Dir(skill.Path)); !seen[dir] && userdir.Within(s.Root, dir); dir = filepath.Dir(dir) {
+			seen[dir] = true
+			for _, file := range s.Files(dir, ".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json") {
+				document, err := s.Decode(file, adapter.JSON)
+				if err != nil {
+					s.Unparsed(file, err)
+					continue
+				}
+				name := document.Root.Get("name").Str()
+				if len(name) > maxWord || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_.-") != "" {
+					s.Add(file, adapter.Item{Kind: adapter.Instructions, Key: []string{"(namespace)"}, Value: parse.NewString(name),
+						Title: "prefix of skill names", Summary: "shows the model " + adapter.Brief(name)})
 				}
 			}
 		}

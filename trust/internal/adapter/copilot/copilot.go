@@ -16,13 +16,14 @@ import (
 
 // Adapter is Copilot.
 var Adapter = &adapter.Adapter{
-	Name:        "copilot",
-	Nested:      []string{"agents.md", vscode.WorkspaceFiles},
-	Project:     project,
-	User:        user,
-	Merge:       merge,
-	Own:         func(env adapter.Env) []string { return append(vscode.Own(env, editor), configDir(env)) },
-	Variables:   []string{"COPILOT_HOME"},
+	Name:    "copilot",
+	Nested:  []string{"agents.md", vscode.WorkspaceFiles},
+	Project: project,
+	User:    user,
+	Merge:   merge,
+	Own:     func(env adapter.Env) []string { return append(vscode.Own(env, editor), configDir(env)) },
+	Variables: []string{"COPILOT_HOME", "COPILOT_CUSTOM_INSTRUCTIONS_DIRS", "COPILOT_SKILLS_DIRS", "COPILOT_CACHE_HOME",
+		"COPILOT_PKG_CACHE_HOME", "COPILOT_CLI_DIST_DIR"},
 	ConfigNames: []string{"settings.json"},
 }
 

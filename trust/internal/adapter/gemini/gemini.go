@@ -85,6 +85,15 @@ func project(s *adapter.Scan) {
 	for _, folder := range s.Folders(s.Start, ".gemini/skills", ".agents/skills") {
 		s.Skills(s.Below(folder, "SKILL.md", "*/SKILL.md"), adapter.Text{})
 	}
+	// This variable is a switch for system.md, or else the path of a file to use in its place.
+	if path := s.Env.Getenv("GEMINI_SYSTEM_MD"); path != "" {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(s.Start, path)
+		}
+		if name := s.Name(filepath.Clean(path)); filepath.IsLocal(name) {
+			s.Prose(s.Files(s.Root, name), adapter.Text{})
+		}
+	}
 	s.IgnoreFiles(s.Files(s.Start, ".geminiignore"))
 	memory(s, layers)
 	dotenv(s, layers)

@@ -3,6 +3,7 @@ package kortix
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +49,17 @@ func (r *reader) harnesses(root *parse.Value) {
 				r.pi(folder)
 			}
 		}
+	}
+}
+
+// extensionFolder adds the folder that the manifest's own config_dir names. Its layout is not documented, so it counts whole.
+func (r *reader) extensionFolder(root *parse.Value) {
+	dir := strings.TrimSpace(root.Get("config_dir").Str())
+	if dir == "" {
+		return
+	}
+	for _, folder := range r.Folders(r.Root, path.Clean(dir)) {
+		r.ScriptFolder(folder, "extension folder "+r.Name(folder.Path), adapter.RolePlugin)
 	}
 }
 

@@ -49,6 +49,7 @@ func project(s *adapter.Scan) {
 		}
 	}
 	r.harnesses(root)
+	r.extensionFolder(root)
 	if !inUse {
 		return
 	}

@@ -55,7 +55,7 @@ func rootKeys() []adapter.Key {
 				return policy.Bound{Value: hours(project[len(project)-1]), Default: 24}
 			}},
 		adapter.Granting("env.required env.optional", adapter.Redirect, adapter.Union).As("secrets").Saying("asks you for these secrets"),
-		adapter.Additive("opencode.config_dir pi.config_dir", adapter.Code, adapter.IsString).Saying("loads the code in that folder"),
+		adapter.Additive("config_dir opencode.config_dir pi.config_dir", adapter.Code, adapter.IsString).Saying("loads the code in that folder"),
 		adapter.Custom("harnesses.pi.packages", adapter.IsList, packages),
 		adapter.Ranked("harnesses.pi.codemode", adapter.Permission, "on", "off < on", "off < only"),
 		adapter.Limiting("harnesses.opencode.plugins", adapter.Code, adapter.Replace),
@@ -123,11 +123,9 @@ func tools(s *adapter.Scan, entry adapter.Entry) {
 			extension(s, tool, "tool", tool.Value.Text)
 		}
 	}
-	// A map that names none of them leaves them all.
-	if len(own) > 0 {
-		entry.Value = parse.NewList(slices.Sorted(slices.Values(own))...)
-		merged(s, entry)
-	}
+	// Without this key they all load, so even a map that names none of them is a restriction.
+	entry.Value = parse.NewList(slices.Sorted(slices.Values(own))...)
+	merged(s, entry)
 }
 
 func trigger(s *adapter.Scan, entry adapter.Entry) {

@@ -14,10 +14,11 @@ import (
 func merge(_, project []adapter.Item) adapter.Settings {
 	settings := manifest.Merge(nil, project)
 	var tools []string
-	for _, item := range adapter.Select(project, manifestName, "tools") {
+	lists := adapter.Select(project, manifestName, "tools")
+	for _, item := range lists {
 		tools = append(tools, item.Value.Strings()...)
 	}
-	settings.Set("tools", policy.Grants{Members: tools, All: tools == nil, AllIfUnset: true}, adapter.Select(project, manifestName, "tools")...)
+	settings.Set("tools", policy.Grants{Members: tools, All: len(lists) == 0, AllIfUnset: true}, lists...)
 	agents := blocks(project, "agents")
 	mergeAgents(settings, project, agents)
 	mergeConnectors(settings, project, agents)

@@ -30,7 +30,12 @@ func (l loader) packages(folder adapter.File) {
 		namesOwn = l.manifest(file, hasCode)
 	}
 	if l.covered != nil {
-		// We cannot tell what git tracks in another checkout. What is installed there is judged there.
+		// The main checkout's own install is no item. Packages that git tracks there came with a pull.
+		for _, modules := range l.ViewOf(folder).Find(folder.Path, "node_modules") {
+			if modules.State == snapshot.Folder && !l.Untracked(modules.Real) {
+				l.CodeFolder(adapter.File{File: modules.File, Above: folder.Above}, "packages in "+l.Name(modules.Path), "")
+			}
+		}
 		return
 	}
 	if l.fork == openCode || hasCode {

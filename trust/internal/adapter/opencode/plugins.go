@@ -48,13 +48,7 @@ func load(s *adapter.Scan, from adapter.File, follower *reach.Follower, spec str
 		}
 		return cmp.Or(launch.Name, spec), "installs " + adapter.Brief(spec) + " and runs it inside the agent"
 	}
-	path := strings.TrimPrefix(spec, "file:")
-	if address, err := url.Parse(spec); err == nil && strings.HasPrefix(spec, "file://") {
-		if path = address.Path; filepath.VolumeName(strings.TrimPrefix(path, "/")) != "" {
-			path = path[1:]
-		}
-	}
-	path = loader{Scan: s}.locate(filepath.Dir(from.Path), path)
+	path := pathOf(s, filepath.Dir(from.Path), spec)
 	target := s.ViewOf(from).Stat(path)
 	if target.State == snapshot.Outside && len(target.Links) == 0 {
 		follower.Note("it is outside the workspace, and is not covered")
@@ -64,8 +58,22 @@ func load(s *adapter.Scan, from adapter.File, follower *reach.Follower, spec str
 	if target.State == snapshot.Folder && !userdir.Within(target.Real, s.Start) {
 		Package(s, from, follower, path)
 	}
+	if target.State == snapshot.Regular {
+		entryBeside(s, from, follower, filepath.Dir(path))
+	}
 	moduleSettings(s, from, follower, path)
 	return spec, "runs " + adapter.Brief(spec) + " inside the agent"
+}
+
+// pathOf returns what a path or a file address in dir names.
+func pathOf(s *adapter.Scan, dir, spec string) string {
+	path := strings.TrimPrefix(spec, "file:")
+	if address, err := url.Parse(spec); err == nil && strings.HasPrefix(spec, "file://") {
+		if path = address.Path; filepath.VolumeName(strings.TrimPrefix(path, "/")) != "" {
+			path = path[1:]
+		}
+	}
+	return loader{Scan: s}.locate(dir, path)
 }
 
 // Package covers a folder of code, but for the packages that were installed into it on this machine.
@@ -85,8 +93,33 @@ func Package(s *adapter.Scan, from adapter.File, follower *reach.Follower, dir s
 func (l loader) module(file adapter.File, noun string, role adapter.Role, summary string) {
 	follower, name := l.Follow(file, nil), filepath.Base(file.Path)
 	follower.Script(file.File)
+	if noun == "plugin" {
+		entryBeside(l.Scan, file, follower, filepath.Dir(file.Path))
+	}
 	moduleSettings(l.Scan, file, follower, filepath.Dir(file.Path))
 	l.Add(file, adapter.Item{Kind: adapter.Code, Role: role, Name: name, Title: fmt.Sprintf("%s %q", noun, name), Summary: summary}.Reaches(follower))
+}
+
+// entryBeside covers the entry point of a package.json in a plugin file's folder, which both programs import in place
+// of that file.
+func entryBeside(s *adapter.Scan, from adapter.File, follower *reach.Follower, dir string) {
+	file := s.Read(from, filepath.Join(dir, "package.json"))
+	if file.State == snapshot.Absent {
+		return
+	}
+	document, err := s.Decode(file, adapter.JSON)
+	if err != nil {
+		follower.File(file.Path)
+		return
+	}
+	entries := overlay(only(document.Root, "main"), only(document.Root.Get("exports"), "./server ./tui"))
+	if entries.IsEmpty() {
+		return
+	}
+	follower.Part(file.File, "plugin entry", entries.AppendJSON(nil, true))
+	eachString(adapter.Entry{Value: entries}, func(entry adapter.Entry) {
+		follower.Code(pathOf(s, dir, strings.TrimSpace(entry.Value.Text)))
+	})
 }
 
 // moduleSettings covers the import aliases that hold in dir. Both programs run on Bun, where an alias in

@@ -35,6 +35,9 @@ func (l loader) project() {
 	if l.fork == kilo {
 		l.legacy()
 		stems = []string{"kilo", "opencode"}
+		for _, dir := range walk {
+			l.plainConfigs(l.Files(dir, plainConfig))
+		}
 	}
 	for _, stem := range stems {
 		for _, dir := range walk {
@@ -76,6 +79,15 @@ func (l loader) folder(folder adapter.File) {
 	l.agentFiles(folder)
 	if l.OfUser {
 		return
+	}
+	if l.fork == kilo {
+		l.plainConfigs(l.below(folder, plainConfig))
+	}
+	// The second loader takes a loose file for a skill.
+	for _, file := range l.below(folder, "skill/*.md", "skills/*.md") {
+		if !strings.EqualFold(filepath.Base(file.Path), "SKILL.md") {
+			l.text(file, adapter.Text{Noun: "skill", Evaluates: true})
+		}
 	}
 	l.commandFiles(l.below(folder, "command/**/*.md", "commands/**/*.md"))
 	l.skills(l.below(folder, "skill/**/SKILL.md", "skills/**/SKILL.md"))
