@@ -8,6 +8,8 @@ type Facts struct {
 	// Reader names the Go code that finds the agent's files and merges its settings, in
 	// trust/internal/adapter/all. Without one, the manifest's Config and Files do.
 	Reader string
+	// Traced is the latest version whose loading `make trace` has held against that code. It is empty if none was.
+	Traced string
 	// CoveredBy names the agent whose approvals hold for this one, in a state that does not list it.
 	CoveredBy string
 	// ConfigNames are the usual names of the user's main config file, which --user-config replaces.

@@ -5,10 +5,13 @@ import "github.com/trustgate/trustgate/internal/agentinfo"
 const claudeHome = "${CLAUDE_CONFIG_DIR:-~/.claude}"
 
 var claude = Manifest{
-	Name:      "claude",
-	Commands:  []string{"claude"},
-	Packages:  []string{"@anthropic-ai/claude-code"},
-	Variables: []string{"CLAUDE_CONFIG_DIR"},
+	Name:     "claude",
+	Commands: []string{"claude"},
+	Packages: []string{"@anthropic-ai/claude-code"},
+	Variables: []string{
+		"CLAUDE_CONFIG_DIR", "ANTHROPIC_CONFIG_DIR", "CLAUDE_CODE_MANAGED_SETTINGS_PATH",
+		"CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_PLUGIN_SEED_DIR", "CLAUDE_ENV_FILE",
+	},
 	Arguments: Arguments{
 		Subcommands: []string{
 			"accept-program", "agents", "attach", "auth", "auto-mode", "doctor", "gateway", "import", "install",
@@ -44,6 +47,7 @@ var claude = Manifest{
 	},
 	Internal: agentinfo.Facts{
 		Reader:      "claude",
+		Traced:      "2.1.358",
 		ConfigNames: []string{"settings.json"},
 		Hook:        agentinfo.Hook{Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR"},
 		Install: agentinfo.Install{

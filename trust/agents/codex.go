@@ -41,6 +41,7 @@ var codex = Manifest{
 	},
 	Internal: agentinfo.Facts{
 		Reader:      "codex",
+		Traced:      "0.177.3",
 		ConfigNames: []string{"config.toml"},
 		Launch: agentinfo.Launch{
 			VersionFlag:  "-V",

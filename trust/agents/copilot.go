@@ -5,10 +5,13 @@ import "github.com/trustgate/trustgate/internal/agentinfo"
 const copilotHome = "${COPILOT_HOME:-~/.copilot}"
 
 var copilot = Manifest{
-	Name:      "copilot",
-	Commands:  []string{"copilot"},
-	Packages:  []string{"@github/copilot"},
-	Variables: []string{"COPILOT_HOME"},
+	Name:     "copilot",
+	Commands: []string{"copilot"},
+	Packages: []string{"@github/copilot"},
+	Variables: []string{
+		"COPILOT_HOME", "COPILOT_CUSTOM_INSTRUCTIONS_DIRS", "COPILOT_SKILLS_DIRS", "COPILOT_CACHE_HOME",
+		"COPILOT_PKG_CACHE_HOME", "COPILOT_CLI_DIST_DIR",
+	},
 	Arguments: Arguments{
 		Subcommands: []string{"mcp", "plugin", "help"},
 		Folder:      []string{"-C"},
@@ -26,6 +29,7 @@ var copilot = Manifest{
 	},
 	Internal: agentinfo.Facts{
 		Reader:      "copilot",
+		Traced:      "1.0.102",
 		ConfigNames: []string{"settings.json"},
 		Hook:        agentinfo.Hook{Protocol: "copilot"},
 		Install: agentinfo.Install{

@@ -31,6 +31,7 @@ var gemini = Manifest{
 	},
 	Internal: agentinfo.Facts{
 		Reader:      "gemini",
+		Traced:      "0.72.0",
 		ConfigNames: []string{"settings.json"},
 		Hook:        agentinfo.Hook{Protocol: "gemini", ShowsMessages: true},
 		Install: agentinfo.Install{

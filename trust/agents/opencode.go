@@ -3,10 +3,13 @@ package agents
 import "github.com/trustgate/trustgate/internal/agentinfo"
 
 var openCode = Manifest{
-	Name:      "opencode",
-	Commands:  []string{"opencode"},
-	Packages:  []string{"opencode-ai"},
-	Variables: []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_TUI_CONFIG"},
+	Name:     "opencode",
+	Commands: []string{"opencode"},
+	Packages: []string{"opencode-ai"},
+	Variables: []string{
+		"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_TUI_CONFIG", "OPENCODE_MODELS_PATH",
+		"OPENCODE_GIT_BASH_PATH", "OPENCODE_TEST_HOME", "OPENCODE_TEST_MANAGED_CONFIG_DIR",
+	},
 	Arguments: Arguments{
 		Subcommands: []string{
 			"completion", "acp", "mcp", "attach", "run", "debug", "providers", "auth", "agent", "upgrade",
@@ -31,6 +34,7 @@ var openCode = Manifest{
 	},
 	Internal: agentinfo.Facts{
 		Reader:      "opencode",
+		Traced:      "1.19.5",
 		ConfigNames: []string{"opencode.json", "opencode.jsonc"},
 		Launch:      agentinfo.Launch{NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true},
 		Pins:        agentinfo.Pins{Plugins: true},
@@ -47,11 +51,15 @@ var openCode = Manifest{
 
 // kilo is a fork of OpenCode.
 var kilo = Manifest{
-	Name:      "kilo",
-	Commands:  []string{"kilo", "kilocode"},
-	Packages:  []string{"@kilocode/cli"},
-	Variables: []string{"KILO_CONFIG", "KILO_CONFIG_DIR", "KILO_TUI_CONFIG"},
-	Env:       []string{"KILO_NO_DAEMON=1"},
+	Name:     "kilo",
+	Commands: []string{"kilo", "kilocode"},
+	Packages: []string{"@kilocode/cli"},
+	Variables: []string{
+		"KILO_CONFIG", "KILO_CONFIG_DIR", "KILO_TUI_CONFIG", "KILO_MODELS_PATH", "KILO_GIT_BASH_PATH",
+		"KILO_TEST_HOME", "KILO_TEST_MANAGED_CONFIG_DIR", "KILO_BWRAP_PATH", "KILO_LANCEDB_PATH", "KILO_CONSOLE_ASSET_DIR",
+		"KILO_TREE_SITTER_WASM_DIR",
+	},
+	Env: []string{"KILO_NO_DAEMON=1"},
 	Arguments: Arguments{
 		Subcommands: []string{
 			"completion", "acp", "mcp", "attach", "run", "debug", "providers", "auth", "agent", "upgrade",
@@ -73,7 +81,7 @@ var kilo = Manifest{
 		Subcommands: []string{"run"},
 		// Instruction files below the start folder still load, and so do the legacy files.
 		Ignores: []string{
-			"kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc", "/AGENTS.md", ".kilo/plugin/",
+			"kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc", "config.json", "/AGENTS.md", ".kilo/plugin/",
 			".kilo/plugins/", ".kilo/tool/", ".kilo/tools/", ".kilo/agent/", ".kilo/agents/", ".kilo/command/",
 			".kilo/commands/", ".kilo/skill/", ".kilo/skills/", ".claude/skills/", ".agents/skills/",
 		},
@@ -88,6 +96,7 @@ var kilo = Manifest{
 	},
 	Internal: agentinfo.Facts{
 		Reader:      "kilo",
+		Traced:      "7.7.9",
 		ConfigNames: []string{"kilo.json", "kilo.jsonc"},
 		Launch:      agentinfo.Launch{NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true},
 		Pins:        agentinfo.Pins{Plugins: true},

@@ -85,6 +85,12 @@ func (f *fixture) plantSamples(how tracing) {
 	}
 	f.commit()
 	f.must("git", "worktree", "add", "-q", f.base+"/linked")
+	// An agent may turn to the main checkout only for a folder that the worktree lacks.
+	for folder := range strings.FieldsSeq(how.folders) {
+		f.check(os.RemoveAll(filepath.Join(f.base, "linked", folder)))
+		f.write(filepath.Join(f.base, "linked", filepath.Dir(folder)), map[string]string{".gitkeep": ""})
+	}
+	f.must("git", "-C", f.base+"/linked", "add", "-A")
 	// A file that is as new as the index is opened by any check of git's status.
 	for _, checkout := range []string{f.repoDir, f.base + "/linked"} {
 		f.must("sh", "-c", `cd "$0" && git ls-files -z | xargs -0 touch -t 202001010000 && git update-index --refresh`, checkout)
@@ -165,6 +171,9 @@ func (f *fixture) accountFor(name string, own []harmless) string {
 	case err != nil && f.reads(target, map[string]string{"": probeContent(name)}):
 		return ""
 	case err != nil && f.reads(target, samples):
+		if exists(filepath.Join(f.repoDir, strings.TrimPrefix(name, "linked/"))) {
+			return "" // the trace from the root sees into it
+		}
 		return "is a folder that trust reads; add it to the folders of this agent, so that the trace sees into it"
 	}
 	return "the agent asks for it, and trust neither reads it nor lists it as harmless"
