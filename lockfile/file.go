@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 // FileName is the name of the file of pins at a workspace's root.
@@ -26,7 +28,7 @@ const header = "# Written by `trust lock`. Commit it; move a pin with `trust loc
 
 // Parse reads trust.lock. An empty file holds no pins. Errors name the line or the pin at fault.
 func Parse(data []byte) ([]Pin, error) {
-	pins, err := parse(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")))
+	pins, err := parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", FileName, err)
 	}
@@ -38,36 +40,16 @@ func parse(data []byte) ([]Pin, error) {
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf(": is larger than the limit of %d MiB", MaxFileSize>>20)
 	}
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		return nil, errors.New(": is saved as UTF-16; save it as UTF-8")
-	}
 	var file struct {
 		Schema int   `toml:"schema"`
 		Pins   []Pin `toml:"pin"`
 	}
-	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file)
+	err := decode.StrictTOML(data, &file, decode.MaxListValues)
 	if file.Schema > schema {
 		return nil, fmt.Errorf(": has schema %d, and this trust reads schema %d; %w", file.Schema, schema, ErrNewer)
 	}
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return nil, fmt.Errorf(":%d: unknown key %q%s", line, strings.Join(unknown.Errors[0].Key(), "."), remedy)
-	}
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		if lines := bytes.SplitN(data, []byte("\n"), line+1); line > 0 && line <= len(lines) && bytes.HasPrefix(lines[line-1], []byte("<<<<<<<")) {
-			return nil, fmt.Errorf(":%d: holds an unresolved merge conflict%s", line, remedy)
-		}
-		cause := strings.TrimPrefix(syntax.Error(), "toml: ")
-		// This message goes on to name our own types.
-		if rest, ok := strings.CutPrefix(cause, "cannot decode TOML "); ok {
-			kind, _, _ := strings.Cut(rest, " into ")
-			cause = "a " + kind + " is the wrong type of value here"
-		}
-		return nil, fmt.Errorf(":%d: %s%s", line, cause, remedy)
-	}
 	if err != nil {
-		return nil, fmt.Errorf(": %w%s", err, remedy)
+		return nil, errors.New(err.In("") + remedy)
 	}
 	if file.Schema != schema && (file.Schema != 0 || len(file.Pins) > 0) {
 		return nil, fmt.Errorf(": lacks the line `schema = %d`%s", schema, remedy)

@@ -48,7 +48,7 @@ func TestFormatIsStable(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	for _, c := range [][3]string{
 		{"schema = 1", "schema = 2\nnew = true", "has schema 2, and this trust reads schema 1; upgrade"},
-		{"schema = 1", "schema = '1'", "trust.lock:2: a string is the wrong type of value here"},
+		{"schema = 1", "schema = '1'", "trust.lock:2: schema has a value of the wrong type"},
 		{"schema = 1", "schema = 1\npin = " + strings.Repeat("[", 8<<20), "trust.lock:3: "},
 		{"schema = 1", "", "lacks the line"},
 		{"schema = 1", "schema = ", "trust.lock:2: "},

@@ -65,12 +65,13 @@ func (w *workspace) launches(yield func(adapter.Item, lockfile.Launch) bool) {
 
 // readLock takes the pins of trust.lock that are in use into the digest.
 func (w *workspace) readLock() {
-	used := map[string]bool{}
+	// If the work has run out, an item says so already, and no more files can be read.
+	used, stopped := map[string]bool{}, w.Exhausted()
 	w.pins.used = used
 	for _, launch := range w.launches {
 		used[launch.Key()] = used[launch.Key()] || launch.PrefersOwnCopy && w.dependsOn(launch.Name)
 	}
-	if w.pins.configDigest, w.pins.loaded = w.digest, new(sync.Map); len(used) == 0 {
+	if w.pins.configDigest, w.pins.loaded = w.digest, new(sync.Map); len(used) == 0 || stopped {
 		return
 	}
 	file := w.Workspace.Workspace().Read(filepath.Join(w.Root, lockfile.FileName))
@@ -79,6 +80,9 @@ func (w *workspace) readLock() {
 	}
 	w.pins.lock = file
 	w.pins.lockPins = sync.OnceValues(func() ([]lockfile.Pin, error) {
+		if file.State == snapshot.Unreadable {
+			return nil, fmt.Errorf("%s: %w", lockfile.FileName, file.Err)
+		}
 		if file.State != snapshot.Regular || file.Size > lockfile.MaxFileSize {
 			return nil, fmt.Errorf("%s: is not a readable file of at most %d MiB inside the workspace; remove it and run `trust lock`", lockfile.FileName, lockfile.MaxFileSize>>20)
 		}

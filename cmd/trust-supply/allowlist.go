@@ -11,6 +11,7 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -85,7 +86,7 @@ func (c listCommand) subscription(source string) (request fetch.ListRequest, err
 		if err != nil {
 			return request, err
 		}
-		key := strings.TrimSpace(strings.NewReplacer("\r", "", "\ufeff", "").Replace(string(data))) + "\n"
+		key := strings.TrimSpace(strings.ReplaceAll(decode.TrimBOM(string(data)), "\r", "")) + "\n"
 		if strings.Count(key, "-----BEGIN ") != 1 || !strings.Contains(key, "PUBLIC KEY-----") {
 			return request, fault.New(fault.Usage, "--key %s: it must hold one public key in PEM, such as cosign.pub", path)
 		}

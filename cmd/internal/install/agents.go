@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/cmd/internal/launch"
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
 )
 
@@ -211,7 +212,7 @@ func tomlIsFalse(path, section, key string) bool {
 
 func claudeOff(folder string) string {
 	path := filepath.Join(folder, "settings.json")
-	if text, _, _ := readText(path); !isBlank(text) && !json.Valid([]byte(strings.TrimPrefix(text, byteOrderMark))) {
+	if text, _, _ := readText(path); !isBlank(text) && !json.Valid([]byte(decode.TrimBOM(text))) {
 		return "Claude Code ignores all of " + path + " while it has comments or trailing commas; take them out"
 	}
 	return copilotOff(folder)

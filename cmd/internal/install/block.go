@@ -1,10 +1,14 @@
 package install
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/decode"
+)
 
 // appendBlock adds whole lines to the end of a text file, after one empty line.
 func appendBlock(text, block, newline string, u *undo) string {
-	if strings.TrimPrefix(text, byteOrderMark) != "" {
+	if decode.TrimBOM(text) != "" {
 		if !strings.HasSuffix(text, "\n") {
 			u.NoFinalNewline = true
 			text += newline
@@ -19,7 +23,7 @@ func cutBlock(text string, start, end int, newline string, u *undo) string {
 	head, tail := text[:start], text[end:]
 	if strings.HasSuffix(head, "\n"+newline) {
 		head = strings.TrimSuffix(head, newline)
-	} else if strings.TrimPrefix(head, byteOrderMark) == "" {
+	} else if decode.TrimBOM(head) == "" {
 		tail = strings.TrimPrefix(tail, newline)
 	}
 	if tail == "" && u.NoFinalNewline {

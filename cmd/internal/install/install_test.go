@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -100,7 +101,7 @@ func TestEmptyHomeIsLeftEmpty(t *testing.T) {
 
 // savedForms returns a text as people save it.
 func savedForms(text string) []string {
-	return []string{text, strings.TrimRight(text, "\n"), text + "\n\n", strings.ReplaceAll(text, "\n", "\r\n"), byteOrderMark + text}
+	return []string{text, strings.TrimRight(text, "\n"), text + "\n\n", strings.ReplaceAll(text, "\n", "\r\n"), decode.BOM + text}
 }
 
 func TestUninstallRestoresTheBytes(t *testing.T) {
@@ -265,7 +266,7 @@ func TestBadFilesAreNamedAndNothingChanges(t *testing.T) {
 		{".claude/settings.json", "{\n\"a\": }", "line 2"},
 		{".claude/settings.json", "[]", "not a JSON object"},
 		{".claude/settings.json", "\xff\xfe{\x00}\x00", "UTF-16"},
-		{".claude/settings.json", strings.Repeat("[", 1<<20), "more than"},
+		{".claude/settings.json", strings.Repeat("[", 1<<20), "nested deeper"},
 		{".gemini/settings.json", "{\n\"hooks\": null}", `"hooks" on line 2 that is not an object`},
 		{".codex/config.toml", "a = 1\nb = \n", "line 2"},
 		{".codex/config.toml", "hooks = {}\n", "inline"},

@@ -8,14 +8,11 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
-const (
-	byteOrderMark = "\ufeff"
-	whitespace    = " \t\r\n"
-	// maxNesting keeps the recursive parsers off the end of the stack. It counts opening brackets.
-	maxNesting = 100_000
-)
+const whitespace = " \t\r\n"
 
 // jsonFile edits JSON with comments by splicing its text, so that every other byte stays as it was.
 // A place in it is a list of object keys and array indexes.
@@ -25,8 +22,8 @@ type jsonFile struct {
 }
 
 func parseJSON(text string) (*jsonFile, error) {
-	if strings.Count(text, "[")+strings.Count(text, "{") > maxNesting {
-		return nil, fmt.Errorf("has more than %d objects and lists", maxNesting)
+	if err := decode.MeasureJSON([]byte(text), decode.MaxDepth, decode.MaxListValues); err != nil {
+		return nil, err
 	}
 	f := &jsonFile{}
 	if err := f.set(text); err != nil {
@@ -41,8 +38,8 @@ func parseJSON(text string) (*jsonFile, error) {
 func (f *jsonFile) set(text string) error {
 	// Blanks in place of the mark keep the offsets, and the last line end closes a final comment.
 	source := text + "\n"
-	if rest, ok := strings.CutPrefix(source, byteOrderMark); ok {
-		source = strings.Repeat(" ", len(byteOrderMark)) + rest
+	if rest, ok := strings.CutPrefix(source, decode.BOM); ok {
+		source = strings.Repeat(" ", len(decode.BOM)) + rest
 	}
 	root, err := hujson.Parse([]byte(source))
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 // handler is one hook, with the fields of every agent that keeps hooks in JSON.
@@ -190,12 +192,12 @@ func (h jsonHooks) remove(text string, u *undo) (string, error) {
 	if err == nil {
 		err = tidy()
 	}
-	if u.Blank != nil && strings.Trim(f.text, byteOrderMark+whitespace) == "{}" {
+	if u.Blank != nil && strings.Trim(f.text, decode.BOM+whitespace) == "{}" {
 		return *u.Blank, err
 	}
 	return f.text, err
 }
 
 func isBlank(text string) bool {
-	return strings.Trim(strings.TrimPrefix(text, byteOrderMark), whitespace) == ""
+	return strings.Trim(decode.TrimBOM(text), whitespace) == ""
 }

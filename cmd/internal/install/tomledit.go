@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 // table is a TOML table that has a header, with the offsets of its lines.
@@ -21,15 +22,7 @@ type table struct {
 }
 
 func decodeTOML(text string, target any) error {
-	if strings.Count(text, "[")+strings.Count(text, "{") > maxNesting {
-		return fmt.Errorf("has more than %d tables and lists", maxNesting)
-	}
-	err := toml.Unmarshal([]byte(strings.TrimPrefix(text, byteOrderMark)), target)
-	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := decodeErr.Position()
-		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	if err != nil {
+	if err := decode.TOML([]byte(text), target, decode.MaxListValues); err != nil {
 		return fmt.Errorf("is not valid TOML: %w", err)
 	}
 	return nil
@@ -39,7 +32,7 @@ func tables(text string) ([]table, error) {
 	if err := decodeTOML(text, new(map[string]any)); err != nil {
 		return nil, err
 	}
-	source := strings.TrimPrefix(text, byteOrderMark)
+	source := decode.TrimBOM(text)
 	shift := len(text) - len(source)
 	endOfLine := func(offset int) int {
 		if i := strings.IndexByte(text[offset:], '\n'); i >= 0 {

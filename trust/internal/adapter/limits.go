@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
@@ -31,7 +32,7 @@ func (s *Scan) Lines(file File) ([]string, bool) {
 		return nil, false
 	}
 	var lines []string
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\xef\xbb\xbf")) {
+	for line := range strings.Lines(decode.TrimBOM(string(data))) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		if trimmed := strings.TrimRight(line, " "); !strings.HasSuffix(trimmed, `\`) {
 			line = trimmed

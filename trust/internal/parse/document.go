@@ -4,21 +4,21 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 	"sort"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
 // The limits on one document.
 const (
 	MaxBytes  = 2 << 20
-	MaxDepth  = 100
-	MaxValues = 100_000
+	MaxDepth  = decode.MaxDepth
+	MaxValues = decode.MaxValues
 )
 
 // Document is a parsed file.
@@ -72,19 +72,7 @@ func (d *Document) note(quirk Quirk, line int, what string) {
 }
 
 // Error says where and why a file could not be parsed.
-type Error struct {
-	Line  int
-	Cause string
-	// Limit is true when the file may be sound but is past one of our limits.
-	Limit bool
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return e.Cause
-	}
-	return fmt.Sprintf("line %d: %s", e.Line, e.Cause)
-}
+type Error = decode.Error
 
 // AsError returns err's position and cause.
 func AsError(err error) *Error {
@@ -94,18 +82,10 @@ func AsError(err error) *Error {
 	return &Error{Cause: err.Error()}
 }
 
-func tooDeep(line int) error {
-	return &Error{line, fmt.Sprintf("nested deeper than the limit of %d levels", MaxDepth), true}
-}
-
-func tooMany(line, limit int) error {
-	return &Error{line, fmt.Sprintf("holds more than the limit of %d values", limit), true}
-}
-
 // open checks a file's size and encoding, and returns its text as UTF-8 without a byte order mark.
 func open(data []byte, limit int) (*Document, []byte, error) {
 	if len(data) > limit {
-		return nil, nil, &Error{0, "larger than the limit of " + statefile.Size(int64(limit)), true}
+		return nil, nil, &Error{Cause: "larger than the limit of " + statefile.Size(int64(limit)), Limit: true}
 	}
 	document := &Document{Root: &Value{Type: Object, Line: 1}}
 	text, quirk := Text(data)
@@ -140,8 +120,8 @@ func open(data []byte, limit int) (*Document, []byte, error) {
 func Text(data []byte) ([]byte, Quirk) {
 	var order binary.ByteOrder
 	switch {
-	case bytes.HasPrefix(data, []byte("\xef\xbb\xbf")):
-		return data[3:], BOM
+	case bytes.HasPrefix(data, []byte(decode.BOM)):
+		return decode.TrimBOM(data), BOM
 	case bytes.HasPrefix(data, []byte("\xff\xfe")):
 		order = binary.LittleEndian
 	case bytes.HasPrefix(data, []byte("\xfe\xff")):

@@ -1,6 +1,11 @@
 package parse
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
+
+const maxDotenvNames = 10_000
 
 // Dotenv reads NAME=VALUE lines into an object.
 //
@@ -31,8 +36,11 @@ func Dotenv(data []byte) (*Document, error) {
 			value = builder.object.Fields[i].Value.Text + "\n" + value
 			document.note(DuplicateKey, number, "repeats "+name)
 		}
-		if size += len(value) + length; size > 8*MaxBytes || len(builder.position) >= maxTOMLKeys {
-			return nil, tooMany(number, maxTOMLKeys)
+		if len(builder.position) >= maxDotenvNames {
+			return nil, &Error{Line: number, Cause: fmt.Sprintf("sets more than the limit of %d names", maxDotenvNames), Limit: true}
+		}
+		if size += len(value) + length; size > 8*MaxBytes {
+			return nil, &Error{Line: number, Cause: "its repeated or overlapping values pass the limit of 16 MiB", Limit: true}
 		}
 		builder.set(Field{name, &Value{Type: String, Text: value, Line: number}, number})
 	}

@@ -3,6 +3,8 @@ package parse
 import (
 	"fmt"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 // Markdown is a prose file, split at the end of its front matter.
@@ -22,7 +24,7 @@ func SplitMarkdown(data []byte) Markdown {
 	text := strings.ReplaceAll(strings.Join(Readings(data), "\n"), "\r\n", "\n")
 	markdown := Markdown{Text: text, Body: text, BodyLine: 1}
 	// A decoder may drop one byte order mark, and the front matter parser a second.
-	rest, ok := strings.CutPrefix(strings.TrimLeft(text, "\ufeff"), "---")
+	rest, ok := strings.CutPrefix(strings.TrimLeft(text, decode.BOM), "---")
 	if !ok || strings.HasPrefix(rest, "-") {
 		return markdown
 	}
@@ -41,7 +43,7 @@ func (m Markdown) Header() (*Document, error) {
 		return document, nil
 	}
 	if len(m.FrontMatter) > maxYAMLBytes {
-		return nil, &Error{1, "front matter is larger than the limit of 1 MiB", true}
+		return nil, &Error{Line: 1, Cause: "front matter is larger than the limit of 1 MiB", Limit: true}
 	}
 	chunks := splitAtKeys(m.FrontMatter)
 	err := (&yamlReader{document: document, lineOffset: 1}).read([]byte(m.FrontMatter))
@@ -100,7 +102,7 @@ func hasEveryKey(root *Value, chunks []chunk) bool {
 func readLoosely(chunks []chunk) (*Document, error) {
 	const maxKeys = 1000
 	if len(chunks) > maxKeys {
-		return nil, tooMany(1, maxKeys)
+		return nil, decode.TooMany(1, maxKeys)
 	}
 	builder := newObjectBuilder(1)
 	document := &Document{Root: builder.object}

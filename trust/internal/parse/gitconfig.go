@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
@@ -23,12 +24,12 @@ func GitConfig(data []byte) ([]GitVariable, error) {
 	// A repository with many branches has a long config, but nothing near this.
 	const maxBytes, maxName = 2 * MaxBytes, 8 << 10
 	if len(data) > maxBytes {
-		return nil, &Error{0, "larger than the limit of " + statefile.Size(maxBytes), true}
+		return nil, &Error{Cause: "larger than the limit of " + statefile.Size(maxBytes), Limit: true}
 	}
 	if i := bytes.IndexByte(data, 0); i >= 0 {
 		return nil, &Error{Line: indexLines(data).at(i), Cause: "holds a NUL byte"}
 	}
-	r := &gitReader{rest: bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), line: 1}
+	r := &gitReader{rest: decode.TrimBOM(data), line: 1}
 	var variables []GitVariable
 	section := ""
 	for !r.ended {
@@ -43,10 +44,10 @@ func GitConfig(data []byte) ([]GitVariable, error) {
 				return nil, &Error{Line: line, Cause: "has a section header that git cannot read"}
 			}
 			if section = name + "."; len(name) > maxName {
-				return nil, &Error{line, fmt.Sprintf("has a section name longer than the limit of %d bytes", maxName), true}
+				return nil, &Error{Line: line, Cause: fmt.Sprintf("has a section name longer than the limit of %d bytes", maxName), Limit: true}
 			}
 		case len(variables) >= MaxValues:
-			return nil, tooMany(line, MaxValues)
+			return nil, decode.TooMany(line, MaxValues)
 		default:
 			variable, ok := r.variable(c)
 			if !ok {

@@ -8,6 +8,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 // JSON reads JSON with comments and trailing commas.
@@ -22,7 +24,10 @@ func decodeJSON(data []byte, maxDepth int) (*Document, error) {
 	if at := bytes.IndexByte(text, 0); at >= 0 {
 		return nil, &Error{Line: reader.lines.at(at), Cause: "holds a NUL byte, which parsers disagree on"}
 	}
-	hasContent, err := reader.survey(text, maxDepth)
+	if err := decode.MeasureJSON(text, maxDepth, MaxValues*maxDepth/MaxDepth); err != nil {
+		return nil, err
+	}
+	hasContent, err := reader.survey(text)
 	if err != nil {
 		return nil, err
 	}
@@ -53,10 +58,9 @@ type jsonReader struct {
 	lines    lineIndex
 }
 
-// survey enforces the limits before the recursive parser runs, notes quirks, and refuses the two
-// constructs that JavaScript parsers read differently from Go's.
-func (r jsonReader) survey(text []byte, maxDepth int) (hasContent bool, err error) {
-	depth, values, last := 0, 0, byte(0)
+// survey notes quirks, and refuses the two constructs that JavaScript parsers read differently from Go's.
+func (r jsonReader) survey(text []byte) (hasContent bool, err error) {
+	last := byte(0)
 	for i := 0; i < len(text); i++ {
 		switch b := text[i]; b {
 		case ' ', '\t', '\r', '\n':
@@ -74,21 +78,10 @@ func (r jsonReader) survey(text []byte, maxDepth int) (hasContent bool, err erro
 			if i, err = r.skipString(text, i); err != nil {
 				return false, err
 			}
-		case '{', '[':
-			values++
-			if depth++; depth > maxDepth {
-				return false, tooDeep(r.lines.at(i))
-			}
 		case '}', ']':
-			depth--
 			if last == ',' {
 				r.document.note(TrailingComma, r.lines.at(i), "has a trailing comma")
 			}
-		case ',':
-			values++
-		}
-		if values > MaxValues*maxDepth/MaxDepth {
-			return false, tooMany(r.lines.at(i), MaxValues)
 		}
 		hasContent, last = true, text[i]
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 // Span is a piece of a prose file that an agent acts on.
@@ -77,7 +79,7 @@ func (r *blockReader) hides(line string, number int) bool {
 func (r *blockReader) followRaw(text string, number int) {
 	text = strings.ToLower(text)
 	switch {
-	case number == 1 && strings.HasPrefix(strings.TrimLeft(text, "\ufeff"), "---"):
+	case number == 1 && strings.HasPrefix(strings.TrimLeft(text, decode.BOM), "---"):
 		r.rawUntil = "---"
 		return
 	case r.rawUntil == "\n" && text == "\n":

@@ -2,7 +2,6 @@ package parse
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -10,15 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
-// go-toml checks each key against those before it, so TOML has lower limits than JSON.
-const (
-	maxTOMLBytes = 1 << 20
-	maxTOMLKeys  = 10_000
-)
+const maxTOMLBytes = 1 << 20
 
 // TOML reads TOML 1.1. Keys come in the order of their lines.
 func TOML(data []byte) (*Document, error) {
@@ -26,21 +22,15 @@ func TOML(data []byte) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := &tomlReader{index: indexLines(text), lines: map[string]int{}, tables: map[string]int{}}
-	if err := reader.survey(text); err != nil {
+	var root map[string]any
+	if err := decode.TOML(text, &root, MaxValues); err != nil {
+		if !err.Limit {
+			err.Cause = "invalid TOML: " + err.Cause
+		}
 		return nil, err
 	}
-	var root map[string]any
-	if err := toml.Unmarshal(text, &root); err != nil {
-		failure := &Error{Cause: "invalid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
-		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
-			failure.Line, _ = decodeErr.Position()
-		}
-		if strings.Contains(failure.Cause, "nested more than") {
-			return nil, tooDeep(failure.Line)
-		}
-		return nil, failure
-	}
+	reader := &tomlReader{index: indexLines(text), lines: map[string]int{}, tables: map[string]int{}}
+	reader.survey(text)
 	document.Root = reader.convert(root, "", 1)
 	return document, nil
 }
@@ -49,84 +39,46 @@ type tomlReader struct {
 	index lineIndex
 	// lines holds the line of each key path, and tables the length so far of each array of tables.
 	lines, tables map[string]int
-	keys, values  int
 }
 
-// survey finds each key's line and enforces the limits. Syntax errors are left to the decoder.
-func (r *tomlReader) survey(text []byte) error {
+// survey finds each key's line.
+func (r *tomlReader) survey(text []byte) {
 	var parser unstable.Parser
 	parser.Reset(text)
-	table, tableDepth := "", 0
-	for parser.NextExpression() {
-		node := parser.Expression()
-		var err error
-		if node.Kind == unstable.KeyValue {
-			err = r.surveyPair(node, table, tableDepth)
+	for table := ""; parser.NextExpression(); {
+		if node := parser.Expression(); node.Kind == unstable.KeyValue {
+			r.surveyValue(node.Value(), r.surveyKey(node, table))
 		} else {
-			table, tableDepth, err = r.surveyKey(node, "", 0)
-		}
-		if err != nil {
-			return err
+			table = r.surveyKey(node, "")
 		}
 	}
-	return nil
 }
 
-func (r *tomlReader) surveyKey(node *unstable.Node, path string, depth int) (string, int, error) {
+func (r *tomlReader) surveyKey(node *unstable.Node, path string) string {
 	for parts := node.Key(); parts.Next(); {
 		line := r.index.at(int(parts.Node().Raw.Offset))
-		if depth++; depth > MaxDepth {
-			return "", 0, tooDeep(line)
-		}
 		path = childPath(path, string(parts.Node().Data))
 		if node.Kind == unstable.ArrayTable && parts.IsLast() {
 			r.tables[path]++
 		}
 		if count := r.tables[path]; count > 0 {
 			r.lines[path] = cmp.Or(r.lines[path], line)
-			path, depth = childPath(path, strconv.Itoa(count-1)), depth+1
+			path = childPath(path, strconv.Itoa(count-1))
 		}
-		if r.lines[path] == 0 {
-			r.lines[path] = line
-			if r.keys++; r.keys > maxTOMLKeys {
-				return "", 0, tooMany(line, maxTOMLKeys)
-			}
-		}
+		r.lines[path] = cmp.Or(r.lines[path], line)
 	}
-	return path, depth, nil
+	return path
 }
 
-func (r *tomlReader) surveyPair(node *unstable.Node, path string, depth int) error {
-	path, depth, err := r.surveyKey(node, path, depth)
-	if err != nil {
-		return err
-	}
-	return r.surveyValue(node.Value(), path, depth, r.lines[path])
-}
-
-func (r *tomlReader) surveyValue(node *unstable.Node, path string, depth, line int) error {
-	if depth > MaxDepth {
-		return tooDeep(line)
-	}
-	if r.values++; r.values > MaxValues {
-		return tooMany(line, MaxValues)
-	}
-	if node.Kind != unstable.Array && node.Kind != unstable.InlineTable {
-		return nil
-	}
+func (r *tomlReader) surveyValue(node *unstable.Node, path string) {
 	position := 0
 	for children := node.Children(); children.Next(); position++ {
-		var err error
-		if node.Kind == unstable.InlineTable {
-			err = r.surveyPair(children.Node(), path, depth)
+		if child := children.Node(); node.Kind == unstable.InlineTable {
+			r.surveyValue(child.Value(), r.surveyKey(child, path))
 		} else {
-			err = r.surveyValue(children.Node(), childPath(path, strconv.Itoa(position)), depth+1, line)
-		}
-		if err != nil {
-			return err
+			r.surveyValue(child, childPath(path, strconv.Itoa(position)))
 		}
 	}
-	return nil
 }
 
 // childPath names a key for finding its line. Long paths are cut, which can only cost a line number.
@@ -183,6 +135,6 @@ func floatText(f float64) (Type, string) {
 // TOMLKeyWork is what so many keys cost beyond their values, counted in values. The library checks each key
 // against those before it, up to the limit on keys.
 func TOMLKeyWork(keys int) int {
-	keys = min(keys, maxTOMLKeys)
+	keys = min(keys, decode.MaxTOMLKeys)
 	return keys * keys / 500
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/trustgate/trustgate/internal/decode"
 )
 
 const maxYAMLBytes = 1 << 20
@@ -32,7 +34,7 @@ type yamlReader struct {
 func (r *yamlReader) read(text []byte) error {
 	// The library builds its whole tree before we can count it.
 	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > MaxValues {
-		return tooMany(0, MaxValues)
+		return decode.TooMany(0, MaxValues)
 	}
 	// The library ends lines at these, as YAML 1.1 does. The agents' parsers do not.
 	if at := bytes.IndexAny(text, "\u0085\u2028\u2029"); at >= 0 {
@@ -66,7 +68,7 @@ func (r *yamlReader) syntaxError(err error) error {
 		_, cause, _ = strings.Cut(cause, ": ")
 	}
 	if strings.Contains(cause, "exceeded max depth") {
-		return tooDeep(r.lineOffset + line)
+		return decode.TooDeep(r.lineOffset + line)
 	}
 	return &Error{Line: r.lineOffset + line, Cause: "invalid YAML: " + cause}
 }
@@ -77,11 +79,11 @@ func (r *yamlReader) convert(node *yaml.Node, depth int) (*Value, error) {
 	r.bytes += len(node.Value)
 	switch {
 	case depth > MaxDepth:
-		return nil, tooDeep(line)
+		return nil, decode.TooDeep(line)
 	case r.values > MaxValues:
-		return nil, tooMany(line, MaxValues)
+		return nil, decode.TooMany(line, MaxValues)
 	case r.bytes > MaxBytes:
-		return nil, &Error{line, "its aliases expand past the limit of 2 MiB", true}
+		return nil, &Error{Line: line, Cause: "its aliases expand past the limit of 2 MiB", Limit: true}
 	case node.Style&yaml.TaggedStyle != 0 && !isCoreTag(node.ShortTag()):
 		return nil, &Error{Line: line, Cause: fmt.Sprintf("has the YAML tag %s, which may build or run anything", node.ShortTag())}
 	case node.Anchor != "" || node.Kind == yaml.AliasNode:

@@ -11,11 +11,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
 	"github.com/trustgate/trustgate/verify/internal/match"
@@ -25,10 +25,7 @@ import (
 const (
 	MaxSize    = 16 << 20
 	maxEntries = 100_000
-	maxDepth   = 32
 )
-
-const byteOrderMark = "\xef\xbb\xbf"
 
 type document struct {
 	Schema  int64    `toml:"schema"`
@@ -53,7 +50,7 @@ func (l *List) Index() ([]byte, error) { return liststore.Encode(l.Header, l.ent
 
 // Parse reads a list. Errors start with name and, where there is one, the line.
 func Parse(name string, data []byte) (*List, error) {
-	list, err := parse(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+	list, err := parse(decode.TrimBOM(data))
 	if located, ok := errors.AsType[lineError](err); ok && located.line > 0 {
 		return nil, fmt.Errorf("%s:%d: %w", name, located.line, located.error)
 	} else if err != nil {
@@ -71,10 +68,6 @@ func parse(data []byte) (*List, error) {
 	switch {
 	case len(data) > MaxSize:
 		return nil, fmt.Errorf("is larger than the limit of %s", statefile.Size(MaxSize))
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")), bytes.IndexByte(data[:min(len(data), 2)], 0) >= 0:
-		return nil, errors.New("is saved as UTF-16; save it as UTF-8")
-	case !utf8.Valid(data):
-		return nil, errors.New("is not UTF-8; save it as UTF-8")
 	case len(bytes.TrimSpace(data)) == 0:
 		return nil, errors.New("is empty; start a list with `trust allowlist init`")
 	}
@@ -83,8 +76,8 @@ func parse(data []byte) (*List, error) {
 		return nil, err
 	}
 	var doc document
-	if err := toml.Unmarshal(data, &doc); err != nil {
-		return nil, decodeError(err)
+	if err := decode.TOML(data, &doc, decode.MaxListValues); err != nil {
+		return nil, lineError{errors.New(err.Cause), err.Line}
 	}
 	list := &List{}
 	if key, err := doc.header(&list.Header); err != nil {
@@ -104,20 +97,6 @@ func parse(data []byte) (*List, error) {
 		}
 	}
 	return list, nil
-}
-
-func decodeError(err error) error {
-	decode, ok := errors.AsType[*toml.DecodeError](err)
-	if !ok {
-		return err
-	}
-	line, _ := decode.Position()
-	message := strings.TrimPrefix(decode.Error(), "toml: ")
-	// The library names Go types, which mean nothing to a list's author.
-	if key := decode.Key(); len(key) > 0 && (strings.Contains(message, "struct field") || strings.Contains(message, "listfile.")) {
-		message = key[len(key)-1] + " has a value of the wrong type"
-	}
-	return lineError{errors.New(message), line}
 }
 
 // header checks the top-level keys. With an error it returns the key at fault.
@@ -187,8 +166,8 @@ func (l *layout) lineAt(offset int) int { return 1 + bytes.Count(l.data[:offset]
 // locate reads the keys itself, since the decoder ignores their letter case and does not say where they are.
 func locate(data []byte) (*layout, error) {
 	l := &layout{data: data, keys: map[place]unstable.Range{}, counts: map[string]int{}}
-	if offset := tooDeep(data); offset >= 0 {
-		return nil, lineError{fmt.Errorf("is nested deeper than the limit of %d", maxDepth), l.lineAt(offset)}
+	if err := decode.MeasureTOML(data, decode.MaxListValues); err != nil {
+		return nil, lineError{errors.New(err.Cause), err.Line}
 	}
 	var parser unstable.Parser
 	parser.Reset(data)
@@ -226,7 +205,7 @@ func (l *layout) startEntry(table string, at unstable.Range) {
 // key returns a node's whole path, and notes if the format has no such key.
 func (l *layout) key(parent []string, node *unstable.Node) []string {
 	path := slices.Clone(parent)
-	for parts := node.Key(); parts.Next() && len(path) <= maxDepth; {
+	for parts := node.Key(); parts.Next(); {
 		name := string(parts.Node().Data)
 		known := "schema name serial expires mode covers contact allow deny"
 		switch {
@@ -273,43 +252,9 @@ func (l *layout) value(path []string, node *unstable.Node) {
 	}
 }
 
-// tooDeep returns the offset at which brackets nest too far for a recursive parser, or -1.
-func tooDeep(data []byte) int {
-	depth := 0
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; c {
-		case '[', '{':
-			if depth++; depth > maxDepth {
-				return i
-			}
-		case ']', '}':
-			depth = max(depth-1, 0)
-		case '#':
-			for i < len(data) && data[i] != '\n' {
-				i++
-			}
-		case '"', '\'':
-			quote := []byte{c}
-			if triple := []byte{c, c, c}; bytes.HasPrefix(data[i:], triple) {
-				quote = triple
-			}
-			for i += len(quote); i < len(data) && !bytes.HasPrefix(data[i:], quote); i++ {
-				if c == '"' && data[i] == '\\' {
-					i++
-				}
-			}
-			// A multi-line string may end in more than three quotes.
-			for len(quote) == 3 && i+1 < len(data) && data[i+1] == c {
-				i++
-			}
-		}
-	}
-	return -1
-}
-
 // Edit returns the list with new text for top-level values that it has, and all else as it was.
 func Edit(data []byte, values map[string]string) ([]byte, error) {
-	body, marked := bytes.CutPrefix(data, []byte(byteOrderMark))
+	body, marked := bytes.CutPrefix(data, []byte(decode.BOM))
 	for key, value := range values {
 		places, err := locate(body)
 		if err != nil {
@@ -322,7 +267,7 @@ func Edit(data []byte, values map[string]string) ([]byte, error) {
 		body = slices.Concat(body[:at.Offset], []byte(value), body[at.Offset+at.Length:])
 	}
 	if marked {
-		body = append([]byte(byteOrderMark), body...)
+		body = append([]byte(decode.BOM), body...)
 	}
 	return body, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
 	"github.com/trustgate/trustgate/verify/internal/match"
 )
@@ -51,7 +52,7 @@ func index(t *testing.T, text string) []byte {
 func TestAsPeopleSaveIt(t *testing.T) {
 	want := index(t, example)
 	for what, text := range map[string]string{
-		"a byte order mark": byteOrderMark + example,
+		"a byte order mark": decode.BOM + example,
 		"CRLF":              strings.ReplaceAll(example, "\n", "\r\n"),
 		"tabs":              strings.ReplaceAll(strings.ReplaceAll(example, " = ", "\t=\t"), "\n", "\n\t"),
 		"no final newline":  strings.TrimSpace(example),
@@ -79,9 +80,9 @@ func TestErrors(t *testing.T) {
 		{"", "list.toml: is empty"},
 		{"\xff\xfes\x00", "UTF-16"},
 		{"s\x00c\x00", "UTF-16"},
-		{header + "contact = \"\xe9\"", "not UTF-8"},
+		{header + "contact = \"\xe9\"", "list.toml:6: is not valid UTF-8"},
 		{header + "#" + strings.Repeat("x", MaxSize), "limit of 16 MiB"},
-		{header + "covers = " + strings.Repeat("[", 1<<20), "list.toml:6: is nested deeper"},
+		{header + "covers = " + strings.Repeat("[", 1<<20), "list.toml:6: nested deeper"},
 		{header + "contact = \"a", "list.toml:6: "},
 		{header + "serial = 43", "list.toml:6: "},
 		{"future = 1\nschema = 2", "list.toml:2: has schema 2"},

@@ -2,7 +2,6 @@
 package nodepkg
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/statefile"
 )
 
@@ -48,7 +48,7 @@ func read(dir string) (name string, commands map[string]string, err error) {
 		Name             string
 		Bin, Directories any
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), &manifest); err != nil {
+	if err := json.Unmarshal(decode.TrimBOM(data), &manifest); err != nil {
 		return "", nil, fmt.Errorf("%s: %w", file, err)
 	}
 	commands = map[string]string{}

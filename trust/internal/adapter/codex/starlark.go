@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
 
@@ -30,7 +31,7 @@ func parseRules(source string) ([]rule, error) {
 	if !utf8.ValidString(source) || strings.ContainsAny(p.rest, "\r\x00") {
 		return nil, p.fail("the file is not plain UTF-8 text")
 	}
-	if strings.HasPrefix(source, "\ufeff") {
+	if strings.HasPrefix(source, decode.BOM) {
 		return nil, p.fail("the file begins with a byte order mark, which Codex rejects")
 	}
 	var rules []rule

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/lockfile"
 )
@@ -98,7 +99,7 @@ func (s *Supplier) readCommitted(ctx context.Context, scratch, commit, name stri
 		return nil, fmt.Errorf("its %s is larger than the limit of %d MiB", name, maxManifest>>20)
 	}
 	text, err = s.git(ctx, scratch, "cat-file", "blob", commit+":"+name)
-	return []byte(strings.TrimPrefix(text, "\ufeff")), err
+	return []byte(decode.TrimBOM(text)), err
 }
 
 func (s *Supplier) resolveGit(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) (err error) {

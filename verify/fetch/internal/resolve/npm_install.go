@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/internal/nodepkg"
@@ -109,7 +109,7 @@ func readDependencies(dir, folder string) (npmDependencies, error) {
 	var dependencies npmDependencies
 	data, err := readWithin(dir, folder+"/package.json")
 	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), &dependencies)
+		err = json.Unmarshal(decode.TrimBOM(data), &dependencies)
 	}
 	if err != nil {
 		return dependencies, fmt.Errorf("cannot read %s/package.json: %w", folder, err)

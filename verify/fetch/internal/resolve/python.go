@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2"
-
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/lockfile"
 )
 
@@ -58,7 +57,7 @@ func (s *Supplier) resolvePythonTree(ctx context.Context, scratch string, wanted
 			}
 		}
 	}
-	if err := toml.Unmarshal(out, &lock); err != nil {
+	if err := decode.TOML(out, &lock, decode.MaxListValues); err != nil {
 		return fmt.Errorf("cannot read uv's answer: %w", err)
 	}
 	for _, found := range lock.Packages {
@@ -95,7 +94,7 @@ func (s *Supplier) projectRequirements(ctx context.Context, scratch, commit stri
 		}
 		Build struct{ Requires []string } `toml:"build-system"`
 	}
-	if err := toml.Unmarshal(data, &manifest); err != nil {
+	if err := decode.TOML(data, &manifest, decode.MaxValues); err != nil {
 		return nil, fmt.Errorf("cannot read its pyproject.toml: %w", err)
 	}
 	if manifest.Project.Name == "" || slices.Contains(manifest.Project.Dynamic, "dependencies") {
