@@ -36,7 +36,6 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		pruneCommand(),
 		logCommand(),
 		runCommand(),
-		sealedCommand(),
 		diffCommand(),
 		lockCommand(),
 		verifyCommand(),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -43,10 +44,11 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 				printReview(screen, report)
 				return exitFor(report)
 			}
-			if report, _, err = (ui.Prompt{Screen: screen, In: os.Stdin, Resolved: true}).Run(command.Context(), report, options); err != nil {
+			after, _, err := ui.Prompt{Screen: screen, In: os.Stdin, Resolved: true}.Run(command.Context(), report, options)
+			if err != nil {
 				return err
 			}
-			return exitFor(report)
+			return exitFor(cmp.Or(after, report))
 		},
 	}
 	addWorkspaceFlags(command, &options)

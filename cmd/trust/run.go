@@ -1,16 +1,23 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"os"
+
 	"github.com/spf13/cobra"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch"
+	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/isolation"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/watch/run"
 )
 
 func runCommand() *cobra.Command {
-	var options launch.Options
+	options := run.Options{Ask: ui.Ask, Notify: ui.Notify, Progress: os.Stderr}
+	var asJSON bool
 	command := &cobra.Command{
 		Use:   "run [flags] -- AGENT [ARG]...",
 		Short: "Check the workspace, start an agent, and keep watching",
@@ -32,8 +39,11 @@ The exit code is the agent's, or that of "trust check" if the gate stopped it. S
 			if command.Flags().Changed("expect") && options.Expect == "" {
 				return fault.New(fault.Usage, "--expect is empty; give it the digest that `trust check --json` prints")
 			}
-			options.Argv = args
-			return exitWith(launch.Run(command.Context(), options))
+			code, err := run.Agent(command.Context(), args, options)
+			if stopped, ok := errors.AsType[*run.StoppedError](err); ok {
+				return printStop(stopped, args[0], asJSON)
+			}
+			return exitWith(code, err)
 		},
 	}
 	flags := command.Flags()
@@ -43,21 +53,26 @@ The exit code is the agent's, or that of "trust check" if the gate stopped it. S
 	flags.BoolVar(&options.Seal, "seal", false, "make the config and the gate's state read-only for the agent (Linux, bubblewrap)")
 	flags.StringVar(&options.Expect, "expect", "", "accept the workspace if it has this `DIGEST`, with no receipt")
 	flags.StringSliceVar(&options.Agents, "agent", nil, "judge this `AGENT` (repeatable); the one that the command names is always judged")
-	flags.BoolVar(&options.JSON, "json", false, "if the gate stops the agent, print the decision as one JSON object")
+	flags.BoolVar(&asJSON, "json", false, "if the gate stops the agent, print the decision as one JSON object")
 	return command
 }
 
-func sealedCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     isolation.InitCommand + " DESCRIPTOR",
-		Short:   "Be the first process inside a seal",
-		Example: "  trust run --seal -- claude     starts this command itself",
-		Hidden:  true,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return exitWith(launch.RunSealed(command.Context(), args[0]))
-		},
+// printStop says why the gate stopped the agent.
+func printStop(stopped *run.StoppedError, agent string, asJSON bool) error {
+	if stopped.Report != nil && asJSON {
+		_ = cli.PrintJSON(os.Stdout, stopped.Report)
+	} else if stopped.Report != nil {
+		ui.NewScreen(os.Stderr).Check(stopped.Report)
 	}
+	hint := ""
+	if stopped.CanRestrict {
+		hint = "; `trust run --restricted -- " + safetext.Line(safetext.Command(agent)) + "` starts it without these"
+	}
+	fmt.Fprintln(os.Stderr, "trust:", stopped.Reason+hint)
+	if errors.Is(stopped, trust.ErrDenied) {
+		return cli.Exit(cli.ExitDeny)
+	}
+	return cli.Exit(cli.ExitReview)
 }
 
 func exitWith(code int, err error) error {

@@ -72,20 +72,14 @@ func Run(root *cobra.Command) (code int) {
 }
 
 func report(root *cobra.Command, err error) int {
-	code, message := fault.CodeOf(err), safetext.Redact(err.Error())
+	message := safetext.Redact(err.Error())
 	if wantsJSON(os.Args[1:]) {
 		_ = PrintError(root.OutOrStdout(), err)
 	} else {
 		// Later lines are indented, so that a line break in a file name cannot pass for our own output.
 		fmt.Fprintln(root.ErrOrStderr(), "trust: "+strings.ReplaceAll(safetext.Block(message), "\n", "\n  "))
 	}
-	switch code {
-	case fault.Changed:
-		return ExitReview
-	case fault.Denied, fault.Verification:
-		return ExitDeny
-	}
-	return ExitError
+	return fault.ExitCode(err)
 }
 
 // PrintError writes the JSON object that stands for an error.

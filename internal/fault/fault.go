@@ -41,6 +41,17 @@ func New(code Code, format string, args ...any) error {
 	return coded{fmt.Errorf(format, args...), code}
 }
 
+// ExitCode returns the exit status that err calls for.
+func ExitCode(err error) int {
+	switch CodeOf(err) {
+	case Changed:
+		return 1
+	case Denied, Verification:
+		return 3
+	}
+	return 2
+}
+
 // CodeOf returns the outermost code in err's chain, or Other.
 func CodeOf(err error) Code {
 	if c, ok := errors.AsType[coded](err); ok {

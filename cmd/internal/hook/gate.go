@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/lease"
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/checking"
+	"github.com/trustgate/trustgate/internal/lease"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"

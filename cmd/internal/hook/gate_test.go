@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/lease"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/lease"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )

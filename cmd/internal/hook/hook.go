@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/lease"
 	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/lease"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -35,10 +35,10 @@ func (r refusal) Error() string { return string(r) }
 // Run answers one call, given the arguments after `trust hook`, and returns the exit code.
 // It may replace the environment and leave a goroutine behind, so the process must end after it.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return run(ctx, decide, args, stdin, stdout, stderr)
+	return answerCall(ctx, decide, args, stdin, stdout, stderr)
 }
 
-func run(ctx context.Context, decide gate, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func answerCall(ctx context.Context, decide gate, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	f := flags{timeout: defaultTimeout}
 	set := f.set()
 	usageErr := set.Parse(args)

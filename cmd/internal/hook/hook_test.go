@@ -23,7 +23,7 @@ type outcome struct {
 
 func ask(t *testing.T, decide gate, input io.Reader, args ...string) outcome {
 	var stdout, stderr bytes.Buffer
-	code := run(t.Context(), decide, args, input, &stdout, &stderr)
+	code := answerCall(t.Context(), decide, args, input, &stdout, &stderr)
 	return outcome{code, stdout.String(), stderr.String()}
 }
 

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch"
 	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/watch/run"
 )
 
 //go:embed plugin.js
@@ -104,14 +104,7 @@ func (s Setup) has(a agent) bool {
 		slices.ContainsFunc(s.commands(a), func(command string) bool { return s.realProgram(command) != "" })
 }
 
-func (a agent) allCommands() []string {
-	for _, known := range launch.Agents() {
-		if known.Name == a.name {
-			return known.Commands
-		}
-	}
-	return nil
-}
+func (a agent) allCommands() []string { return run.Commands(a.name) }
 
 // commands returns the names that get a shim. Cursor's `agent` may well be some other program's name.
 func (s Setup) commands(a agent) []string {

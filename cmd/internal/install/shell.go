@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
 )
 
@@ -21,7 +21,7 @@ const (
 func (s Setup) ShimFolder() string { return filepath.Join(s.Dirs.Data(), "shims") }
 
 func (s Setup) shim(command string) string {
-	return "#!/bin/sh\n" + launch.ShimMarker + "\nexec " + safetext.Command(s.Program, "run", "--", command) + " \"$@\"\n"
+	return "#!/bin/sh\n" + safeenv.ShimMarker + "\nexec " + safetext.Command(s.Program, "run", "--", command) + " \"$@\"\n"
 }
 
 func (p *Plan) changeShims(a agent) error {
@@ -31,7 +31,7 @@ func (p *Plan) changeShims(a agent) error {
 	}
 	for _, command := range commands {
 		path, what := filepath.Join(p.setup.ShimFolder(), command), "a shim that starts "+command+" through `trust run`"
-		if err := p.changeOwnFile(path, what, launch.ShimMarker, p.setup.shim(command)); err != nil {
+		if err := p.changeOwnFile(path, what, safeenv.ShimMarker, p.setup.shim(command)); err != nil {
 			return err
 		}
 	}

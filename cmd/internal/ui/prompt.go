@@ -31,31 +31,31 @@ type Choice struct{ Key, Label string }
 var errQuit = errors.New("quit")
 
 // Run shows a report, asks, and stores the approval if one is given. It returns the decision that then holds,
-// and the key of the extra choice if the person took one.
+// which is nil if nothing was approved, and the key of the extra choice if the person took one.
 func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Options) (_ *trust.Report, extra string, err error) {
 	if !p.Resolved {
 		resolved, err := pinned.Resolve(ctx, report, false, p.Out)
 		if err != nil {
-			return report, "", err
+			return nil, "", err
 		}
 		report = resolved
 	}
 	p.Review(report)
 	rows := rowsOf(report)
 	if len(rows) == 0 {
-		return report, "", nil
+		return nil, "", nil
 	}
 	approval := trust.Approval{Options: options, Digest: report.Digest, Reviewed: report}
 	if extra, err = p.ask(report, rows, &approval); errors.Is(err, errQuit) {
 		p.println("Nothing was approved.")
-		return report, "", nil
+		return nil, "", nil
 	}
 	if extra != "" || err != nil {
-		return report, extra, err
+		return nil, extra, err
 	}
 	after, err := trust.Approve(ctx, filepath.Join(report.Root, filepath.FromSlash(report.Start)), approval)
 	if err != nil {
-		return report, "", err
+		return nil, "", err
 	}
 	p.Approved(after)
 	// The approval stands either way, and the first start tries again.

@@ -1,36 +1,32 @@
 //go:build linux || darwin
 
-package launch
+package run
 
 import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch/process"
-	"github.com/trustgate/trustgate/cmd/internal/launch/seal"
-	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/watch"
+	"github.com/trustgate/trustgate/watch/internal/process"
+	"github.com/trustgate/trustgate/watch/internal/seal"
 )
 
 // supervisor stands between a running agent and its workspaces.
 type supervisor struct {
-	*run
+	*session
 	job *process.Job
 	// changes delivers the watchers' events, until stopWatching is called.
 	changes      chan change
 	stopWatching context.CancelFunc
 	breaches     <-chan seal.Breach
-	// held keeps notices until the agent has left the screen.
-	held bytes.Buffer
 }
 
 type change struct {
@@ -39,7 +35,7 @@ type change struct {
 }
 
 // start runs the agent to its end.
-func (r *run) start(ctx context.Context, program string) (int, error) {
+func (r *session) start(ctx context.Context, program string) (int, error) {
 	argv, env, release := r.command()
 	defer release()
 	defer r.releasePins()
@@ -47,7 +43,7 @@ func (r *run) start(ctx context.Context, program string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	s := &supervisor{run: r}
+	s := &supervisor{session: r}
 	// Watching begins first, so that no change falls between the decision and the start.
 	first := s.watch(ctx)
 	defer func() { s.stopWatching() }()
@@ -58,20 +54,20 @@ func (r *run) start(ctx context.Context, program string) (int, error) {
 		if !c.Report.Allowed() {
 			return 0, r.refuse(c.Report, "did not start "+r.name+", since the workspace changed after it was checked")
 		}
-		r.notify(os.Stderr, append(c.Report.Notices, c.Notice)...)
+		r.notify(append(c.Report.Notices, c.Notice)...)
 	}
 	if err := s.spawn(program, argv, env); err != nil {
 		return 0, err
 	}
-	stopped := s.supervise(ctx)
+	showHeld := s.holdMessages()
+	end := s.supervise(ctx)
 	code := s.job.Close()
 	if r.sealed() {
 		// A program can type into its own terminal, and the shell would run that outside the seal.
 		r.terminal.DropInput()
 	}
-	_, _ = s.held.WriteTo(os.Stderr)
-	if stopped != nil {
-		return 0, stopped()
+	if showHeld(); end != nil {
+		return end()
 	}
 	s.lookBack(ctx)
 	return code, nil
@@ -131,7 +127,7 @@ func (w *workspace) sinceStart() trust.Options {
 }
 
 // ending explains why the gate ended the agent. It is called once the terminal is usable again.
-type ending func() error
+type ending func() (int, error)
 
 // supervise returns when the agent has gone, with nil if it went by itself.
 func (s *supervisor) supervise(ctx context.Context) (end ending) {
@@ -152,7 +148,7 @@ func (s *supervisor) supervise(ctx context.Context) (end ending) {
 		case c := <-s.changes:
 			if c.Report.Allowed() {
 				s.updatePins(ctx, c)
-				s.notify(s.notices(), append(c.Report.Notices, c.Notice)...)
+				s.notify(append(c.Report.Notices, c.Notice)...)
 			} else {
 				end = s.settle(ctx, []change{c})
 			}
@@ -162,11 +158,28 @@ func (s *supervisor) supervise(ctx context.Context) (end ending) {
 	return end
 }
 
-func (s *supervisor) notices() io.Writer {
-	if s.job.HasScreen() {
-		return &s.held
+// holdMessages keeps back what would be lost on the agent's screen, until show is called.
+func (s *supervisor) holdMessages() (show func()) {
+	notify, progress := s.Notify, s.Progress
+	var notices []Notice
+	var lines bytes.Buffer
+	s.Notify = func(notice Notice) {
+		if s.job.HasScreen() {
+			notices = append(notices, notice)
+		} else {
+			notify(notice)
+		}
 	}
-	return os.Stderr
+	if s.job.HasScreen() {
+		s.Progress = &lines
+	}
+	return func() {
+		s.Notify, s.Progress = notify, progress
+		_, _ = lines.WriteTo(progress)
+		for _, notice := range notices {
+			notify(notice)
+		}
+	}
 }
 
 // settle pauses the agent, and resumes it once every workspace is acceptable again.
@@ -184,17 +197,13 @@ func (s *supervisor) settle(ctx context.Context, changes []change) ending {
 				return nil
 			}
 			c := changes[at]
-			if prompt == nil && (c.Err != nil || c.Report.Decision == trust.Review) {
-				prompt = s.job.Prompt()
-			}
-			if prompt == nil || c.Err == nil && c.Report.Decision != trust.Review {
+			if c.Err == nil && c.Report.Decision != trust.Review {
 				return s.endFor(c)
 			}
-			fmt.Fprintf(prompt, "trust: paused %s, since its workspace has changed.\n", s.name)
-			if len(unstoppable) > 0 {
-				fmt.Fprintf(prompt, "These of its processes did not stop: %v\n", unstoppable)
+			if prompt == nil && s.Ask != nil {
+				prompt = s.job.Prompt()
 			}
-			if end := s.ask(ctx, prompt, c); end != nil {
+			if end := s.askAbout(ctx, c, prompt, unstoppable); end != nil {
 				return end
 			}
 		}
@@ -212,42 +221,42 @@ func (s *supervisor) settle(ctx context.Context, changes []change) ending {
 	return nil
 }
 
-// ask returns nil when the workspaces are worth another look.
-func (s *supervisor) ask(ctx context.Context, prompt *process.Prompt, c change) ending {
-	again := false
-	if c.Err == nil {
-		var result choice
-		result, c.Err = reviewChange(ctx, c.workspace, c.Report, prompt)
-		if again = result != choseQuit; result == choseApproved {
-			c.Err = s.afterApproval(ctx, c.workspace)
+// askAbout returns nil when the workspaces are worth another look. The prompt is nil if there is no terminal.
+func (s *supervisor) askAbout(ctx context.Context, c change, prompt *process.Prompt, unstoppable []int) ending {
+	intro := fmt.Sprintf("Paused %s, since its workspace has changed.\n", s.name)
+	if len(unstoppable) > 0 {
+		intro += fmt.Sprintf("These of its processes did not stop: %v\n", unstoppable)
+	}
+	ask := func(question Question) (Answer, error) {
+		if prompt != nil {
+			question.Terminal = prompt
 		}
+		question.Text, intro = strings.TrimSpace(intro+question.Text), ""
+		return s.ask(ctx, question)
+	}
+	var answer Answer
+	if c.Err == nil {
+		answer, c.Err = s.reviewChange(ctx, c, ask)
 	}
 	if c.Err != nil {
-		again = ask(prompt, safetext.Redact(c.Err.Error()), "[t]ry again  [q]uit") == "t"
+		answer, _ = ask(Question{Kind: Retry, Text: safetext.Redact(c.Err.Error())})
 	}
 	switch {
-	case prompt.Interrupted != nil:
-		return func() error { return cli.Exit(128 + int(prompt.Interrupted.(syscall.Signal))) }
-	case again:
+	case prompt != nil && prompt.Interrupted != nil:
+		return func() (int, error) { return 128 + int(prompt.Interrupted.(syscall.Signal)), nil }
+	case answer == CheckAgain:
 		return nil
 	}
 	return s.endFor(c)
 }
 
-func (s *supervisor) afterApproval(_ context.Context, _ *workspace) error {
-	if s.sealed() {
-		s.notify(&s.held, "the seal kept the config from the start of this run; the next start loads what you approved")
-	}
-	return nil
-}
-
 func (s *supervisor) endFor(c change) ending {
-	return func() error {
+	return func() (int, error) {
 		if c.Err == nil {
-			return s.refuse(c.Report, "ended "+s.name+", since its workspace changed")
+			return 0, s.refuse(c.Report, "ended "+s.name+", since its workspace changed")
 		}
 		s.logBlock(c.report, "ended "+s.name+", since no decision could be made")
-		return fmt.Errorf("ended %s, since no decision could be made: %w", s.name, c.Err)
+		return 0, fmt.Errorf("ended %s, since no decision could be made: %w", s.name, c.Err)
 	}
 }
 
@@ -268,14 +277,13 @@ func (s *supervisor) pendingBreach() ending {
 
 func (s *supervisor) onBreach(breach seal.Breach) ending {
 	if !breach.Exposed {
-		s.notify(s.notices(), breach.Path+" was replaced from outside the seal; from then on it is watched, but not read-only")
+		s.notify(breach.Path + " was replaced from outside the seal; from then on it is watched, but not read-only")
 		return nil
 	}
-	return func() error {
-		outcome := "ended " + s.name + ", since " + breach.Path + " was replaced, and the seal no longer covers it"
-		s.notify(os.Stderr, outcome+"; look at it, then start again")
-		s.logBlock(s.workspaces[0].report, outcome)
-		return cli.Exit(cli.ExitReview)
+	return func() (int, error) {
+		reason := "ended " + s.name + ", since " + safetext.Line(breach.Path) + " was replaced, and the seal no longer covers it"
+		s.logBlock(s.workspaces[0].report, reason)
+		return 0, &StoppedError{Reason: reason + "; look at it, then start again"}
 	}
 }
 
@@ -286,12 +294,11 @@ func (s *supervisor) lookBack(ctx context.Context) {
 		report, err := trust.Check(ctx, w.dir, w.sinceStart())
 		switch {
 		case err != nil:
-			s.notify(os.Stderr, safetext.Redact(err.Error()))
+			s.notify(safetext.Redact(err.Error()))
 		case report.Allowed():
-			s.notify(os.Stderr, report.Notices...)
+			s.notify(report.Notices...)
 		default:
-			fmt.Fprintf(os.Stderr, "trust: %s has exited, and its workspace has changed\n", s.name)
-			printDecision(report)
+			s.Notify(Notice{Text: s.name + " has exited, and its workspace has changed", Report: report})
 		}
 	}
 }

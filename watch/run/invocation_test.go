@@ -1,6 +1,6 @@
 //go:build unix
 
-package launch
+package run
 
 import (
 	"os"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
@@ -161,17 +162,17 @@ func TestOnlyAsksForHelp(t *testing.T) {
 
 func TestLookPath(t *testing.T) {
 	base := tree(t, map[string]string{
-		"shims/agent": "#!/bin/sh\n" + ShimMarker + "\n", "repo/bin/agent": "", "repo/bin/local": "", "bin/agent": "", "link": "-> repo/bin",
+		"shims/agent": "#!/bin/sh\n" + safeenv.ShimMarker + "\n", "repo/bin/agent": "", "repo/bin/local": "", "bin/agent": "", "link": "-> repo/bin",
 	})
 	t.Chdir(base)
 	t.Setenv("PATH", strings.ReplaceAll("@/shims:repo/bin:@/repo/bin:@/link:@/bin", "@", base))
 	for name, want := range map[string]string{"agent": "bin/agent", "shims/agent": "bin/agent", "repo/bin/local": "repo/bin/local"} {
-		if got, err := LookPath(name, base+"/repo"); err != nil || got != filepath.Join(base, want) {
+		if got, err := lookPath(name, base+"/repo"); err != nil || got != filepath.Join(base, want) {
 			t.Errorf("%s: %q, error %v; want %s", name, got, err, want)
 		}
 	}
 	for name, want := range map[string]string{"local": "the repository could supply", "absent": "not on PATH", "./absent": "no such file"} {
-		if _, err := LookPath(name, base+"/repo"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := lookPath(name, base+"/repo"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want %q", name, err, want)
 		}
 	}

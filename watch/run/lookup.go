@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"bytes"
@@ -10,17 +10,15 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
-// ShimMarker, near the top of a file, marks it as a script that only calls back into `trust run`.
-const ShimMarker = "# trustgate shim"
-
-// LookPath finds the program that name stands for. It passes over our own shims, and over whatever PATH
+// lookPath finds the program that name stands for. It passes over our own shims, and over whatever PATH
 // would find in the workspaces at roots: a repository must not get to supply the agent. A name with a
 // folder in it is the user's own choice, and is taken as it is.
-func LookPath(name string, roots ...string) (string, error) {
+func lookPath(name string, roots ...string) (string, error) {
 	if filepath.Base(name) != name {
 		path, err := exec.LookPath(name)
 		if err != nil {
@@ -64,7 +62,7 @@ func isShim(path string) bool {
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, 512))
-	return bytes.Contains(head, []byte(ShimMarker))
+	return bytes.Contains(head, []byte(safeenv.ShimMarker))
 }
 
 // withVariables returns env with each NAME=value in place of any earlier value.

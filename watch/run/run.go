@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"context"
@@ -9,31 +9,41 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch/process"
-	"github.com/trustgate/trustgate/cmd/internal/launch/seal"
-	"github.com/trustgate/trustgate/cmd/internal/lease"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/lease"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
-	"github.com/trustgate/trustgate/watch/pinned"
+	"github.com/trustgate/trustgate/watch/internal/process"
+	"github.com/trustgate/trustgate/watch/internal/seal"
+	"github.com/trustgate/trustgate/watch/internal/server"
 )
 
-// Options are the arguments of `trust run`.
+// Options say how to run an agent. With the zero value, it starts only if all is approved, and nothing is asked.
 type Options struct {
-	// Argv is the agent's command line.
-	Argv []string
-	// Agents are judged as well as the one that Argv names.
-	Agents           []string
-	Expect           string
-	Restricted, Seal bool
-	// JSON prints a refusal on standard output, as `trust check --json` does.
-	JSON bool
+	// Agents are judged as well as the one that the command names.
+	Agents []string
+	// Expect accepts the workspace if it has this digest, with no receipt.
+	Expect string
+	// Restricted starts the agent without what is unapproved, declined or denied.
+	Restricted bool
+	// Seal makes the config and the gate's state read-only for the agent. It needs Linux and bubblewrap. The first
+	// process inside the seal is a copy of this program, which this package takes over before main begins.
+	Seal bool
+
+	// Ask puts a question to the user. It should return soon after ctx ends, or the question's terminal does.
+	Ask func(ctx context.Context, question Question) (Answer, error)
+	// Notify tells the user something. While the agent has the screen, notices wait until it has ended.
+	Notify func(Notice)
+	// Progress receives lines about packages that are being installed. They wait as notices do.
+	Progress io.Writer
 }
 
-// run is one start of an agent. All that it says goes to standard error or the terminal.
-type run struct {
+// session is one start of an agent.
+type session struct {
 	Options
 	invocation
+	argv []string
 	// name is the agent as messages call it.
 	name       string
 	dirs       userdir.Dirs
@@ -55,24 +65,33 @@ type workspace struct {
 	// report is the decision that the agent runs on.
 	report *trust.Report
 	// pins holds the agent to the pins of that decision.
-	pins *pinned.Session
+	pins *server.Session
 }
 
-// Run starts the agent if the gate lets it, and returns the exit status for this process. When the gate
-// stops the agent, the error is a cli.Exit or says why it could not decide.
-func Run(ctx context.Context, options Options) (int, error) {
+// Agent runs the command line argv in the current folder, if the gate lets it, and returns its exit status as a shell
+// would. When the gate stops the agent, the error is a [*StoppedError], or says why it could not decide.
+func Agent(ctx context.Context, argv []string, options Options) (int, error) {
+	if len(argv) == 0 || argv[0] == "" {
+		return 0, fault.New(fault.Usage, "name the agent to start")
+	}
+	if options.Notify == nil {
+		options.Notify = func(Notice) {}
+	}
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
 	cwd, err := os.Getwd()
 	if err != nil {
 		return 0, fmt.Errorf("cannot find the current folder: %w; change to another", err)
 	}
-	if onlyAsksForHelp(options.Argv) {
-		return passThrough(options.Argv, cwd)
+	if onlyAsksForHelp(argv) {
+		return passThrough(argv, cwd)
 	}
-	r := &run{Options: options, name: safetext.Line(filepath.Base(options.Argv[0])), cwd: cwd, said: map[string]bool{}}
+	r := &session{Options: options, argv: argv, name: safetext.Line(filepath.Base(argv[0])), cwd: cwd, said: map[string]bool{}}
 	if r.dirs, err = userdir.Current(); err != nil {
 		return 0, err
 	}
-	if r.invocation, err = parseInvocation(options.Argv, cwd); err != nil {
+	if r.invocation, err = parseInvocation(argv, cwd); err != nil {
 		return 0, err
 	}
 	r.terminal = process.OpenTerminal()
@@ -83,7 +102,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 		return 0, err
 	}
 	// Nobody should sit through a review for an agent that cannot start.
-	program, err := LookPath(r.Argv[0], r.foreignRoots()...)
+	program, err := lookPath(r.argv[0], r.foreignRoots()...)
 	if err == nil && r.Seal {
 		err = r.needSeal()
 	}
@@ -93,21 +112,18 @@ func Run(ctx context.Context, options Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	r.Argv = slices.Insert(r.Argv, 1, r.daemonArgs(ctx, program)...)
+	r.argv = slices.Insert(r.argv, 1, r.daemonArgs(ctx, program)...)
 	return r.start(ctx, program)
 }
 
 // passThrough answers --version and --help with no decision. Some agents read config even for those, so
 // it runs where there is none.
 func passThrough(argv []string, cwd string) (int, error) {
-	program, err := LookPath(argv[0], repositoryOf(cwd)...)
+	program, err := lookPath(argv[0], repositoryOf(cwd)...)
 	if err != nil {
 		return 0, err
 	}
-	if err := os.Chdir(nowhere(cwd)); err != nil {
-		return 0, err
-	}
-	return process.Replace(program, argv, withVariables(os.Environ(), "PWD="+nowhere(cwd)))
+	return process.Run(program, argv, withVariables(os.Environ(), "PWD="+nowhere(cwd)), nowhere(cwd))
 }
 
 // repositoryOf returns the git root at or above dir, if there is one and it does not hold the home folder.
@@ -131,7 +147,7 @@ func likelyRoots(dir string) []string {
 }
 
 // foreignRoots returns the workspaces whose files are not simply the user's own.
-func (r *run) foreignRoots() []string {
+func (r *session) foreignRoots() []string {
 	roots := repositoryOf(r.cwd)
 	for _, w := range r.workspaces {
 		if !r.dirs.OwnsWorkspace(w.report.Root) {
@@ -142,7 +158,7 @@ func (r *run) foreignRoots() []string {
 }
 
 // judgedAgents always includes the agent that is started. Nil stands for the user's default.
-func (r *run) judgedAgents() []string {
+func (r *session) judgedAgents() []string {
 	if r.agent.Name == "" || r.wrapped && len(r.Agents) == 0 {
 		return r.Agents
 	}
@@ -153,7 +169,7 @@ func (r *run) judgedAgents() []string {
 }
 
 // decideAll checks each folder, against each config of the user's that the arguments bring into play.
-func (r *run) decideAll(ctx context.Context) error {
+func (r *session) decideAll(ctx context.Context) error {
 	for i, dir := range r.folders {
 		for _, userConfig := range append([]string{r.userConfig}, r.profiles...) {
 			w := &workspace{dir: dir, options: trust.Options{Agents: r.judgedAgents(), UserConfig: userConfig}}
@@ -170,7 +186,7 @@ func (r *run) decideAll(ctx context.Context) error {
 }
 
 // decide checks a workspace afresh.
-func (r *run) decide(ctx context.Context, w *workspace) error {
+func (r *session) decide(ctx context.Context, w *workspace) error {
 	report, err := trust.Check(ctx, w.dir, w.options)
 	if err != nil {
 		return err
@@ -193,13 +209,13 @@ func (r *run) decide(ctx context.Context, w *workspace) error {
 	return nil
 }
 
-func (r *run) sealed() bool {
+func (r *session) sealed() bool {
 	return r.Seal || len(r.restriction.hidden) > 0 && !r.restriction.byFlags
 }
 
 // command returns the agent's arguments and environment. Call release when it has ended.
-func (r *run) command() (argv, env []string, release func()) {
-	argv = slices.Concat(r.Argv[:1], r.restriction.args, r.Argv[1:])
+func (r *session) command() (argv, env []string, release func()) {
+	argv = slices.Concat(r.argv[:1], r.restriction.args, r.argv[1:])
 	// OpenCode and Kilo work in the folder that PWD names, also when it is not the current one.
 	env = withVariables(os.Environ(), slices.Concat([]string{"PWD=" + r.cwd}, r.agent.env, r.restriction.env)...)
 	first := r.workspaces[0]
@@ -209,20 +225,10 @@ func (r *run) command() (argv, env []string, release func()) {
 	held, err := lease.Hold(r.dirs, r.agent.Name, r.folders...)
 	if err != nil {
 		// A fresh container may have no state folder to write to, and then it has no installed hooks either.
-		r.notify(os.Stderr, err.Error())
+		r.notify(err.Error())
 		return argv, env, func() {}
 	}
 	return argv, withVariables(env, held.Env()), held.Release
-}
-
-// notify gives each notice once.
-func (r *run) notify(out io.Writer, notices ...string) {
-	for _, notice := range notices {
-		if notice != "" && !r.said[notice] {
-			r.said[notice] = true
-			fmt.Fprintln(out, "trust:", safetext.Line(notice))
-		}
-	}
 }
 
 // listed joins a few names, and counts the rest.

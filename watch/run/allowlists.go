@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 
 // syncStaleLists refreshes the allowlists that are due. A failure is only a warning: the decision that
 // follows applies the last good list, and fails by itself if there is none.
-func (r *run) syncStaleLists(ctx context.Context) {
+func (r *session) syncStaleLists(ctx context.Context) {
 	lists, _ := allowlist.Subscriptions(allowlist.Options{Internal: r.dirs})
 	if !slices.ContainsFunc(lists, func(list allowlist.Subscription) bool { return list.Due }) {
 		return
@@ -31,14 +31,14 @@ func (r *run) syncStaleLists(ctx context.Context) {
 	}
 	command, err := companion.Command(ctx, companion.Environment(r.dirs, env), "allowlist", "sync", "--stale", "--json")
 	if err != nil {
-		r.notify(os.Stderr, "an allowlist is due for a sync, but "+err.Error())
+		r.notify("an allowlist is due for a sync, but " + err.Error())
 		return
 	}
 	out, err := command.Output()
 	var reply struct{ Error struct{ Message string } }
 	if json.Unmarshal(out, &reply) == nil && reply.Error.Message != "" {
-		r.notify(os.Stderr, strings.Split(reply.Error.Message, "\n")...)
+		r.notify(strings.Split(reply.Error.Message, "\n")...)
 	} else if err != nil {
-		r.notify(os.Stderr, "cannot sync the allowlists: "+err.Error())
+		r.notify("cannot sync the allowlists: " + err.Error())
 	}
 }

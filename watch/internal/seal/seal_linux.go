@@ -15,12 +15,12 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch/process"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/isolation"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/watch/internal/process"
 )
 
 // Seal is a running program's mounts.

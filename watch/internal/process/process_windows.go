@@ -11,12 +11,13 @@ import (
 	"golang.org/x/term"
 )
 
-// Replace runs the program in our place and returns its exit status.
-func Replace(path string, argv, env []string) (int, error) {
+// Run runs a program in the folder dir, and returns its exit status.
+func Run(path string, argv, env []string, dir string) (int, error) {
 	// The console sends Ctrl-C to the program as well.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	command := exec.Command(path, argv[1:]...)
 	command.Env, command.Stdin, command.Stdout, command.Stderr = env, os.Stdin, os.Stdout, os.Stderr
+	command.Dir = dir
 	err := command.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode(), nil

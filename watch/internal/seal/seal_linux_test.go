@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch/process"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/isolation"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/watch/internal/process"
 )
 
 // TestMain stands in for the command inside the seal.

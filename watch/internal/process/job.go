@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime"
 	"syscall"
@@ -63,7 +64,7 @@ func Start(path string, argv, env []string, terminal *Terminal) (*Job, error) {
 	runtime.LockOSThread()
 	adoptOrphans()
 	j := &Job{Signals: make(chan os.Signal, 16), terminal: terminal, endRedraw: func() {}}
-	j.listen()
+	notifyUnlessIgnored(j.Signals, append(Relayed(), unix.SIGTSTP, unix.SIGWINCH, unix.SIGCHLD, unix.SIGCONT)...)
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(attributes)
 	// In a pipeline the terminal stays with our neighbours, such as a pager, until the program asks for it.
@@ -85,11 +86,11 @@ func Start(path string, argv, env []string, terminal *Terminal) (*Job, error) {
 	return j, nil
 }
 
-func (j *Job) listen() {
-	for _, s := range append(Relayed(), unix.SIGTSTP, unix.SIGWINCH, unix.SIGCHLD, unix.SIGCONT) {
-		// A signal that nohup or a shell set to be ignored must stay so for the program.
+// notifyUnlessIgnored leaves a signal that nohup or a shell set to be ignored that way, so that the program inherits it.
+func notifyUnlessIgnored(c chan os.Signal, signals ...os.Signal) {
+	for _, s := range signals {
 		if !signal.Ignored(s) {
-			signal.Notify(j.Signals, s)
+			signal.Notify(c, s)
 		}
 	}
 }
@@ -277,7 +278,26 @@ func ExitCode(status unix.WaitStatus) int {
 	return status.ExitStatus()
 }
 
-// Replace turns this process into the program.
-func Replace(path string, argv, env []string) (int, error) {
-	return 0, fmt.Errorf("cannot start %s: %w", path, syscall.Exec(path, argv, env))
+// Run runs a program in the folder dir, in our own process group, and returns its exit status.
+func Run(path string, argv, env []string, dir string) (int, error) {
+	command := &exec.Cmd{Path: path, Args: argv, Env: env, Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	signals := make(chan os.Signal, 16)
+	notifyUnlessIgnored(signals, Relayed()...)
+	defer signal.Stop(signals)
+	if err := command.Start(); err != nil {
+		return 0, fmt.Errorf("cannot start %s: %w", path, err)
+	}
+	done := make(chan error, 1)
+	go func() { done <- command.Wait() }()
+	for {
+		select {
+		case received := <-signals:
+			_ = command.Process.Signal(received)
+		case err := <-done:
+			if command.ProcessState == nil {
+				return 0, err
+			}
+			return ExitCode(unix.WaitStatus(command.ProcessState.Sys().(syscall.WaitStatus))), nil
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 // invocation is what a command line will make an agent load. Where a word could be read in two ways,
 // it holds the folders of both readings.
 type invocation struct {
-	// agent is the zero Agent for a command that we do not know.
-	agent Agent
+	// agent is the zero agent for a command that we do not know.
+	agent agent
 	// wrapped is set when another program starts the agent, and may change its folder or arguments.
 	wrapped    bool
 	subcommand string
@@ -35,7 +35,7 @@ type invocation struct {
 type namedPath struct{ by, path string }
 
 // agentFor finds the agent that a command or an npm package spec names.
-func agentFor(word string) (Agent, bool) {
+func agentFor(word string) (agent, bool) {
 	spec := word
 	if at := strings.LastIndexByte(word, '@'); at > 0 {
 		spec = word[:at]
@@ -44,12 +44,12 @@ func agentFor(word string) (Agent, bool) {
 	if extension := filepath.Ext(command); slices.Contains(words(".exe .cmd .bat .js"), extension) {
 		command = strings.TrimSuffix(command, extension)
 	}
-	for _, a := range Agents() {
+	for _, a := range knownAgents() {
 		if slices.Contains(a.Commands, command) || slices.Contains(a.packages, spec) {
 			return a, true
 		}
 	}
-	return Agent{}, false
+	return agent{}, false
 }
 
 // onlyAsksForHelp reports whether argv is a known agent, perhaps a subcommand, and a help or version flag.
@@ -66,7 +66,7 @@ func onlyAsksForHelp(argv []string) bool {
 }
 
 // isShortHelp keeps -v from passing for an agent in which it means verbose.
-func (a Agent) isShortHelp(flag string) bool {
+func (a agent) isShortHelp(flag string) bool {
 	if a.Name == "codex" || a.Name == "codewhale" {
 		return flag != "-v"
 	}
@@ -160,7 +160,7 @@ func codexProfile(name string) string {
 }
 
 // honours reports whether the argument called by is the one that moves this subcommand.
-func (a Agent) honours(by, subcommand string, bareWords int) bool {
+func (a agent) honours(by, subcommand string, bareWords int) bool {
 	switch {
 	case !a.positionalFolder:
 		return true
@@ -200,7 +200,7 @@ type scanned struct {
 	doubts int
 }
 
-func (a Agent) scan(args []string) scanned {
+func (a agent) scan(args []string) scanned {
 	s := scanned{values: map[role][]namedPath{}, flags: map[role]string{}}
 	isValue := func(i int) bool { return i < len(args) && (args[i] == "-" || !strings.HasPrefix(args[i], "-")) }
 	for i := 0; i < len(args); i++ {
@@ -245,7 +245,7 @@ func (a Agent) scan(args []string) scanned {
 }
 
 // readFlag finds the flag in --name, --name=value, -x, -xvalue, -x=value or a group such as -pw.
-func (a Agent) readFlag(word string) (name string, r role, value string, known bool) {
+func (a agent) readFlag(word string) (name string, r role, value string, known bool) {
 	if strings.HasPrefix(word, "--") {
 		name, value, _ = strings.Cut(word, "=")
 		r, known = a.roleOf(name)
@@ -263,7 +263,7 @@ func (a Agent) readFlag(word string) (name string, r role, value string, known b
 	return name, roleSwitch, "", known
 }
 
-func (a Agent) roleOf(name string) (role, bool) {
+func (a agent) roleOf(name string) (role, bool) {
 	// The yargs parser also accepts --adminPolicy for --admin-policy.
 	fold := func(s string) string {
 		if rest, long := strings.CutPrefix(s, "--"); long {

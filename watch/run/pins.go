@@ -1,20 +1,19 @@
 //go:build linux || darwin
 
-package launch
+package run
 
 import (
 	"context"
-	"os"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/watch/pinned"
+	"github.com/trustgate/trustgate/watch/internal/server"
 )
 
 // holdToPins verifies the approved packages, and returns the environment in which the agent gets them.
-func (r *run) holdToPins(ctx context.Context, env []string) (_ []string, err error) {
+func (r *session) holdToPins(ctx context.Context, env []string) (_ []string, err error) {
 	for _, w := range r.workspaces {
-		if w.pins, err = pinned.Prepare(ctx, w.report, os.Stderr); err != nil {
+		if w.pins, err = server.Prepare(ctx, w.report, r.Progress); err != nil {
 			if fault.CodeOf(err) == fault.Verification {
 				r.logBlock(w.report, "did not start "+r.name+", since a package failed verification")
 			}
@@ -25,13 +24,13 @@ func (r *run) holdToPins(ctx context.Context, env []string) (_ []string, err err
 	return env, nil
 }
 
-func (r *run) releasePins() {
+func (r *session) releasePins() {
 	for _, w := range r.workspaces {
 		if w.pins == nil {
 			continue
 		}
 		if err := w.pins.Close(); err != nil {
-			r.notify(os.Stderr, safetext.Redact(err.Error()))
+			r.notify(safetext.Redact(err.Error()))
 		}
 	}
 }
@@ -39,8 +38,8 @@ func (r *run) releasePins() {
 // updatePins follows decisions that allow. A failure is only told: a shim verifies again before it starts anything.
 func (s *supervisor) updatePins(ctx context.Context, changes ...change) {
 	for _, c := range changes {
-		if err := c.pins.Update(ctx, c.Report, s.notices()); err != nil {
-			s.notify(s.notices(), safetext.Redact(err.Error()))
+		if err := c.pins.Update(ctx, c.Report, s.Progress); err != nil {
+			s.notify(safetext.Redact(err.Error()))
 		}
 	}
 }

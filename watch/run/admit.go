@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"context"
@@ -9,10 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/checking"
-	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -21,7 +19,7 @@ import (
 
 // admit returns nil only when the agent may start: every workspace allows, or is restricted to a view
 // that allows, or the user has chosen to run once.
-func (r *run) admit(ctx context.Context) error {
+func (r *session) admit(ctx context.Context) error {
 	for i, w := range r.workspaces {
 		// An approval just given may cover this one too.
 		if i > 0 && !w.report.Allowed() {
@@ -38,30 +36,34 @@ func (r *run) admit(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.admitArguments()
+	return r.admitArguments(ctx)
 }
 
 // admitWorkspace returns nil once the workspace allows, or the start is to be a restricted one.
-func (r *run) admitWorkspace(ctx context.Context, w *workspace) error {
+func (r *session) admitWorkspace(ctx context.Context, w *workspace) error {
 	for !w.report.Allowed() && !r.Restricted {
 		// An expected digest is the answer of someone who is not here to be asked again.
-		if !r.terminal.CanAsk() || w.report.Decision != trust.Review || w.options.Expect != "" {
-			return r.refuse(w.report, "did not start "+r.name)
+		if w.report.Decision != trust.Review || w.options.Expect != "" {
+			return r.refuseStart(w.report)
 		}
 		// The user has said no to all of this before, and need not say it at every start.
-		if r.Restricted = allPendingAre(w.report, trust.StatusDeclined); r.Restricted {
+		if r.terminal.CanAsk() && allPendingAre(w.report, trust.StatusDeclined) {
+			r.Restricted = true
 			return nil
 		}
-		r.terminal.DropInput()
-		result, err := review(ctx, w, r.terminal, ui.Choice{Key: "r", Label: "[r]estricted"})
+		answer, err := r.askBeforeStart(ctx, Question{Kind: Review, Report: w.report, Options: w.options, CanRestrict: true})
 		switch {
-		case result == lookAgain:
+		case err != nil:
+		case answer == CheckAgain:
 			err = r.decide(ctx, w)
-		case result == choseQuit && err == nil:
-			r.logBlock(w.report, "did not start "+r.name)
-			return cli.Exit(cli.ExitReview)
+		case answer == Restrict:
+			r.Restricted = true
+		case answer == Unanswered:
+			err = r.refuseStart(w.report)
+		default:
+			err = r.quit(w.report)
 		}
-		if r.Restricted = result == choseRestricted; err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -75,14 +77,10 @@ func allPendingAre(report *trust.Report, status trust.Status) bool {
 	return has(true) && !has(false)
 }
 
-func (r *run) admitRestricted(ctx context.Context) error {
+func (r *session) admitRestricted(ctx context.Context) error {
 	way, err := r.restrict(ctx)
 	if reason, ok := errors.AsType[noWay](err); ok {
-		if !r.terminal.CanAsk() {
-			return reason
-		}
-		r.notify(os.Stderr, reason.Error())
-		return r.runOnce(ctx, "with all of this loaded")
+		return r.runOnce(ctx, reason.Error(), "with all of this loaded", reason)
 	} else if err != nil {
 		return err
 	}
@@ -96,14 +94,15 @@ func (r *run) admitRestricted(ctx context.Context) error {
 		w.report = way.views[i]
 	}
 	if !way.allowed() {
-		r.notify(os.Stderr, "what is left needs review too: a hidden file takes its rules and hooks with it, and a removal cannot be hidden")
-		return r.runOnce(ctx, "restricted, although that needs review")
+		const why = "what is left needs review too: a hidden file takes its rules and hooks with it, and a removal cannot be hidden"
+		r.notify(why)
+		return r.runOnce(ctx, "", "restricted, although that needs review", nil)
 	}
 	return nil
 }
 
 // describe says what a restricted start leaves out.
-func (r *run) describe(way restriction) {
+func (r *session) describe(way restriction) {
 	var files, lost []string
 	for _, w := range r.workspaces {
 		for _, item := range w.report.Items {
@@ -118,26 +117,32 @@ func (r *run) describe(way restriction) {
 	switch {
 	case len(files) == 0:
 	case way.byFlags:
-		r.notify(os.Stderr, "restricted: "+r.name+" will ignore "+listed(files))
+		r.notify("restricted: " + r.name + " will ignore " + listed(files))
 	default:
-		r.notify(os.Stderr, "restricted: hiding "+listed(files)+"; git is read-only for "+r.name+", so commit from another terminal")
+		r.notify("restricted: hiding " + listed(files) + "; git is read-only for " + r.name + ", so commit from another terminal")
 	}
 	if len(lost) > 0 {
-		r.notify(os.Stderr, "these restrictions go with them: "+listed(lost))
+		r.notify("these restrictions go with them: " + listed(lost))
 	}
 }
 
 // runOnce lets the user start the agent on reports that need review. It stores nothing but a log entry.
-func (r *run) runOnce(ctx context.Context, how string) error {
+// With nobody to ask, it returns unasked, or else a refusal.
+func (r *session) runOnce(ctx context.Context, why, how string, unasked error) error {
 	for _, w := range r.workspaces {
 		if w.report.Allowed() {
 			continue
 		}
-		if !r.terminal.CanAsk() || w.report.Decision != trust.Review {
-			return r.refuse(w.report, "did not start "+r.name)
+		err := errUnanswered
+		if w.report.Decision == trust.Review {
+			err = r.confirmOnce(ctx, w.report, Question{Text: why, Report: w.report}, how)
 		}
-		screenOn(r.terminal).Items(w.report)
-		if err := r.confirmOnce(w.report, how); err != nil {
+		switch {
+		case errors.Is(err, errUnanswered) && unasked != nil:
+			return unasked
+		case errors.Is(err, errUnanswered):
+			return r.refuseStart(w.report)
+		case err != nil:
 			return err
 		}
 		// From here on, what was shown is the reference.
@@ -146,24 +151,31 @@ func (r *run) runOnce(ctx context.Context, how string) error {
 			return err
 		}
 		if !w.report.Allowed() {
-			return r.refuse(w.report, "did not start "+r.name)
+			return r.refuseStart(w.report)
 		}
 	}
 	return nil
 }
 
-func (r *run) confirmOnce(report *trust.Report, how string) error {
-	r.terminal.DropInput()
-	question := fmt.Sprintf("Run %s once, %s? This is logged, and approves nothing.", r.name, how)
-	if answer := ask(r.terminal, question, "[o]nce  [q]uit"); answer != "o" && answer != "once" {
-		r.logBlock(report, "did not start "+r.name)
-		return cli.Exit(cli.ExitReview)
+var errUnanswered = errors.New("nobody could be asked")
+
+// confirmOnce adds the offer to run once to a question, and logs a yes.
+func (r *session) confirmOnce(ctx context.Context, report *trust.Report, question Question, how string) error {
+	question.Kind = RunOnce
+	question.Text = strings.TrimSpace(fmt.Sprintf("%s\nRun %s once, %s? This is logged, and approves nothing.", question.Text, r.name, how))
+	switch answer, err := r.askBeforeStart(ctx, question); {
+	case err != nil:
+		return err
+	case answer == Unanswered:
+		return errUnanswered
+	case answer != Proceed:
+		return r.quit(report)
 	}
 	return auditlog.Append(r.dirs, auditlog.Entry{Event: "run-once", Root: report.Root, Digest: report.Digest, Detail: r.name + ", " + how})
 }
 
 // admitArguments deals with arguments that make the agent load what no decision covers.
-func (r *run) admitArguments() error {
+func (r *session) admitArguments(ctx context.Context) error {
 	if r.elsewhere != "" && (r.sealed() || r.restriction.byFlags) {
 		return fault.New(fault.Usage, "`%s` hands the work to a process that cannot be sealed or restricted; leave it out", r.elsewhere)
 	}
@@ -179,26 +191,28 @@ func (r *run) admitArguments() error {
 		}
 	}
 	if len(problems) > 0 {
-		if !r.terminal.CanAsk() {
-			r.logBlock(r.workspaces[0].report, problems[0])
-			return fault.New(fault.Workspace, "%s", strings.Join(problems, "\n"))
+		for i, problem := range problems {
+			problems[i] = safetext.Line(problem)
 		}
-		r.notify(os.Stderr, problems...)
-		if err := r.confirmOnce(r.workspaces[0].report, "on files that were not checked"); err != nil {
+		report, text := r.workspaces[0].report, strings.Join(problems, "\n")
+		if err := r.confirmOnce(ctx, report, Question{Text: text}, "on files that were not checked"); errors.Is(err, errUnanswered) {
+			r.logBlock(report, problems[0])
+			return fault.New(fault.Workspace, "%s", text)
+		} else if err != nil {
 			return err
 		}
 	}
 	if r.server != "" {
-		r.notify(os.Stderr, fmt.Sprintf("with `%s`, a client can name any folder, and only %s is checked and watched", r.server, listed(r.folders)))
+		r.notify(fmt.Sprintf("with `%s`, a client can name any folder, and only %s is checked and watched", r.server, listed(r.folders)))
 	}
 	if r.elsewhere != "" {
-		r.notify(os.Stderr, fmt.Sprintf("with `%s`, another process does the work, and the gate cannot pause it", r.elsewhere))
+		r.notify(fmt.Sprintf("with `%s`, another process does the work, and the gate cannot pause it", r.elsewhere))
 	}
 	return nil
 }
 
 // isUnjudged reports whether a repository controls the config at path, and no item stands for it.
-func (r *run) isUnjudged(path string) bool {
+func (r *session) isUnjudged(path string) bool {
 	real := userdir.Canonical(path)
 	roots := userdir.Paths(r.foreignRoots())
 	// A folder of plugins may have the workspace as one of them.
@@ -217,28 +231,26 @@ func (r *run) isUnjudged(path string) bool {
 	})
 }
 
-// refuse prints and logs a decision that stops the agent.
-func (r *run) refuse(report *trust.Report, outcome string) error {
-	if r.JSON {
-		_ = cli.PrintJSON(os.Stdout, report)
-	} else {
-		printDecision(report)
-	}
-	if report.Decision == trust.Review && !r.Restricted && strings.HasPrefix(outcome, "did not") {
-		fmt.Fprintf(os.Stderr, "trust: %s; `trust run --restricted -- %s` starts it without these\n", outcome, safetext.Line(safetext.Command(r.Argv[0])))
-	} else {
-		fmt.Fprintln(os.Stderr, "trust:", outcome)
-	}
-	r.logBlock(report, outcome)
-	if report.Decision == trust.Review {
-		return cli.Exit(cli.ExitReview)
-	}
-	return cli.Exit(cli.ExitDeny)
+// refuse logs a decision that stops the agent, and returns it as an error.
+func (r *session) refuse(report *trust.Report, reason string) *StoppedError {
+	r.logBlock(report, reason)
+	return &StoppedError{Reason: reason, Report: report}
+}
+
+func (r *session) refuseStart(report *trust.Report) error {
+	stopped := r.refuse(report, "did not start "+r.name)
+	stopped.CanRestrict = report.Decision == trust.Review && !r.Restricted
+	return stopped
+}
+
+// quit is refuseStart for a user who has seen the report.
+func (r *session) quit(report *trust.Report) error {
+	return &StoppedError{Reason: r.refuse(report, "did not start "+r.name).Reason}
 }
 
 // logBlock records a block. One that cannot be recorded is a block all the same.
-func (r *run) logBlock(report *trust.Report, detail string) {
+func (r *session) logBlock(report *trust.Report, detail string) {
 	if err := auditlog.Append(r.dirs, auditlog.Entry{Event: "block", Root: report.Root, Digest: report.Digest, Detail: detail}); err != nil {
-		r.notify(os.Stderr, err.Error())
+		r.notify(err.Error())
 	}
 }

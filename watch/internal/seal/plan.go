@@ -1,7 +1,7 @@
 // Package seal starts a program under bubblewrap, where its config and the gate's own state are
 // read-only and unapproved files are hidden. It is not a sandbox: all else is as open as it was.
 //
-// The first process inside is this same program, called with sealed.InitCommand. It looks at the view before the
+// The first process inside is this same program, called with isolation.InitCommand. It looks at the view before the
 // agent starts, so nothing that changed since the check can be sealed in.
 package seal
 

@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"context"
@@ -58,7 +58,7 @@ func (inv invocation) ownFlags(argv []string) (args, env []string, covers func(n
 //
 // Flags leave git usable, but drop all of the project's config. So they come first only when hiding would
 // leave nothing that matters.
-func (r *run) restrict(ctx context.Context) (restriction, error) {
+func (r *session) restrict(ctx context.Context) (restriction, error) {
 	var flags restriction
 	if !r.Seal {
 		var err error
@@ -100,8 +100,8 @@ func countActive(reports []*trust.Report) (count int) {
 	return count
 }
 
-func (r *run) restrictByFlags(ctx context.Context) (restriction, error) {
-	args, env, covers := r.ownFlags(r.Argv[1:])
+func (r *session) restrictByFlags(ctx context.Context) (restriction, error) {
+	args, env, covers := r.ownFlags(r.argv[1:])
 	if covers == nil {
 		return restriction{}, nil
 	}
@@ -126,7 +126,7 @@ func (r *run) restrictByFlags(ctx context.Context) (restriction, error) {
 
 // restrictByHiding hides each file that asks for something unapproved. That can bring another file into
 // play, or change an item that names it, so it goes on until nothing more can be hidden.
-func (r *run) restrictByHiding(ctx context.Context) (restriction, error) {
+func (r *session) restrictByHiding(ctx context.Context) (restriction, error) {
 	var way restriction
 	for _, w := range r.workspaces {
 		way.views = append(way.views, w.report)
@@ -170,7 +170,7 @@ func (way *restriction) hide(root, file string) {
 	}
 }
 
-func (r *run) judgeViews(ctx context.Context, way *restriction) error {
+func (r *session) judgeViews(ctx context.Context, way *restriction) error {
 	way.views = nil
 	var errs []error
 	for _, w := range r.workspaces {

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/trustgate/trustgate/cmd/internal/launch/process"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/isolation"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/watch/internal/process"
 )
 
 // request is what Start sends to Init. Arguments travel as bytes, since JSON would alter invalid UTF-8.

@@ -1,9 +1,9 @@
-package launch
+package run
 
 import "strings"
 
-// Agent is what the gate knows about one agent's command line.
-type Agent struct {
+// agent is what the gate knows about one agent's command line.
+type agent struct {
 	// Name is the value of --agent that judges it.
 	Name string
 	// Commands are the names that it has on PATH, the usual one first.
@@ -49,11 +49,11 @@ type option struct {
 	names string
 }
 
-// Agents lists the agents that have a command of their own.
-func Agents() []Agent {
-	return []Agent{
-		openCodeFamily("opencode", Agent{Commands: words("opencode"), packages: words("opencode-ai")}),
-		openCodeFamily("kilo", Agent{
+// knownAgents lists the agents that have a command of their own.
+func knownAgents() []agent {
+	return []agent{
+		openCodeFamily("opencode", agent{Commands: words("opencode"), packages: words("opencode-ai")}),
+		openCodeFamily("kilo", agent{
 			Commands: words("kilo kilocode"), packages: words("@kilocode/cli"),
 			subcommands: words("cloud roll-call profile remote daemon config worktree"),
 			options:     []option{{roleCheckout, "--worktree"}, {roleServer, "daemon remote console"}},
@@ -144,9 +144,19 @@ func Agents() []Agent {
 	}
 }
 
+// Commands lists the names that an agent has on PATH, the usual one first.
+func Commands(name string) []string {
+	for _, a := range knownAgents() {
+		if a.Name == name {
+			return a.Commands
+		}
+	}
+	return nil
+}
+
 // ConfigVariables lists the variables that locate the user's own config for an agent.
 func ConfigVariables(name string) []string {
-	for _, a := range Agents() {
+	for _, a := range knownAgents() {
 		if a.Name == name {
 			return a.configVariables
 		}
@@ -155,7 +165,7 @@ func ConfigVariables(name string) []string {
 }
 
 // openCodeFamily adds what OpenCode and its fork share.
-func openCodeFamily(name string, a Agent) Agent {
+func openCodeFamily(name string, a agent) agent {
 	a.Name, a.positionalFolder, a.movesIn = name, true, []string{"", "run"}
 	a.subcommands = append(a.subcommands, words(`completion acp mcp attach run debug providers auth agent upgrade uninstall
 		serve web models stats export import github pr session plugin plug db generate console help`)...)

@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"bytes"
@@ -9,15 +9,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustgate/trustgate/cmd/internal/ui"
+	"golang.org/x/term"
 )
 
 // daemonArgs keeps Codex's full-screen interface from handing its work to a shared server, which would be
 // outside the seal and would run on through a pause.
-func (r *run) daemonArgs(ctx context.Context, program string) []string {
+func (r *session) daemonArgs(ctx context.Context, program string) []string {
 	const flag = "--no-daemon"
-	if r.agent.Name != "codex" || r.wrapped || r.elsewhere != "" || slices.Contains(r.Argv, flag) ||
-		!slices.Contains([]string{"", "resume", "fork"}, r.subcommand) || !ui.IsTerminal(os.Stdin, os.Stdin) {
+	if r.agent.Name != "codex" || r.wrapped || r.elsewhere != "" || slices.Contains(r.argv, flag) ||
+		!slices.Contains([]string{"", "resume", "fork"}, r.subcommand) || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return nil
 	}
 	// Releases from before the server reject the flag. If we cannot tell, it is safer to pass it.

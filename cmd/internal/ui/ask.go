@@ -1,0 +1,71 @@
+package ui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/watch/run"
+)
+
+// Notify prints a notice of a run on standard error, since standard output is the agent's.
+func Notify(notice run.Notice) {
+	fmt.Fprintln(os.Stderr, "trust:", notice.Text)
+	if notice.Report != nil {
+		NewScreen(os.Stderr).Check(notice.Report)
+	}
+}
+
+// Ask puts a question of a run on its terminal.
+func Ask(ctx context.Context, question run.Question) (run.Answer, error) {
+	if question.Terminal == nil {
+		return run.Unanswered, nil
+	}
+	// One of these two streams is the terminal, and gives its width.
+	screen := NewScreen(os.Stdin)
+	if IsTerminal(os.Stderr, os.Stderr) {
+		screen = NewScreen(os.Stderr)
+	}
+	screen.Out = question.Terminal
+	p := Prompt{Screen: screen, In: question.Terminal}
+	if question.Kind == run.Review {
+		return p.askReview(ctx, question)
+	}
+	if question.Report != nil {
+		p.Items(question.Report)
+		p.println()
+	}
+	word, menu, yes := "once", "[o]nce", run.Proceed
+	switch question.Kind {
+	case run.AcceptChange:
+		word, menu = "approve", "[a]pprove"
+	case run.Retry:
+		word, menu, yes = "try", "[t]ry again", run.CheckAgain
+	}
+	if typed, _ := p.read(question.Text + "\n" + menu + "  [q]uit\n> "); typed == word || typed == word[:1] {
+		return yes, nil
+	}
+	return run.Quit, nil
+}
+
+func (p Prompt) askReview(ctx context.Context, question run.Question) (run.Answer, error) {
+	if question.Text != "" {
+		p.println(question.Text)
+	}
+	if question.CanRestrict {
+		p.Extra = []Choice{{Key: "r", Label: "[r]estricted"}}
+	}
+	after, extra, err := p.Run(ctx, question.Report, question.Options)
+	switch {
+	case errors.Is(err, trust.ErrChanged):
+		p.println("The workspace changed during the review, so nothing was approved.")
+		return run.CheckAgain, nil
+	case extra != "":
+		return run.Restrict, nil
+	case err != nil || after == nil:
+		return run.Quit, err
+	}
+	return run.CheckAgain, nil
+}

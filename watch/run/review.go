@@ -1,0 +1,51 @@
+//go:build linux || darwin
+
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trustgate/trustgate/trust"
+)
+
+// reviewChange reviews what a watcher saw. Once the user has accepted it, it becomes the workspace's new start.
+// The answer is CheckAgain if the workspace is worth another look.
+//
+// An approval stores all that is there, so the review is of a plain decision: it shows the prose and saved
+// answers that the watcher let through. A dropped restriction that needed no receipt is not in it, and gets
+// a question of its own.
+func (s *supervisor) reviewChange(ctx context.Context, c change, ask func(Question) (Answer, error)) (Answer, error) {
+	options := c.options
+	options.Expect = ""
+	plain, err := trust.Check(ctx, c.dir, options)
+	if err != nil || plain.Digest != c.Report.Digest {
+		return CheckAgain, err
+	}
+	dropped := *c.Report
+	dropped.Items = slices.DeleteFunc(slices.Clone(dropped.Items), func(item trust.Item) bool {
+		return !item.Pending() || slices.ContainsFunc(plain.Items, func(other trust.Item) bool { return other.ID == item.ID && other.Pending() })
+	})
+	if len(dropped.Items) > 0 {
+		if answer, err := ask(Question{Kind: AcceptChange, Text: "Go on with this change?", Report: &dropped}); answer != Proceed || err != nil {
+			return Quit, err
+		}
+	}
+	if !plain.Allowed() {
+		if answer, err := ask(Question{Kind: Review, Report: plain, Options: options}); answer != CheckAgain || err != nil {
+			return Quit, err
+		}
+		if plain, err = trust.Check(ctx, c.dir, options); err != nil || plain.Digest != c.Report.Digest {
+			return CheckAgain, err
+		}
+		// A running agent cannot be made to leave out what was declined.
+		if !plain.Allowed() {
+			return Quit, nil
+		}
+	}
+	c.options, c.report = options, plain
+	if s.sealed() {
+		s.notify("the seal kept the config from the start of this run; the next start loads what you approved")
+	}
+	return CheckAgain, nil
+}

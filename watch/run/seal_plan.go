@@ -1,0 +1,112 @@
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/watch/internal/seal"
+)
+
+// needSeal makes sure that a seal can be had.
+func (r *session) needSeal() (err error) {
+	if r.seal != nil {
+		return nil
+	}
+	bwrap, missing := lookPath("bwrap", r.foreignRoots()...)
+	if missing != nil && runtime.GOOS == "linux" {
+		return errors.New("the seal needs bubblewrap, and bwrap is not on PATH; install your system's package, " +
+			"as with `apt install bubblewrap` or `dnf install bubblewrap`")
+	}
+	r.seal, err = seal.New(bwrap)
+	return err
+}
+
+// sealPlan says what to mount for the decisions that were accepted.
+func (r *session) sealPlan(program string) (seal.Plan, error) {
+	plan := seal.Plan{Dirs: r.dirs, Hidden: r.restriction.hidden, ReadOnly: []string{program}}
+	for _, a := range knownAgents() {
+		reserve, others := userConfig(a.Name, r.dirs)
+		if a.Name == r.agent.Name {
+			plan.Reserved, reserve = reserve, nil
+		}
+		plan.ReadOnly = slices.Concat(plan.ReadOnly, reserve, others)
+	}
+	plan.ReadOnly = append(plan.ReadOnly, r.profiles...)
+	for _, named := range r.configs {
+		if strings.HasPrefix(named.by, "-") {
+			plan.ReadOnly = append(plan.ReadOnly, named.path)
+		}
+	}
+	view := sealedView{Dirs: r.dirs, Hidden: r.restriction.hidden}
+	for _, w := range r.workspaces {
+		report := w.report
+		plan.Roots = append(plan.Roots, report.Root)
+		view.Folders = append(view.Folders, sealedFolder{w.dir, report.Agents, w.options.UserConfig, report.Digest})
+		var paths []string
+		for _, file := range report.Files {
+			paths = append(paths, absolute(report, file.Path))
+		}
+		// Git's config changes all day, so it is among the files only when it asks for something.
+		for _, item := range report.Items {
+			if info, err := os.Stat(absolute(report, item.Path)); err == nil && info.Mode().IsRegular() && strings.Contains("/"+item.Path, "/.git/") {
+				paths = append(paths, absolute(report, item.Path))
+			}
+		}
+		plan.Files = append(plan.Files, paths...)
+		for dir := w.dir; ; dir = filepath.Dir(dir) {
+			for _, name := range configFolders(r.agent.Name) {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+			if dir == report.Root || dir == filepath.Dir(dir) {
+				break
+			}
+		}
+		for _, path := range slices.Concat(paths, r.restriction.hidden) {
+			plan.Folders = append(plan.Folders, r.configFolderOf(report.Root, path)...)
+		}
+		if len(r.restriction.hidden) > 0 {
+			plan.ReadOnly = append(plan.ReadOnly, gitFolders(report.Root)...)
+		}
+	}
+	var err error
+	plan.View, err = json.Marshal(view)
+	return plan, err
+}
+
+// configFolderOf returns the config folders of the workspace that path is, or lies in.
+func (r *session) configFolderOf(root, path string) (folders []string) {
+	for ; path != root && userdir.Within(root, path); path = filepath.Dir(path) {
+		// In the home folder these are the user's own, and hold the agent's history as well.
+		if !slices.Contains(configFolders(""), filepath.Base(path)) || filepath.Dir(path) == userdir.Canonical(r.dirs.Home) {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			folders = append(folders, path)
+		}
+	}
+	return folders
+}
+
+// gitFolders returns where the workspace's commits go, which for a linked worktree is outside it.
+func gitFolders(root string) []string {
+	folders := []string{filepath.Join(root, ".git")}
+	follow := func(file, prefix string) {
+		data, err := statefile.Read(file, 8<<10)
+		if target, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix); err == nil && ok {
+			if !filepath.IsAbs(target) {
+				target = filepath.Join(filepath.Dir(file), target)
+			}
+			folders = append(folders, filepath.Clean(target))
+		}
+	}
+	follow(folders[0], "gitdir: ")
+	follow(filepath.Join(folders[len(folders)-1], "commondir"), "")
+	return folders
+}
