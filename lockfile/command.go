@@ -1,6 +1,7 @@
 package lockfile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -50,9 +51,8 @@ func (r route) bypassed(reason string) route {
 }
 
 const (
-	launcherPrograms = "npx bunx pnpx pnx npm pnpm yarn bun uvx uv pipx go docker podman nerdctl deno dnx jbang nix dotnet"
-	shells           = "sh bash zsh dash ksh ash fish"
-	windowsShells    = "cmd powershell pwsh"
+	shells        = "sh bash zsh dash ksh ash fish"
+	windowsShells = "cmd powershell pwsh"
 	// textPrograms take a launcher's name as data.
 	textPrograms = "echo printf grep egrep rg which type hash whereis where test [ jq cat ls man pgrep pkill git gh say notify-send"
 )
@@ -67,7 +67,8 @@ func programName(word string) string {
 
 func leadsToLaunch(word string) bool {
 	name := programName(word)
-	return among(launcherPrograms, name) || among(shells, name) || among(windowsShells, name)
+	row, known := toolFor(word)
+	return known && row.read != nil || among(shells, name) || among(windowsShells, name)
 }
 
 func (f *finder) command(argv []string, r route) {
@@ -85,14 +86,7 @@ func (f *finder) command(argv []string, r route) {
 		return
 	}
 	program, args := programName(argv[0]), argv[1:]
-	if launch, ok := launcher(program, args); ok {
-		if argv[0] != program {
-			r = r.bypassed("it names " + program + " by a path or file name")
-		}
-		launch.Bypass, launch.ViaExec = r.bypass, r.viaExec
-		f.found = append(f.found, launch)
-		r.viaExec = false
-		f.arguments(launch.Args, r)
+	if f.launcher(argv, r) {
 		return
 	}
 	if program == "trust" && len(args) > 0 && args[0] == "exec" {
@@ -121,8 +115,39 @@ func (f *finder) command(argv []string, r route) {
 		}
 		f.command(rest, r)
 	default:
+		if launch, ok := addressedLaunch(program, args); ok {
+			f.found = append(f.found, launch)
+		}
 		f.arguments(args, r)
 	}
+}
+
+// launcher records the launch that a command itself makes, with those in its arguments. It reports false for none.
+func (f *finder) launcher(argv []string, r route) bool {
+	row, known := toolFor(argv[0])
+	if !known || row.read == nil {
+		return false
+	}
+	launch, ok := row.read(row.Program, argv[1:])
+	if !ok {
+		return false
+	}
+	if argv[0] != row.Program {
+		r = r.bypassed("it names " + row.Program + " by a path or file name")
+	}
+	launch.Bypass, launch.ViaExec = r.bypass, r.viaExec
+	f.found = append(f.found, launch)
+	r.viaExec = false
+	if row.Ecosystem == "" {
+		// Where its own words end is not known.
+		f.arguments(argv[1:], r)
+	} else if launch.Ecosystem == OCI {
+		f.arguments(launch.Args, r)
+	} else {
+		// The package may be a launcher too, as in `npx pnpm dlx NAME`.
+		f.arguments(slices.Concat([]string{cmp.Or(launch.Program, launch.Name)}, launch.Args), r)
+	}
+	return true
 }
 
 // arguments finds commands that are handed to another program, as words or in one string.
@@ -131,6 +156,8 @@ func (f *finder) arguments(args []string, r route) {
 	for i, arg := range args {
 		if name, value, ok := strings.Cut(arg, "="); ok && strings.HasPrefix(name, "-") {
 			arg = value
+		} else if module, ok := strings.CutPrefix(arg, "-m"); ok && leadsToLaunch(module) {
+			arg, args = module, slices.Concat(args[:i], []string{module}, args[i+1:]) // python -mpipx
 		}
 		first, _, several := strings.Cut(strings.TrimSpace(arg), " ")
 		if !leadsToLaunch(first) || strings.Contains(first, "://") {
@@ -251,11 +278,21 @@ func (f *finder) assigned(text string, assign *syntax.Assign, r route) {
 		return
 	}
 	value := wordText(text, assign.Value.Parts, false)
-	if among("npx bunx pnpx uvx", value) {
+	if takesPackageFirst(value) {
 		f.found = append(f.found, Launch{Launcher: value, Unpinnable: computedPackage})
 		return
 	}
 	f.arguments([]string{value}, r)
+}
+
+// takesPackageFirst reports whether a program, such as npx, needs no subcommand to run a package.
+func takesPackageFirst(program string) bool {
+	row := tools()[program]
+	if row.read == nil {
+		return false
+	}
+	_, launches := row.read(program, []string{"name"})
+	return launches
 }
 
 func (f *finder) statement(text string, statement *syntax.Stmt, r route) {

@@ -87,6 +87,16 @@ func TestLaunches(t *testing.T) {
 		"podman container run -ie A h.test:5000/i:1@" + digest:        "oci:h.test:5000/i@" + digest,
 		"docker ps; docker exec -i c server":                          "",
 		"deno run -A npm:b; nix run a#b":                              "unpinnable; unpinnable",
+		"mise x npm:b -- b; mise -C d exec node@22 -- npx c":          "unpinnable; unpinnable; npm:c (bypass)",
+		"mise exec -- node a.js; mise run x; pixi run x; gem list":    "",
+		"pixi exec b; pixi -v x b; pkgx b; gem exec b; cs launch b":   "unpinnable; unpinnable; unpinnable; unpinnable; unpinnable",
+		"nix-shell -p b; apptainer run docker://b; npm innit b":       "unpinnable; unpinnable; unpinnable",
+		"node /l/npm/bin/npx-cli.js -y b; node npm-cli.js x c":        "npm:b (bypass); npm:c (bypass)",
+		"node yarn-4.1.0.cjs dlx b; corepack pnpm@9 dlx c; pn dlx d":  "npm:b (bypass); npm:c (bypass); npm:d",
+		"node go.js run a@b; node uvx.js b; pip3 install b":           "",
+		"python3 -m pipx run b; python3 -muv tool run c":              "pypi:b b[] (bypass); pypi:c c[] (bypass)",
+		"npx pnpm@9 dlx b; uvx pipx run c":                            "npm:pnpm@9 [dlx b]; npm:b (bypass); pypi:pipx pipx[run c]; pypi:c c[] (bypass)",
+		"R=pnx; G=go; $R b":                                           "unpinnable",
 		"cd x && A=1 exec npx b | tee $(uvx c)":                       "npm:b; pypi:c c[]",
 		"if true; then env -u A B=1 timeout 5 n\\px 'b'; fi":          "npm:b",
 		`bash -eo pipefail -c "eval 'npx b'"`:                         "npm:b",
@@ -110,6 +120,24 @@ func TestLaunches(t *testing.T) {
 	for program, want := range map[string]string{"npx -y b": "npm:b [c]", `C:\Program Files\nodejs\npx.cmd`: "npm:c (bypass)", "": ""} {
 		if got := brief(Launches([]string{program, "c"})); got != want {
 			t.Errorf("%s: got %s, want %s", program, got, want)
+		}
+	}
+}
+
+// A deny matches by name, so a download that cannot be pinned must still have one.
+func TestDownloadsWithoutPinsAreNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"mise x node@22 npm:@a/b@1 -- b": "npm @a/b@1", "mise exec pipx:Some_Tool": "pypi some-tool", "deno run npm:b@2": "npm b@2",
+		"thv2 start npx://b": "npm b", "singularity exec docker://a/b:1 x": "oci a/b:1",
+		"pip3.12 install -q b==1": "pypi b==1", "uv tool install b": "pypi b", "pn add b@1": "npm b@1", "finch pull a/b": "oci a/b",
+		"go install a.test/b@v1.0.0": "golang a.test/b@v1.0.0", "go install ./b": "", "npm run install b": "",
+	} {
+		got := ""
+		for _, l := range slices.Concat(Launches(strings.Fields(line)), Installs(strings.Fields(line))) {
+			got += fmt.Sprint(l.Ecosystem, " ", l)
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
 }

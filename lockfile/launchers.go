@@ -3,386 +3,168 @@ package lockfile
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
-// launcher reads the words after a launcher's program. It reports false for a use that fetches no package to run.
-func launcher(program string, args []string) (Launch, bool) {
-	switch program {
-	case "npx", "bunx", "pnpx", "pnx":
-		return nodeLaunch(program, args)
-	case "npm", "pnpm", "yarn", "bun":
-		return nodeManagerLaunch(program, args)
-	case "uvx":
-		return pythonLaunch(program, args)
-	case "uv":
-		return uvLaunch(args)
-	case "pipx":
-		if before, after, ok := subcommand(args, "", "run"); ok {
-			return pythonLaunch("pipx run", slices.Concat(before, after))
-		}
-	case "go":
-		return goLaunch(args)
-	case "docker", "podman", "nerdctl":
-		return imageLaunch(program, args)
-	case "deno":
-		return denoLaunch(args)
-	case "dnx", "jbang":
-		return unsupported(program), len(args) > 0
-	case "nix":
-		_, _, ok := subcommand(args, "--extra-experimental-features --experimental-features", "run", "shell")
-		return unsupported("nix run"), ok
-	case "dotnet":
-		return unsupported("dotnet tool exec"), len(args) > 1 && (args[0] == "dnx" || args[0] == "tool" && args[1] == "exec")
-	}
-	return Launch{}, false
+// Tool describes a program that can download packages. The zero value is any other program.
+type Tool struct {
+	// Program is its usual name, such as "pnpx", and Manager the package manager behind it, such as "pnpm".
+	Program, Manager string
+	// Ecosystem is where its packages come from. It is empty if pins do not cover the program.
+	Ecosystem Ecosystem
+	// PrefersProject means that it runs a command from the project's node_modules in place of a download.
+	PrefersProject bool
+	// Settings are patterns for the files that it may obey in its working folder and above, weakest first.
+	Settings []string
+	// UserSettings are its files in the user's folders, weakest first. Each starts with "~/", or with "$CONFIG/"
+	// for the folder that XDG_CONFIG_HOME names.
+	UserSettings []string
+	// Variables are the prefixes, in capitals, of the environment variables that hold its settings.
+	Variables []string
 }
 
-func unsupported(launcher string) Launch {
-	return Launch{Launcher: launcher, Unpinnable: "pins do not cover " + launcher}
+// reader reads the words after a program. It reports false for a use that fetches no package to run.
+type reader func(program string, args []string) (Launch, bool)
+
+type toolRow struct {
+	Tool
+	read reader
+	// installs are the subcommands that fetch a package without starting it.
+	installs string
 }
 
-// among reports whether a list separated by spaces holds name.
-func among(list, name string) bool {
-	for entry := range strings.FieldsSeq(list) {
-		if entry == name {
-			return true
-		}
-	}
-	return false
+var (
+	toolsOnce sync.Once
+	toolTable map[string]toolRow
+)
+
+// tools returns the one table of launchers, by program. It is built at first use, since most checks need none.
+func tools() map[string]toolRow {
+	toolsOnce.Do(func() { toolTable = listTools() })
+	return toolTable
 }
 
-// subcommand finds one of names behind a program's global options, of which the valued ones take a word.
-func subcommand(args []string, valued string, names ...string) (before, after []string, ok bool) {
-	for i := 0; i < len(args); i++ {
-		switch {
-		case slices.Contains(names, args[i]):
-			return args[:i], args[i+1:], true
-		case among(valued, args[i]):
-			i++
-		case !strings.HasPrefix(args[i], "-"):
-			return nil, nil, false
+func listTools() map[string]toolRow {
+	list := strings.Fields
+	npm := Tool{Manager: "npm", Ecosystem: NPM, PrefersProject: true, Settings: list(".npmrc"),
+		UserSettings: list("~/.npmrc"), Variables: list("NPM_CONFIG_")}
+	pnpm := Tool{Manager: "pnpm", Ecosystem: NPM, Settings: list(".npmrc .pnpmfile.*js"),
+		UserSettings: list("$CONFIG/pnpm/rc $CONFIG/pnpm/config.yaml ~/.npmrc"), Variables: list("NPM_CONFIG_ PNPM_CONFIG_")}
+	yarn := Tool{Manager: "yarn", Ecosystem: NPM, Settings: list(".npmrc .yarnrc .yarnrc.yml .yarn/plugins/**"),
+		UserSettings: list("~/.yarnrc ~/.yarnrc.yml"), Variables: list("NPM_CONFIG_ YARN_")}
+	bun := Tool{Manager: "bun", Ecosystem: NPM, PrefersProject: true, Settings: list(".npmrc bunfig.toml"),
+		UserSettings: list("~/.npmrc ~/.bunfig.toml $CONFIG/.bunfig.toml"), Variables: list("NPM_CONFIG_ BUN_CONFIG_")}
+	uv := Tool{Manager: "uv", Ecosystem: PyPI, Settings: list("uv.toml"),
+		UserSettings: list("$CONFIG/uv/uv.toml"), Variables: list("UV_")}
+	// A recent pipx may hand the work to uv.
+	pip := Tool{Manager: "pip", Ecosystem: PyPI, Variables: list("PIP_ UV_"),
+		UserSettings: []string{"~/.pip/pip.conf", "~/Library/Application Support/pip/pip.conf", "$CONFIG/pip/pip.conf"}}
+
+	table := map[string]toolRow{}
+	add := func(programs string, tool Tool, read reader, installs string) {
+		for _, tool.Program = range list(programs) {
+			table[tool.Program] = toolRow{tool, read, installs}
 		}
 	}
-	return nil, nil, false
+	add("npx", npm, nodeLaunch, "")
+	add("npm", npm, nodeManagerLaunch, "i install add")
+	add("pnpx pnx", pnpm, nodeLaunch, "")
+	add("pnpm pn", pnpm, nodeManagerLaunch, "i install add")
+	add("yarn yarnpkg", yarn, nodeManagerLaunch, "i install add")
+	add("bunx", bun, nodeLaunch, "")
+	add("bun", bun, nodeManagerLaunch, "i install add")
+	add("uvx", uv, pythonLaunch, "")
+	add("uv", uv, uvLaunch, "install add")
+	add("pipx", pip, pipxLaunch, "install add")
+	add("pip", pip, nil, "install add")
+	add("poetry", Tool{Manager: "poetry", Ecosystem: PyPI}, nil, "install add")
+	add("go", Tool{Manager: "go", Ecosystem: Go}, goLaunch, "install")
+	add("docker podman nerdctl finch", Tool{Manager: "docker", Ecosystem: OCI}, imageLaunch, "pull")
+
+	// Pins do not cover the rest.
+	add("deno", Tool{}, denoLaunch, "")
+	add("mise rtx", Tool{}, miseLaunch, "")
+	add("dotnet", Tool{}, dotnetLaunch, "")
+	add("nix-shell", Tool{}, nixShellLaunch, "")
+	add("dnx jbang pkgx cnpx tnpx nlx vlx vpx rvx pip-run", Tool{}, always, "")
+	add("pixi cnpm vlt gem", Tool{}, withSubcommand("exec x"), "")
+	add("nix guix", Tool{}, withSubcommand("run shell"), "")
+	add("docker-compose podman-compose", Tool{}, withSubcommand("run up"), "")
+	add("thv kubectl wasmer", Tool{}, withSubcommand("run"), "")
+	add("cs coursier", Tool{}, withSubcommand("launch"), "")
+	return table
 }
 
-// option is one of a launcher's own options.
-type option struct{ name, value string }
-
-// leadingOptions reads options up to the first other word. The valued ones take a word, or a value after "=".
-func leadingOptions(args []string, valued string) (options []option, rest []string) {
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
-		name, value, inline := strings.Cut(args[0], "=")
-		args = args[1:]
-		if name == "--" {
-			break
-		}
-		if !inline && among(valued, name) && len(args) > 0 {
-			value, args = args[0], args[1:]
-		}
-		options = append(options, option{name, value})
+// toolFor looks a command's first word up, also where it has a version, as in pip3 and pnpm@9, or names the
+// script behind a launcher, as in npx-cli.js and yarn-4.1.0.cjs.
+func toolFor(word string) (toolRow, bool) {
+	name := programName(word)
+	if row, ok := tools()[name]; ok {
+		return row, true
 	}
-	return options, args
+	stem, _, _ := strings.Cut(name, "@")
+	for _, suffix := range []string{".js", ".cjs", ".mjs"} {
+		// Other scripts of such a name, such as go.js, are the project's own.
+		if script, ok := strings.CutSuffix(stem, suffix); ok {
+			row := tools()[strings.TrimRight(strings.TrimSuffix(script, "-cli"), "0123456789.-")]
+			return row, row.Ecosystem == NPM
+		}
+	}
+	row, ok := tools()[strings.TrimRight(stem, "0123456789.-")]
+	return row, ok
 }
 
-func (l *Launch) refuseOption(name string) {
-	l.refuse("the option " + name + " may change what " + l.Launcher + " fetches or runs")
+// ToolNamed describes the program that a command's first word names, by name or by path.
+func ToolNamed(word string) (Tool, bool) {
+	row, ok := toolFor(word)
+	if !ok {
+		return Tool{}, false
+	}
+	tool := row.Tool
+	tool.Settings, tool.UserSettings = slices.Clone(tool.Settings), slices.Clone(tool.UserSettings)
+	tool.Variables = slices.Clone(tool.Variables)
+	return tool, true
 }
 
-const nodeValued = "-p --package -c --call --registry --userconfig --globalconfig --cache --prefix -C --dir --cwd -w --workspace " +
-	"--node-options --script-shell --shell --loglevel --before --tag --reporter --allow-build --filter -F"
-
-func nodeManagerLaunch(program string, args []string) (Launch, bool) {
-	names := []string{"dlx"}
-	switch program {
-	case "npm":
-		names = []string{"exec", "x", "exe"}
-	case "bun":
-		names = []string{"x"}
-	}
-	if before, after, ok := subcommand(args, nodeValued, names...); ok {
-		return nodeLaunch(program+" "+names[0], slices.Concat(before, after))
-	}
-	// An option that is not known to take a value may still take one, as in `npm --omit dev exec`.
-	for i := 1; i < len(args) && (strings.HasPrefix(args[i-1], "-") || i > 1 && strings.HasPrefix(args[i-2], "-")); i++ {
-		if slices.Contains(names, args[i]) && args[i-1] != "run" {
-			launch := Launch{Launcher: program + " " + names[0]}
-			launch.refuseOption(optionName(args[0]))
-			return launch, true
-		}
-	}
-	creators := []string{"create"}
-	if program == "npm" {
-		creators = append(creators, "init")
-	}
-	if _, after, ok := subcommand(args, nodeValued, creators...); ok {
-		_, rest := leadingOptions(after, nodeValued+" --scope")
-		return unsupported(program + " create"), len(rest) > 0
-	}
-	return Launch{}, false
+// Tool describes the launch's program. It is the zero value for a plugin or a repository.
+func (l Launch) Tool() Tool {
+	program, _, _ := strings.Cut(l.Launcher, " ")
+	tool, _ := ToolNamed(program)
+	return tool
 }
 
-func nodeLaunch(name string, args []string) (Launch, bool) {
-	launch := Launch{Launcher: name}
-	options, rest := leadingOptions(args, nodeValued)
-	var packages []string
-	var yes, never, calls bool
-	launch.refuseMisreadOptions(options, args, rest)
-	for _, o := range options {
-		switch {
-		case o.name == "-p" || o.name == "--package":
-			packages = append(packages, o.value)
-		case among("-y --yes", o.name):
-			yes, never = o.value != "false", o.value == "false"
-		case among("--no --no-install --no-yes", o.name):
-			yes, never = false, o.value == ""
-		case among("-c --call --shell-mode", o.name):
-			calls = true
-			launch.refuseOption(o.name)
-		case !among("-q --quiet -s --silent --loglevel --reporter --prefer-offline --prefer-online --offline --ignore-scripts "+
-			"--no-audit --no-fund --no-update-notifier --no-progress --ignore-existing --verbose", o.name):
-			launch.refuseOption(o.name)
-		}
+// Installs returns the packages that one command fetches without starting them, as `npm install NAME` does.
+func Installs(argv []string) []Launch {
+	if len(argv) == 0 {
+		return nil
 	}
-	if len(rest) == 0 && len(packages) == 0 {
-		return launch, calls
+	row, ok := toolFor(argv[0])
+	// The verb may follow an option or a group, as in `uv tool install`.
+	verb := slices.IndexFunc(argv, func(arg string) bool { return among(row.installs, arg) })
+	if !ok || verb < 0 || slices.Contains(argv[:verb], "run") {
+		return nil
 	}
-	named := len(packages) > 0
-	if len(rest) > 0 {
-		if named {
-			launch.Program = rest[0]
-		} else {
-			packages = rest[:1]
-		}
-		launch.Args = rest[1:]
-	} else {
-		launch.refuse("it names no command")
-	}
-	if name == "npm exec" {
-		launch.dropNPMSeparator(args)
-	}
-	launch.setNPM(packages[0])
-	for _, spec := range packages[1:] {
-		var other Launch
-		if other.setNPM(spec); other.Ecosystem != NPM {
-			launch.OwnCopy = false
-			launch.refuse("a further package is not a registry package")
+	var found []Launch
+	for _, spec := range argv[verb+1:] {
+		if strings.HasPrefix(spec, "-") {
 			continue
 		}
-		launch.With = append(launch.With, other.String())
-	}
-	if launch.OwnCopy {
-		launch.Name = packages[0]
-	}
-	if usesProject := !strings.HasPrefix(name, "pn") && name != "yarn dlx"; usesProject && launch.Ecosystem == NPM {
-		launch.OwnCopy = never && launch.Unpinnable == ""
-		launch.PrefersOwnCopy = !yes && launch.Spec == ""
-	}
-	return launch, true
-}
-
-// refuseMisreadOptions covers the harmless options that can still make another word the package.
-func (l *Launch) refuseMisreadOptions(options []option, args, rest []string) {
-	own := args[:len(args)-len(rest)]
-	for _, o := range options {
-		var sound bool
-		switch o.name {
-		case "-p", "--package":
-			sound = true
-		case "--loglevel", "--reporter":
-			// A launcher that lacks the option takes its value for the package.
-			known := strings.HasPrefix(l.Launcher, "pn") || strings.HasPrefix(l.Launcher, "np") && o.name == "--loglevel"
-			sound = known && word(o.value, "-")
-		default:
-			// npm reads --yes=NAME as --yes NAME.
-			sound = o.value == "" || among("true false", o.value)
+		launch := Launch{Launcher: row.Program + " " + argv[verb]}
+		switch row.Ecosystem {
+		case NPM:
+			launch.setNPM(spec)
+		case PyPI:
+			launch.setPython(spec)
+		case OCI:
+			launch.setImage(spec)
+		case Go:
+			if strings.Contains(spec, "@") {
+				launch.setPrefixed("go:" + spec)
+			}
 		}
-		if !sound || slices.Contains(own, o.name+"=") {
-			l.refuseOption(o.name)
+		if launch.Name != "" {
+			found = append(found, launch)
 		}
 	}
-	if len(options) == 0 || len(rest) == 0 || own[len(own)-1] == "--" {
-		return
-	}
-	// npx takes the word after a switch that it does not know for a value, and reads options on from there.
-	last := options[len(options)-1].name
-	unknown := l.Launcher == "npx" && strings.HasPrefix(last, "--no") && last != "--no-install"
-	if among("true false null", rest[0]) || unknown && len(rest) > 1 && strings.HasPrefix(rest[1], "-") {
-		l.refuseOption(last)
-	}
-}
-
-// optionName leaves out a value, which may be a secret.
-func optionName(arg string) string {
-	name, _, _ := strings.Cut(arg, "=")
-	return name
-}
-
-// dropNPMSeparator follows `npm exec`, which unlike npx keeps reading its own options up to "--".
-func (l *Launch) dropNPMSeparator(all []string) {
-	if slices.Contains(all[:len(all)-len(l.Args)], "--") {
-		return
-	}
-	for i, arg := range l.Args {
-		if arg == "--" {
-			l.Args = slices.Concat(l.Args[:i], l.Args[i+1:])
-			return
-		}
-		if name := optionName(arg); strings.HasPrefix(name, "-") && !among("-y --yes", name) {
-			l.refuseOption(name)
-		}
-	}
-	l.Args = slices.DeleteFunc(slices.Clone(l.Args), func(arg string) bool { return arg == "-y" || arg == "--yes" })
-}
-
-const pythonValued = "--from --spec --with -w --python -p --with-editable --with-requirements -c --constraints --constraint -b " +
-	"--build-constraints --overrides --env-file --index --default-index -i --index-url --extra-index-url -f --find-links " +
-	"--index-strategy --keyring-provider -P --upgrade-package --resolution --prerelease --exclude-newer --reinstall-package " +
-	"--refresh-package --link-mode -C --config-setting --cache-dir --color --directory --project --config-file " +
-	"--allow-insecure-host --python-preference --python-platform --pip-args --torch-backend --extra --group --package"
-
-func uvLaunch(args []string) (Launch, bool) {
-	if before, after, ok := subcommand(args, pythonValued, "tool"); ok {
-		between, after, ok := subcommand(after, pythonValued, "run", "uvx")
-		if !ok {
-			return Launch{}, false
-		}
-		return pythonLaunch("uv tool run", slices.Concat(before, between, after))
-	}
-	_, after, ok := subcommand(args, pythonValued, "run")
-	if !ok {
-		return Launch{}, false
-	}
-	// A plain `uv run` runs the project. It fetches something else only when told to.
-	options, rest := leadingOptions(after, pythonValued)
-	fetches := len(rest) > 0 && strings.Contains(rest[0], "://")
-	for _, o := range options {
-		fetches = fetches || among("--with -w --with-requirements", o.name)
-	}
-	return unsupported("uv run --with"), fetches
-}
-
-func pythonLaunch(name string, args []string) (Launch, bool) {
-	launch := Launch{Launcher: name}
-	options, rest := leadingOptions(args, pythonValued)
-	if len(rest) == 0 {
-		return launch, false
-	}
-	from := ""
-	for _, o := range options {
-		switch {
-		case among("--from --spec", o.name):
-			from = o.value
-		case among("--with -w", o.name):
-			launch.addPython(o.value)
-		case among("--python -p", o.name) && word(o.value, ".") && isDigit(strings.TrimPrefix(o.value+" ", "python")[0]):
-			launch.Python = strings.TrimPrefix(o.value, "python")
-		case !among("-q -qq --quiet -v --verbose --isolated --refresh --refresh-package -n --no-cache --no-progress --color --offline "+
-			"--native-tls --system-certs -U --upgrade --reinstall --link-mode --no-env-file --no-config", o.name):
-			launch.refuseOption(o.name)
-		}
-	}
-	launch.Args = rest[1:]
-	if from == "" {
-		launch.Program = launch.setPython(rest[0])
-	} else {
-		launch.setPython(from)
-		launch.Program = rest[0]
-	}
-	return launch, true
-}
-
-func (l *Launch) addPython(list string) {
-	requirements := []string{list}
-	if !strings.ContainsAny(list, "[<>") {
-		requirements = strings.Split(list, ",")
-	}
-	for _, requirement := range requirements {
-		var other Launch
-		if other.setPython(requirement); other.Ecosystem != PyPI {
-			l.refuse("a further package is not a registry package")
-			continue
-		}
-		l.With = append(l.With, other.String())
-	}
-}
-
-func goLaunch(args []string) (Launch, bool) {
-	before, after, ok := subcommand(args, "-C", "run")
-	if !ok {
-		return Launch{}, false
-	}
-	options, rest := leadingOptions(slices.Concat(before, after),
-		"-C -p -asmflags -buildmode -compiler -exec -gccgoflags -gcflags -installsuffix -ldflags -mod -modfile -overlay -pgo -pkgdir -tags -toolexec -covermode -coverpkg")
-	if len(rest) == 0 || isPath(rest[0]) || !strings.Contains(rest[0], "@") || strings.HasSuffix(rest[0], ".go") {
-		return Launch{}, false
-	}
-	launch := Launch{Launcher: "go run", Args: rest[1:]}
-	for _, o := range options {
-		if !among("-v -trimpath -buildvcs", o.name) {
-			launch.refuseOption(o.name)
-		}
-	}
-	if path, version, _ := strings.Cut(rest[0], "@"); validGoPath(path) && word(version, "._-+") {
-		launch.Ecosystem, launch.Name, launch.Spec = Go, path, version
-	} else {
-		launch.refuse(computedPackage)
-	}
-	return launch, true
-}
-
-// imageSwitches are the long options of `docker run` and `podman run` that take no value.
-const imageSwitches = "--rm --rmi --interactive --tty --detach --init --privileged --read-only --read-only-tmpfs --publish-all --quiet " +
-	"--no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --help --replace --env-host " +
-	"--http-proxy --no-hosts --no-hostname --tls-verify --passwd --unsetenv-all --rootfs --insecure-registry --debug --debug-full --experimental"
-
-func imageLaunch(program string, args []string) (Launch, bool) {
-	const globals = "--config -c --context -H --host -l --log-level --tlscacert --tlscert --tlskey --url --connection --root -n --namespace"
-	_, rest, ok := subcommand(args, globals, "run")
-	if !ok {
-		if _, rest, ok = subcommand(args, globals, "container"); ok {
-			_, rest, ok = subcommand(rest, "", "run")
-		}
-	}
-	if !ok {
-		if _, after, ok := subcommand(args, globals, "compose"); ok {
-			return unsupported(program + " compose"), slices.Contains(after, "run") || slices.Contains(after, "up")
-		}
-		_, after, ok := subcommand(args, globals, "mcp")
-		return unsupported(program + " mcp"), ok && slices.Contains(after, "run")
-	}
-	for len(rest) > 0 && strings.HasPrefix(rest[0], "-") {
-		arg := rest[0]
-		rest = rest[1:]
-		if arg == "--" {
-			break
-		}
-		// In a group of short options, the first that takes a value takes the rest of the word, or the next word.
-		takesWord := len(strings.TrimLeft(arg[1:], "itdPq")) == 1
-		if strings.HasPrefix(arg, "--") {
-			takesWord = !strings.Contains(arg, "=") && !among(imageSwitches, arg)
-		}
-		if takesWord && len(rest) > 0 {
-			rest = rest[1:]
-		}
-	}
-	launch := Launch{Launcher: program + " run"}
-	if len(rest) == 0 {
-		launch.refuse(computedPackage)
-		return launch, !slices.Contains(args, "--help")
-	}
-	launch.Options, launch.Args = args[:len(args)-len(rest)], rest[1:]
-	if launch.setImage(rest[0]); slices.ContainsFunc(launch.Options, func(arg string) bool { return optionName(arg) == "--rootfs" }) {
-		launch.refuseOption("--rootfs")
-	}
-	return launch, true
-}
-
-func denoLaunch(args []string) (Launch, bool) {
-	for _, arg := range args {
-		if scheme, _, ok := strings.Cut(arg, ":"); ok && among("npm jsr http https", scheme) {
-			return unsupported("deno"), true
-		}
-	}
-	return unsupported("deno"), len(args) > 1 && args[0] == "x"
+	return found
 }
