@@ -90,6 +90,15 @@ func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) (allowlis
 			*f, subject, verdict = moved, movedSubject, movedVerdict
 		}
 	}
+	// An approval that lacks what a list requires is asked for again, and is then judged as it would be given.
+	if verdict.Has(allowlist.Unmet) && !f.pending() {
+		unmet, _ := verdict.First(allowlist.Unmet)
+		f.loosens()
+		f.item.Notes = append([]string{"as approved before, it is " + safetext.Redact(unmet.String())}, f.item.Notes...)
+		if subject, verdict, err = j.askLists(a, f, digest); err != nil {
+			return nil, err
+		}
+	}
 	if j.observer != nil {
 		j.observer(f.item.ID, subject, verdict)
 	}
@@ -114,7 +123,15 @@ func (j *judgement) askLists(a *loaded, f *finding, digest string) (allowlist.Su
 func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 	var notes []string
 	denied := verdict.Has(allowlist.Denied)
+	notice := func(text string) {
+		if text = f.item.ID + text; !slices.Contains(j.notices, text) {
+			j.notices = append(j.notices, text)
+		}
+	}
 	for _, answer := range verdict {
+		if answer.Exception != "" && !denied {
+			notice(fmt.Sprintf(": in allowlist %q, %s", answer.List, safetext.Redact(answer.Exception)))
+		}
 		if answer.Outcome == allowlist.Unlisted || answer.Outcome == allowlist.Listed && !f.pending() {
 			continue
 		}
@@ -123,10 +140,9 @@ func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 		case answer.Outcome == allowlist.Denied:
 			f.status, f.effect, notes = StatusDenied, Looser, append(notes, text)
 		case answer.Outcome == allowlist.Audited:
-			if notice := fmt.Sprintf("%s is %s", f.item.ID, text); !slices.Contains(j.notices, notice) {
-				j.notices = append(j.notices, notice)
-			}
+			notice(" is " + text)
 		case denied || !f.pending():
+		case answer.Outcome == allowlist.Preapproved && verdict.Has(allowlist.Unmet):
 		case answer.Outcome == allowlist.Preapproved:
 			f.status, f.preapproved, notes = StatusApproved, true, append(notes, text)
 		default:

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
@@ -55,4 +57,16 @@ func Explain(ctx context.Context, dir string, options Options) ([]Explanation, e
 		}
 	}
 	return explained, nil
+}
+
+// CheckSetting returns an error if no agent has this name.
+// An allowlist entry for such a setting would match nothing.
+func CheckSetting(agent, key string) error {
+	dirs, err := userdir.Current()
+	if err != nil {
+		return fault.New(fault.Settings, "%w", err)
+	}
+
+	_, err = chooseAgents(dirs, []string{agent})
+	return err
 }

@@ -134,7 +134,10 @@ func TestLogV1(t *testing.T) {
 	f.copyFormat("log-v1", dirs.State())
 	f.approve(trust.Approval{})
 	var events []string
-	f.must(auditlog.Read(dirs, true, func(entry auditlog.Entry) { events = append(events, entry.Event+" "+entry.Root) }))
+	for entry, err := range auditlog.Read(dirs, true) {
+		f.must(err)
+		events = append(events, entry.Event+" "+entry.Root)
+	}
 	if want := []string{"approve " + storedRoot, "revoke " + storedRoot, "approve " + storedRoot, "approve " + f.root}; !slices.Equal(events, want) {
 		t.Errorf("the log holds %q, want %q", events, want)
 	}

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -70,10 +68,11 @@ func (c listCommand) say(format string, args ...any) {
 // maxFlagFile bounds a key, a token or a Sigstore document.
 const maxFlagFile = 1 << 20
 
-func readFlagFile(flag, path string) ([]byte, error) {
+// readFlagFile takes a description and not the flag's name, since the word after --key is redacted as a secret.
+func readFlagFile(what, path string) ([]byte, error) {
 	data, err := statefile.Read(path, maxFlagFile)
 	if err != nil {
-		return nil, fault.New(fault.Usage, "%s %s: %w", flag, path, statefile.Cause(err))
+		return nil, fault.New(fault.Usage, "the %s file %s: %w", what, path, statefile.Cause(err))
 	}
 	return data, nil
 }
@@ -81,41 +80,35 @@ func readFlagFile(flag, path string) ([]byte, error) {
 // subscription reads SOURCE and SIGNER. The signer's files are copied, so that they need not stay.
 func (c listCommand) subscription(source string) (request fetch.ListRequest, err error) {
 	request = fetch.ListRequest{Source: source, Identity: c.Identity, Issuer: c.Issuer, System: c.System, MinSerial: c.MinSerial}
+	if c.command.Flags().Changed("group") {
+		request.Groups = append([]string{}, c.Groups...)
+	}
 	for _, path := range c.Keys {
-		data, err := readFlagFile("--key", path)
+		data, err := readFlagFile("key", path)
 		if err != nil {
 			return request, err
 		}
 		key := strings.TrimSpace(strings.ReplaceAll(decode.TrimBOM(string(data)), "\r", "")) + "\n"
 		if strings.Count(key, "-----BEGIN ") != 1 || !strings.Contains(key, "PUBLIC KEY-----") {
-			return request, fault.New(fault.Usage, "--key %s: it must hold one public key in PEM, such as cosign.pub", path)
+			return request, fault.New(fault.Usage, "the key file %s: it must hold one public key in PEM, such as cosign.pub", path)
 		}
 		request.Keys = append(request.Keys, key)
 	}
 	if c.TrustedRoot != "" {
-		data, err := readFlagFile("--trusted-root", c.TrustedRoot)
+		data, err := readFlagFile("trusted root", c.TrustedRoot)
 		if err != nil {
 			return request, err
 		}
 		request.TrustedRoot = string(data)
 	}
 	if c.Refresh != "" {
-		refresh, ok := parsePeriod(c.Refresh)
+		refresh, ok := listcli.ParsePeriod(c.Refresh)
 		if !ok {
 			return request, fault.New(fault.Usage, "--refresh %q is not a period such as 30m, 6h or 1d", c.Refresh)
 		}
 		request.Refresh = &refresh
 	}
 	return request, nil
-}
-
-func parsePeriod(text string) (time.Duration, bool) {
-	if number, found := strings.CutSuffix(text, "d"); found {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err == nil
-	}
-	period, err := time.ParseDuration(text)
-	return period, err == nil && period >= 0
 }
 
 func (c listCommand) verify(args []string) error {
@@ -138,6 +131,10 @@ func (c listCommand) add(args []string) error {
 	list, err := fetch.FollowList(c.ctx, request)
 	if err != nil {
 		return err
+	}
+	if c.System && list.MaxAgeSeconds > 0 {
+		fmt.Fprintf(c.command.ErrOrStderr(), "trust: the administrator must sync this list at least every %s; `trust install --system` adds a timer\n",
+			list.MaxAge())
 	}
 	return c.report(listResult{Header: list.Header, Source: list.Source, SignedBy: list.SignedBy}, "following %s", list.Header)
 }
@@ -170,6 +167,9 @@ func (c listCommand) sync(names []string) error {
 }
 
 func (c listCommand) saySynced(result fetch.SyncedList) {
+	if result.NewSigner != "" && !c.JSON {
+		c.say("allowlist %q is now signed by %s, and its old signer no longer counts", result.Name, result.NewSigner)
+	}
 	switch {
 	case c.JSON:
 	case !result.Updated:

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"path/filepath"
 
+	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/verify/allowlist/publish"
 )
 
 func (c listCommand) init(args []string) error {
 	path := args[0]
-	expires, err := parseExpiry(cmp.Or(c.Expires, "90d"))
+	expires, err := listcli.ParseMoment("--expires", cmp.Or(c.Expires, "90d"), listcli.Future)
 	if err != nil {
 		return err
 	}

@@ -17,33 +17,25 @@ import (
 	"github.com/sigstore/sigstore/pkg/oauthflow"
 	"golang.org/x/term"
 
+	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/verify/allowlist/publish"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 
-// parseExpiry reads the value of --expires.
-func parseExpiry(text string) (time.Time, error) {
-	if period, ok := parsePeriod(text); ok {
-		return time.Now().Add(period), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if when, err := time.Parse(layout, text); err == nil {
-			return when, nil
-		}
-	}
-	return time.Time{}, fault.New(fault.Usage, "--expires %q is neither a period such as 90d nor a date such as 2027-03-01", text)
-}
-
 func (c listCommand) sign(args []string) (err error) {
 	options := publish.SignOptions{Signer: c.signWithKey, Bump: c.Bump}
+	if !c.AnySetting {
+		options.CheckSetting = trust.CheckSetting
+	}
 	if c.Keyless {
 		options.Signer = c.signKeyless
 	}
 	if c.Expires != "" {
-		if options.Expires, err = parseExpiry(c.Expires); err != nil {
+		if options.Expires, err = listcli.ParseMoment("--expires", c.Expires, listcli.Future); err != nil {
 			return err
 		}
 	}
@@ -61,13 +53,13 @@ func (c listCommand) signWithKey(data []byte) (bundle []byte, err error) {
 	var key []byte
 	switch scheme, variable, found := strings.Cut(c.PrivateKey, "://"); {
 	case !found:
-		if key, err = readFlagFile("--key", c.PrivateKey); err != nil {
+		if key, err = readFlagFile("key", c.PrivateKey); err != nil {
 			return nil, err
 		}
 	case scheme == "env":
 		key = []byte(os.Getenv(variable))
 	default:
-		return nil, fault.New(fault.Usage, "--key takes a file or env://NAME; for a key in a KMS, write the bundle with `cosign sign-blob`")
+		return nil, fault.New(fault.Usage, "the key must be a file or env://NAME; for one in a KMS, write the bundle with `cosign sign-blob`")
 	}
 	text, set := os.LookupEnv("COSIGN_PASSWORD")
 	password := []byte(text)
@@ -80,7 +72,7 @@ func (c listCommand) signWithKey(data []byte) (bundle []byte, err error) {
 		}
 	}
 	if bundle, err = signed.SignWithKey(data, key, password); err != nil {
-		return nil, fmt.Errorf("--key %s: %w; the password is read from COSIGN_PASSWORD", c.PrivateKey, err)
+		return nil, fmt.Errorf("cannot sign with %s: %w; the password is read from COSIGN_PASSWORD", c.PrivateKey, err)
 	}
 	return bundle, nil
 }
@@ -89,8 +81,8 @@ func (c listCommand) signKeyless(data []byte) ([]byte, error) {
 	cache := c.dirs.SigstoreCache()
 	services, trustedRoot := signed.PublicServices(cache), signed.PublicRoot(cache)
 	if c.SigningConfig != "" {
-		services = func() ([]byte, error) { return readFlagFile("--signing-config", c.SigningConfig) }
-		trustedRoot = func() ([]byte, error) { return readFlagFile("--trusted-root", c.TrustedRoot) }
+		services = func() ([]byte, error) { return readFlagFile("signing configuration", c.SigningConfig) }
+		trustedRoot = func() ([]byte, error) { return readFlagFile("trusted root", c.TrustedRoot) }
 	}
 	services = sync.OnceValues(services)
 	token, err := c.identityToken(services)
@@ -119,7 +111,7 @@ func (c listCommand) identityToken(services signed.Document) (string, error) {
 		return token, nil
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return "", fault.New(fault.Usage, "--keyless needs an OIDC token: pass --identity-token or set SIGSTORE_ID_TOKEN, or run it on a terminal to sign in")
+		return "", fault.New(fault.Usage, "--keyless needs an OIDC token; pass --identity-token or set SIGSTORE_ID_TOKEN, or run it on a terminal to sign in")
 	}
 	return browserToken(services)
 }

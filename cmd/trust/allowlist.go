@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,7 +55,7 @@ func printSubscription(w io.Writer, row allowlist.Subscription) {
 		scope = "system"
 	}
 	printEscaped(w, "%s  serial %d  %s  %s", row.Name, row.Serial, scope, row.Status)
-	if row.Problem != "" {
+	if row.Status == "broken" {
 		printEscaped(w, "  nothing is allowed, since %s", row.Problem)
 		return
 	}
@@ -62,6 +63,18 @@ func printSubscription(w io.Writer, row allowlist.Subscription) {
 	printEscaped(w, "  from %s, synced %s", row.Source, row.Synced.Local().Format("2006-01-02 15:04"))
 	for _, signer := range row.Signers {
 		printEscaped(w, "  signed by %s", signer)
+	}
+	for _, signer := range row.NextSigners {
+		printEscaped(w, "  may next be signed by %s", signer)
+	}
+	if len(row.Groups) > 0 {
+		printEscaped(w, "  this machine's groups: %s", strings.Join(row.Groups, ", "))
+	}
+	if len(row.Require) > 0 {
+		printEscaped(w, "  an approval must be %s", strings.Join(row.Require, " and "))
+	}
+	for _, trouble := range row.Troubles() {
+		printEscaped(w, "  %s", trouble)
 	}
 	if row.UserSerial != 0 {
 		printEscaped(w, "  the denials of serial %d, which you synced, apply too", row.UserSerial)

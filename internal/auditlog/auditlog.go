@@ -1,12 +1,15 @@
-// Package auditlog keeps the record of approvals, revocations and blocks.
+// Package auditlog keeps the record of what the gate approved, started, blocked and synced.
 //
-// The log is JSON Lines. Each line ends in a "hash" field: the SHA-256 of the bytes before that field,
-// among which is the hash of the line before. So an edit, a removal or a reordering breaks the chain.
+// The log is JSON Lines, one [Entry] on each. A line ends in a "hash" field: the SHA-256 of the bytes before that
+// field, among which is the hash of the line before. So an edit, a removal or a reordering breaks the chain.
 // Cutting off its end, or rewriting all of it, shows only against a head that was kept elsewhere.
+//
+// New lines go to log.jsonl. When that is full it becomes log.000001.jsonl, then log.000002.jsonl and so on, and
+// the chain goes on in a new log.jsonl with a "rotate" entry. If old files are deleted to make room, that entry
+// says with which record the log now starts.
 package auditlog
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
@@ -15,7 +18,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
@@ -29,90 +35,178 @@ const (
 	maxLineBytes = 1 << 20
 	maxTextBytes = 1 << 10
 	maxItems     = 100
+	// maxListBytes bounds each list of an entry as JSON, so that no line grows too long to read.
+	maxListBytes = 400 << 10
 	hashField    = `,"hash":"`
 )
 
-// Entry is one record. Append fills in Format, Seq, Time, Previous and Hash.
+// Entry is one record. Appending fills in Format, Seq, Time, Host, User, Previous and Hash.
 type Entry struct {
 	Format int       `json:"format"`
 	Seq    int       `json:"seq"`
 	Time   time.Time `json:"time"`
-	// Event is a word such as approve, revoke or block.
-	Event    string   `json:"event"`
-	Root     string   `json:"root,omitempty"`
-	Digest   string   `json:"digest,omitempty"`
-	Detail   string   `json:"detail,omitempty"`
-	Items    []string `json:"items,omitempty"`
-	Previous string   `json:"prev"`
-	Hash     string   `json:"hash,omitempty"`
+	Host   string    `json:"host,omitempty"`
+	User   string    `json:"user,omitempty"`
+	// Event is a word such as approve, revoke, launch, block, finding or sync.
+	Event  string   `json:"event"`
+	Root   string   `json:"root,omitempty"`
+	Digest string   `json:"digest,omitempty"`
+	Detail string   `json:"detail,omitempty"`
+	Items  []string `json:"items,omitempty"`
+	// Package is a package URL, with the version if that is known. Dependencies are the rest of its tree.
+	Package      string   `json:"package,omitempty"`
+	Dependencies []string `json:"dependencies,omitempty"`
+	// List and Serial name the allowlist that the entry is about, and Reason says why it happened.
+	List   string `json:"list,omitempty"`
+	Serial int64  `json:"serial,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Repeats counts how often an earlier entry that reads the same has happened again since it was logged.
+	Repeats int `json:"repeats,omitempty"`
+	// FirstKept, on a rotate entry, is the Seq of the oldest record that was not deleted.
+	FirstKept int    `json:"firstKept,omitempty"`
+	Previous  string `json:"prev"`
+	Hash      string `json:"hash,omitempty"`
 }
 
-// Path returns where the log is.
+// Path returns the file that new entries go to.
 func Path(dirs userdir.Dirs) string { return filepath.Join(dirs.State(), "log.jsonl") }
 
-// Append adds an entry under the state folder's lock.
-func Append(dirs userdir.Dirs, entry Entry) error {
+// Append adds entries under the state folder's lock.
+func Append(dirs userdir.Dirs, entries ...Entry) error {
+	return locked(dirs, func() error { return AppendLocked(dirs, entries...) })
+}
+
+func locked(dirs userdir.Dirs, write func() error) error {
 	unlock, err := statefile.Lock(dirs.State())
 	if err != nil {
 		return fault.New(fault.State, "cannot write the log: %w; make %s writable", err, dirs.State())
 	}
 	defer unlock()
-	return AppendLocked(dirs, entry)
+	return write()
 }
 
 // AppendLocked is Append for a caller that holds the lock.
-func AppendLocked(dirs userdir.Dirs, entry Entry) error {
-	if err := appendTo(Path(dirs), entry); err != nil {
-		return fault.New(fault.State, "cannot write the log %s: %w; check that the disk has room and the file is writable", Path(dirs), statefile.Cause(err))
+func AppendLocked(dirs userdir.Dirs, entries ...Entry) error {
+	if err := endFolding(dirs); err != nil {
+		return err
+	}
+	_, err := write(dirs, entries)
+	return err
+}
+
+// CommitLocked logs a change and then makes it. If the change fails, the entry is taken back. So no change goes
+// unlogged, and the log tells of none that failed. The caller holds the lock.
+func CommitLocked(dirs userdir.Dirs, entry Entry, change func() error) error {
+	if err := endFolding(dirs); err != nil {
+		return err
+	}
+	start, err := write(dirs, []Entry{entry})
+	if err != nil {
+		return err
+	}
+	if err := change(); err != nil {
+		return errors.Join(err, os.Truncate(Path(dirs), start))
 	}
 	return nil
 }
 
-func appendTo(path string, entry Entry) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return statefile.NotRegular(info.Mode())
+// write returns the offset at which the entries start.
+func write(dirs userdir.Dirs, entries []Entry) (start int64, err error) {
+	if err = rotateIfFull(dirs); err == nil {
+		start, err = appendLines(dirs, entries)
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return err
+		return 0, fault.New(fault.State, "cannot write the log %s: %w; check that the disk has room and the file is writable",
+			Path(dirs), statefile.Cause(err))
+	}
+	return start, nil
+}
+
+func appendLines(dirs userdir.Dirs, entries []Entry) (start int64, err error) {
+	if info, err := os.Stat(Path(dirs)); err == nil && !info.Mode().IsRegular() {
+		return 0, statefile.NotRegular(info.Mode())
+	}
+	file, err := os.OpenFile(Path(dirs), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
 	}
 	defer file.Close()
-	lastLine, end, err := lastCompleteLine(file)
+	lastLine, start, err := lastCompleteLine(file)
+	if err == nil && start == 0 {
+		lastLine, err = lastRotatedLine(dirs)
+	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// After a damaged line the chain starts afresh. Verifying reports that, and approvals still work.
 	var last Entry
 	_ = json.Unmarshal(lastLine, &last)
-	entry.Format, entry.Seq, entry.Time = format, last.Seq+1, time.Now().UTC().Truncate(time.Second)
-	entry.Previous, entry.Hash, entry.Detail = last.Hash, "", clip(entry.Detail)
-	items := entry.Items
-	entry.Items = nil
-	for _, item := range items[:min(len(items), maxItems)] {
-		entry.Items = append(entry.Items, clip(item))
+	var lines []byte
+	for _, entry := range entries {
+		entry = entry.after(last)
+		line, err := json.Marshal(entry)
+		if err != nil {
+			return 0, err
+		}
+		body := line[:len(line)-1]
+		entry.Hash = hash(body)
+		lines, last = fmt.Appendf(lines, "%s%s%s\"}\n", body, hashField, entry.Hash), entry
 	}
-	if len(items) > maxItems {
-		entry.Items = append(entry.Items, fmt.Sprintf("and %d more", len(items)-maxItems))
-	}
-	line, err := json.Marshal(entry)
-	if err != nil {
-		return err
-	}
-	line = line[:len(line)-1]
-	line = fmt.Appendf(line, "%s%s\"}\n", hashField, hash(line))
 	// This drops what a crash or a full disk left of a line, which never counted.
-	if err := file.Truncate(end); err != nil {
-		return err
+	if err := file.Truncate(start); err != nil {
+		return 0, err
 	}
-	if _, err := file.WriteAt(line, end); err != nil {
-		return errors.Join(err, file.Truncate(end))
+	if _, err := file.WriteAt(lines, start); err != nil {
+		return 0, errors.Join(err, file.Truncate(start))
 	}
-	return file.Sync()
+	return start, file.Sync()
+}
+
+// after returns the entry as it is stored next to the last one, still without its hash.
+func (e Entry) after(last Entry) Entry {
+	e = e.clipped()
+	e.Format, e.Seq, e.Time, e.Previous, e.Hash = format, last.Seq+1, time.Now().UTC().Truncate(time.Second), last.Hash, ""
+	e.Host, e.User = machine()
+	return e
+}
+
+// machine asks the system and not the environment, which a repository can set.
+var machine = sync.OnceValues(func() (host, account string) {
+	host, _ = os.Hostname()
+	account = strconv.Itoa(os.Getuid())
+	found, err := user.LookupId(account)
+	if os.Getuid() < 0 {
+		found, err = user.Current() // Windows has no numbers
+	}
+	if err == nil {
+		account = found.Username
+	}
+	return host, account
+})
+
+// clipped returns the entry without secrets, and within the limits.
+func (e Entry) clipped() Entry {
+	e.Detail, e.Reason, e.Package = clip(e.Detail), clip(e.Reason), clip(e.Package)
+	e.Items, e.Dependencies = clipAll(e.Items, maxItems), clipAll(e.Dependencies, len(e.Dependencies))
+	return e
 }
 
 func clip(text string) string {
 	text = safetext.Redact(text)
 	return text[:min(len(text), maxTextBytes)]
+}
+
+func clipAll(texts []string, limit int) (kept []string) {
+	size := 0
+	for i, text := range texts {
+		text = clip(text)
+		encoded, _ := json.Marshal(text)
+		if size += len(encoded) + 1; i == limit || size > maxListBytes {
+			return append(kept, fmt.Sprintf("and %d more", len(texts)-i))
+		}
+		kept = append(kept, text)
+	}
+	return kept
 }
 
 func hash(body []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(body)) }
@@ -140,43 +234,4 @@ func lastCompleteLine(file *os.File) (line []byte, end int64, err error) {
 	}
 }
 
-// Read calls visit for each entry, oldest first. With verify it stops at the first break in the chain.
-func Read(dirs userdir.Dirs, verify bool, visit func(Entry)) error {
-	path := Path(dirs)
-	file, _, err := statefile.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return fault.New(fault.State, "cannot read the log: %w", err)
-	}
-	defer file.Close()
-	damaged := func(line int, cause string) error {
-		code := fault.State
-		if verify {
-			code = fault.Verification
-		}
-		return fault.New(code, "%s:%d: %s; compare it with a copy that you kept, or move it aside to start a new log", path, line, cause)
-	}
-	reader, previous := bufio.NewReaderSize(file, maxLineBytes), ""
-	for number := 1; ; number++ {
-		line, err := reader.ReadSlice('\n')
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		var entry Entry
-		if err != nil || json.Unmarshal(line, &entry) != nil {
-			return damaged(number, "this line is not a log entry")
-		}
-		body := line[:max(0, bytes.LastIndex(line, []byte(hashField)))]
-		switch {
-		case !verify:
-		case entry.Hash != hash(body) || len(line) != len(body)+len(hashField)+len(entry.Hash)+len("\"}\n"):
-			return damaged(number, "this entry was altered")
-		case entry.Previous != previous || entry.Seq != number:
-			return damaged(number, "the chain is broken: an entry before this one was removed, moved or replaced")
-		}
-		previous = entry.Hash
-		visit(entry)
-	}
-}
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }

@@ -14,12 +14,11 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
-	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
-	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
 // Options say whose lists are meant. The zero value means those of the user that the environment names.
@@ -44,8 +43,8 @@ func (o Options) survey() ([]*liststore.List, error) {
 	return liststore.Survey(dirs)
 }
 
-// Header is what a list says about itself: its Name, Serial, Expires, Mode, Covers and Contact, and the numbers
-// of its entries, Allows and Denies.
+// Header is what a list says about itself: its Name, Serial, Expires, Mode, Covers, Contact, MaxAgeSeconds
+// and Require, and the numbers of its entries, Allows and Denies.
 type Header = liststore.Header
 
 // Lists are all the lists that a user follows, the system's first. They are not safe for concurrent use.
@@ -55,20 +54,6 @@ type list struct {
 	current *matcher
 	// ahead is the user's own later sync of a system list, or nil. It can only add denials.
 	ahead *matcher
-}
-
-// matcher holds subjects against one version of a list.
-type matcher struct {
-	*liststore.Index
-	// searched holds the denied members of each pin's tree.
-	searched map[*lockfile.Pin][]match.Package
-}
-
-func newMatcher(stored *liststore.List) *matcher {
-	if stored == nil {
-		return nil
-	}
-	return &matcher{Index: stored.Index, searched: map[*lockfile.Pin][]match.Package{}}
 }
 
 // Load returns the lists, or an error if any of them cannot be applied.
@@ -83,7 +68,8 @@ func Load(options Options) (Lists, error) {
 			return nil, fault.New(fault.Verification, "allowlist %q cannot be applied, so nothing is allowed: %w",
 				stored.Subscription.Name, err)
 		}
-		lists = append(lists, list{newMatcher(stored), newMatcher(stored.Ahead)})
+		groups := stored.Subscription.Groups
+		lists = append(lists, list{newMatcher(stored, groups), newMatcher(stored.Ahead, groups)})
 	}
 	return lists, nil
 }
@@ -92,10 +78,17 @@ func Load(options Options) (Lists, error) {
 func (ls Lists) Notices(now time.Time) []string {
 	var notices []string
 	for _, list := range ls {
-		if x := list.current; x.Expired(now) {
+		x := list.current
+		if x.Expired(now) {
 			notices = append(notices, fmt.Sprintf(
 				"allowlist %q expired on %s: it still denies, and pre-approves nothing; run `trust allowlist sync`",
 				x.Name, x.Expires.UTC().Format(time.DateOnly)))
+		}
+		if x.stored.Overdue(now) {
+			notices = append(notices, fmt.Sprintf("allowlist %q is overdue: %s", x.Name, x.overdue()))
+		}
+		if last := x.stored.LastTry(); last.Refusal != "" {
+			notices = append(notices, fmt.Sprintf("allowlist %q CANNOT BE UPDATED, and stays at serial %d: %s", x.Name, last.Serial, last.Refusal))
 		}
 	}
 	return notices
@@ -117,17 +110,38 @@ type Subscription struct {
 	System bool   `json:"system"`
 	Source string `json:"source"`
 	// Signers are identities, or the fingerprints of keys.
-	Signers        []string  `json:"signers"`
-	Issuer         string    `json:"issuer,omitempty"`
+	Signers []string `json:"signers"`
+	Issuer  string   `json:"issuer,omitempty"`
+	// NextSigners are the keys that the list has announced.
+	NextSigners    []string  `json:"nextSigners,omitempty"`
+	Groups         []string  `json:"groups,omitempty"`
 	RefreshSeconds int64     `json:"refreshSeconds"`
 	Synced         time.Time `json:"synced,omitzero"`
 	// Due means that it is time to ask the source again.
 	Due bool `json:"due"`
 	// UserSerial is that of the user's own later copy of a system list.
 	UserSerial int64 `json:"userSerial,omitempty"`
-	// Status is "current", "stale", "expired" or "broken". Problem says why a list is broken.
+	// Failed is when the last sync failed, unless one has worked since. Unreachable says why it got no answer.
+	// Refusal says why the last list that the source gave was refused.
+	Failed      time.Time `json:"failed,omitzero"`
+	Unreachable string    `json:"unreachable,omitempty"`
+	Refusal     string    `json:"refusal,omitempty"`
+	// Status is "current", "stale", "refused", "expired", "overdue" or "broken". Problem explains the last two.
 	Status  string `json:"status"`
 	Problem string `json:"problem,omitempty"`
+}
+
+// Troubles says in sentences what keeps the list from being current.
+func (s Subscription) Troubles() []string {
+	var troubles []string
+	for _, trouble := range [][2]string{
+		{"it is " + s.Status + ": ", s.Problem}, {"it cannot be updated: ", s.Refusal}, {"the last sync failed: ", s.Unreachable},
+	} {
+		if trouble[1] != "" {
+			troubles = append(troubles, trouble[0]+trouble[1])
+		}
+	}
+	return troubles
 }
 
 // Subscriptions describes each list that the user follows, also one that cannot be applied.
@@ -141,11 +155,13 @@ func Subscriptions(options Options) ([]Subscription, error) {
 }
 
 func describe(stored *liststore.List, now time.Time) Subscription {
-	sub, newest := stored.Subscription, stored.Newest()
+	sub, newest, last := stored.Subscription, stored.Newest(), stored.LastTry()
 	row := Subscription{
 		Header: Header{Name: sub.Name, Serial: sub.Serial}, System: stored.Scope.System(), Source: safetext.Redact(sub.Source),
 		Signers: sub.Signer.Names(), Issuer: sub.Signer.Issuer, RefreshSeconds: sub.RefreshSeconds,
 		Synced: newest.Synced, Due: stored.Stale(now), Status: "current",
+		NextSigners: liststore.Signer{Keys: sub.NextKeys}.Names(), Groups: sub.Groups,
+		Failed: last.Failed, Unreachable: last.Unreachable, Refusal: last.Refusal,
 	}
 	if stored.Index != nil {
 		row.Header = stored.Index.Header
@@ -156,9 +172,13 @@ func describe(stored *liststore.List, now time.Time) Subscription {
 	switch problem := stored.Problem(); {
 	case problem != nil:
 		row.Status, row.Problem = "broken", problem.Error()
+	case stored.Overdue(now):
+		row.Status, row.Problem = "overdue", newMatcher(stored, nil).overdue()
 	case row.Expired(now):
 		row.Status = "expired"
-	case now.Sub(newest.Synced) >= sub.Refresh():
+	case row.Refusal != "":
+		row.Status = "refused"
+	case now.Sub(newest.Synced) >= stored.Period():
 		row.Status = "stale"
 	}
 	return row
@@ -184,5 +204,5 @@ func Unfollow(name string, system bool, options Options) error {
 	case err != nil:
 		return fault.New(fault.State, "cannot remove %q: %w", name, err)
 	}
-	return nil
+	return auditlog.Append(dirs, auditlog.Entry{Event: "unfollow", List: name})
 }

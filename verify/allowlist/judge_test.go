@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 }
 
 func compile(mode, entries string) []byte {
-	text := "schema = 1\nname = 'acme'\nserial = 7\nexpires = 2031-01-01\ncontact = 'security@example.com'\nmode = '" + mode + "'\n" + entries
+	text := "schema = 2\nname = 'acme'\nserial = 7\nexpires = 2031-01-01\ncontact = 'security@example.com'\nmode = '" + mode + "'\n" + entries
 	return must(must(listfile.Parse("list.toml", []byte(text))).Index())
 }
 

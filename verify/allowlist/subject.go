@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/liststore"
 	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
@@ -32,6 +33,10 @@ type Subject struct {
 	// Obstacle says why no entry may pre-approve the item. Extra says what it has besides a command or
 	// URL and variables, which only an entry with its digest can vouch for.
 	Obstacle, Extra string
+	// Confined holds the grants that the item is approved to run with. It is nil if the item is not confined.
+	Confined *Grants
+	// NoApproval means that no approval is in question, as in a pull request, so nothing is required of one.
+	NoApproval bool
 
 	// asked marks a package or URL that somebody asks about, as opposed to one that a repository uses.
 	asked bool
@@ -66,6 +71,9 @@ type Launch struct {
 	// Publisher returns the signer that this machine verified, if any. It may be nil.
 	Publisher func() lockfile.Publisher
 }
+
+// Grants are what a confined item may use: paths to Read and to Write, Hosts to reach, and variables in Env.
+type Grants = liststore.Grants
 
 // Setting is one plain value in an agent's configuration.
 type Setting struct {
@@ -138,11 +146,62 @@ func (s Subject) Packages() []string {
 	var urls []string
 	for _, launch := range s.Launches {
 		for _, p := range append([]match.Package{launch.release()}, launch.companions()...) {
-			p.Name = p.NormalName()
-			urls = append(urls, p.String())
+			urls = append(urls, packageURL(p))
 		}
 	}
 	return urls
+}
+
+// Dependencies returns the package URLs of the rest of the trees that the subject's pins hold.
+func (s Subject) Dependencies() []string {
+	var urls []string
+	for _, launch := range s.Launches {
+		for _, p := range dependencies(launch.Pin) {
+			urls = append(urls, packageURL(p))
+		}
+	}
+	slices.Sort(urls)
+	return slices.Compact(urls)
+}
+
+func packageURL(p match.Package) string {
+	p.Name = p.NormalName()
+	return p.String()
+}
+
+func dependencies(pin *lockfile.Pin) (members []match.Package) {
+	if pin == nil {
+		return nil
+	}
+	root, _ := pin.Root()
+	for _, m := range pin.Packages {
+		// A Go module with no digest of its own is never downloaded.
+		if m.Name == root.Name && m.Version == root.Version && m.Path == "" || m.GoMod != "" && len(m.Digests) == 0 {
+			continue
+		}
+		members = append(members, match.Package{Type: packageType(pin.PackageEcosystem()), Name: m.Name, Version: m.Version, Digests: m.Digests})
+	}
+	return members
+}
+
+// pinned reports whether the launch always runs the same code. An image's digest says as much as a pin.
+func (l Launch) pinned() bool {
+	return !l.Indirect && (l.Pin != nil || l.Ecosystem == lockfile.OCI && l.Exact())
+}
+
+// Matcher returns a test for package URLs that passes what a deny entry with this package URL would match:
+// every spelling of the name, and every version unless the pattern has one that the other surely does not.
+func Matcher(pattern string) (func(packageURL string) bool, error) {
+	want, err := match.ParsePackageURL(pattern)
+	if err != nil {
+		return nil, err
+	}
+	entry, name := liststore.Entry{Version: want.Version, Content: strings.Join(want.Digests, "")}, want.NormalName()
+	return func(packageURL string) bool {
+		got, err := match.ParsePackageURL(packageURL)
+		return err == nil && got.Type == want.Type && entry.CoversVersion(got) != match.No &&
+			slices.ContainsFunc(got.CoveringNames(), func(covering string) bool { return strings.EqualFold(covering, name) })
+	}, nil
 }
 
 // specPackage reads an npm spec or a Python requirement. The name is empty for anything else.

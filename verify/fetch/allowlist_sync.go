@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
 )
@@ -50,7 +52,7 @@ func SyncLists(ctx context.Context, options SyncOptions) ([]SyncedList, error) {
 	group.Wait()
 	good, code := []SyncedList{}, fault.Other
 	for i, list := range lists {
-		if failures[i] == nil {
+		if logSync(dirs, list, results[i], failures[i]); failures[i] == nil {
 			good = append(good, results[i])
 			continue
 		}
@@ -92,6 +94,8 @@ type SyncedList struct {
 	Updated bool   `json:"updated"`
 	// UserCopy means that the user could not write the system's copy, so only new denials apply.
 	UserCopy bool `json:"userCopy"`
+	// NewSigner is the announced key that has signed for the first time. The signer before it no longer counts.
+	NewSigner string `json:"newSigner,omitempty"`
 }
 
 // syncList brings one list up to date. After an error the last good list is still in force.
@@ -107,11 +111,11 @@ func syncList(ctx context.Context, dirs userdir.Dirs, list *liststore.List) (Syn
 		}
 		result.UserCopy = !list.Scope.System()
 	}
-	before, etag := list.Subscription, list.Subscription.ETag
+	before := list.Subscription
 	if list.Err != nil {
-		etag = ""
+		before.ETag = ""
 	}
-	fetched, failure := fetchList(ctx, dirs, before.Source, before.Signer, etag)
+	fetched, failure := fetchList(ctx, dirs, before)
 	if failure == nil && fetched == nil && list.Index.Expired(time.Now()) {
 		failure = expiredList(before.Source, list.Index.Header)
 	}
@@ -123,7 +127,12 @@ func syncList(ctx context.Context, dirs userdir.Dirs, list *liststore.List) (Syn
 	}
 	defer unlock()
 	sub, err := list.Scope.Read(before.Name)
-	if err != nil || sub.Source != before.Source || !sub.Signer.Equal(before.Signer) {
+	sameKeys := sub.Signer.Equal(before.Signer) && (fetched == nil || !fetched.byNextKey || slices.Equal(sub.NextKeys, before.NextKeys))
+	if err == nil && !sameKeys && fetched != nil && fetched.sha256 == sub.ListSHA256 {
+		result.Serial = sub.Serial // another sync has stored this very list
+		return result, nil
+	}
+	if err != nil || sub.Source != before.Source || !sameKeys {
 		return result, fault.New(fault.State, "the subscription changed during the sync; sync again")
 	}
 	if failure == nil && fetched != nil {
@@ -131,15 +140,45 @@ func syncList(ctx context.Context, dirs userdir.Dirs, list *liststore.List) (Syn
 	}
 	switch {
 	case failure != nil:
-		sub.Failed = time.Now().UTC()
-		_ = list.Scope.Write(sub, nil) // it only delays the next try
+		_ = list.Scope.Write(failedNow(sub, failure), nil) // the caller hears of the failure either way
 		return result, failure
 	case fetched == nil:
-		result.Serial, sub.Synced, sub.Failed = sub.Serial, time.Now().UTC(), time.Time{}
-		return result, list.Scope.Write(sub, nil)
+		result.Serial = sub.Serial
+		return result, list.Scope.Write(syncedNow(sub), nil)
+	}
+	if fetched.byNextKey {
+		result.NewSigner = fetched.SignedBy
 	}
 	result.Serial, result.Updated = fetched.Serial, fetched.Serial != sub.Serial || list.Err != nil
 	return result, fetched.store(list.Scope, sub)
+}
+
+func failedNow(sub liststore.Subscription, failure error) liststore.Subscription {
+	const maxCause = 1 << 10
+	cause := safetext.Redact(failure.Error())
+	cause = cause[:min(len(cause), maxCause)]
+	if sub.Failed, sub.Unreachable = time.Now().UTC(), cause; fault.CodeOf(failure) == fault.Verification {
+		sub.Unreachable, sub.Refusal = "", cause
+	}
+	return sub
+}
+
+// logSync records the result. A sync takes effect even if the log cannot be written.
+func logSync(dirs userdir.Dirs, list *liststore.List, result SyncedList, failure error) {
+	entry := auditlog.Entry{Event: "sync", List: result.Name, Serial: result.Serial, Detail: "unchanged"}
+	switch {
+	case failure != nil:
+		if entry.Serial, entry.Detail, entry.Reason = list.Newest().Serial, "failed", failure.Error(); errors.Is(failure, fault.Verification) {
+			entry.Detail = "refused"
+		}
+		_ = auditlog.AppendFolded(dirs, entry)
+		return
+	case result.NewSigner != "":
+		entry.Detail, entry.Reason = "updated", "now signed by "+result.NewSigner
+	case result.Updated:
+		entry.Detail = "updated"
+	}
+	_ = auditlog.Append(dirs, entry)
 }
 
 // writableCopy returns a system list itself for the administrator, and the user's own copy for anyone else.

@@ -14,7 +14,7 @@ type Flags struct {
 	From                         []string
 
 	PrivateKey, Token, SigningConfig string
-	Keyless, Bump                    bool
+	Keyless, Bump, AnySetting        bool
 
 	Keys                          []string
 	Identity, Issuer, TrustedRoot string
@@ -22,6 +22,7 @@ type Flags struct {
 	System, Stale bool
 	MinSerial     int64
 	Refresh       string
+	Groups        []string
 }
 
 const sourceHelp = `SOURCE is a path, an https:// URL or oci://REGISTRY/REPOSITORY[:TAG]. Beside a path or URL,
@@ -77,6 +78,7 @@ browser. Unless you name your own services, the public Sigstore log records that
 	flags.BoolVar(&f.Keyless, "keyless", false, "sign as an OIDC identity")
 	flags.BoolVar(&f.Bump, "bump", false, "raise the serial by one first, as every change needs")
 	flags.StringVar(&f.Expires, "expires", "", "move the expiry to `WHEN` first: a period such as 90d, or a date")
+	flags.BoolVar(&f.AnySetting, "allow-unknown-settings", false, "take the names of settings that this version does not know")
 	flags.StringVar(&f.Token, "identity-token", "", "the OIDC `TOKEN`, or a file that holds it")
 	flags.StringVar(&f.SigningConfig, "signing-config", "", "the signing configuration `FILE` of your own Sigstore")
 	flags.StringVar(&f.TrustedRoot, "trusted-root", "", "the trusted root `FILE` of your own Sigstore")
@@ -130,7 +132,7 @@ func addCommand(f *Flags) *cobra.Command {
 		Use:   "add SOURCE SIGNER",
 		Short: "Follow a list",
 		Long: `Follow a list: fetch it, verify it, and apply it to every decision. Exits 3 if it is refused.
-Add it again to change its keys or its source. The serial never goes back.
+Add it again to change its keys, source or groups. The serial never goes back.
 
 ` + sourceHelp,
 		Example: `  trust allowlist add oci://registry.example.com/security/allowlist --key cosign.pub
@@ -138,8 +140,9 @@ Add it again to change its keys or its source. The serial never goes back.
 	}, f)
 	flags := command.Flags()
 	flags.BoolVar(&f.System, "system", false, "follow it for every user of this machine (needs the administrator)")
+	flags.StringSliceVar(&f.Groups, "group", nil, "enroll this machine in the group `NAME` (repeatable; \"\" for none)")
 	flags.Int64Var(&f.MinSerial, "min-serial", 0, "refuse a list with a serial below `N`")
-	flags.StringVar(&f.Refresh, "refresh", "", "the `PERIOD` after which trust run fetches it again (default 6h)")
+	flags.StringVar(&f.Refresh, "refresh", "", "the `PERIOD` after which it is fetched again (default 6h)")
 	return command
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Follow stores the list with this TOML text as a sync would, but checks no signature. Point HOME at a
 // temporary folder first.
-func Follow(options allowlist.Options, text string) error {
+func Follow(options allowlist.Options, text string, groups ...string) error {
 	dirs, err := options.Internal.OrCurrent()
 	if err != nil {
 		return err
@@ -25,6 +25,6 @@ func Follow(options allowlist.Options, text string) error {
 		return err
 	}
 	return liststore.UserScope(dirs).Write(liststore.Subscription{
-		Name: list.Name, Source: "/list", Serial: list.Serial, Synced: time.Now(), RefreshSeconds: 3600,
+		Name: list.Name, Source: "/list", Serial: list.Serial, Synced: time.Now(), RefreshSeconds: 3600, Groups: groups,
 	}, index)
 }

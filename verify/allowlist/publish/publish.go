@@ -11,7 +11,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/internal/feed"
 	"github.com/trustgate/trustgate/verify/internal/listfile"
@@ -25,6 +27,11 @@ type SignOptions struct {
 	Bump bool
 	// Expires, if it is not zero, replaces the expiry.
 	Expires time.Time
+	// CheckSetting refuses an entry for a setting that the agent does not have, which would never match.
+	// Pass trust.CheckSetting. Nil takes every name.
+	CheckSetting func(agent, key string) error
+	// Internal is for this module's own commands. Other programs leave it out.
+	Internal userdir.Dirs
 }
 
 // Signed is a list that has just been signed.
@@ -47,6 +54,14 @@ func Sign(path string, options SignOptions) (Signed, error) {
 	if err != nil {
 		return Signed{}, err
 	}
+	for _, setting := range list.Settings {
+		if options.CheckSetting == nil {
+			break
+		}
+		if err := options.CheckSetting(setting.Agent, setting.Key); err != nil {
+			return Signed{}, fault.New(fault.Usage, "%s:%d: %w", path, setting.Line(), err)
+		}
+	}
 	edits := map[string]string{}
 	if options.Bump {
 		edits["serial"] = strconv.FormatUint(uint64(list.Serial)+1, 10)
@@ -66,12 +81,19 @@ func Sign(path string, options SignOptions) (Signed, error) {
 	if list.Expired(time.Now()) {
 		result.Warnings = append(result.Warnings, "the list has expired, so subscribers will refuse it; sign it again with --bump --expires 90d")
 	}
+	history := historyOf(options.Internal, path, list.Header)
+	if warning := history.warning(data, options.Bump); warning != "" {
+		result.Warnings = append(result.Warnings, warning)
+	}
 	bundle, err := options.Signer(data)
 	if err == nil && len(edits) > 0 {
 		err = rewrite(path, data)
 	}
 	if err == nil {
 		err = statefile.Replace(result.Signature, bundle, 0o644)
+	}
+	if err == nil {
+		history.record(data)
 	}
 	return result, err
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
-const agentNames = "kilo opencode codewhale kortix kilin claude codex gemini cursor copilot other"
-
 // entry uses pointers, since an empty string that was written must not pass for one that was left out.
 type entry struct {
 	Package   *string `toml:"package"`
@@ -28,11 +26,15 @@ type entry struct {
 		Identity string `toml:"identity"`
 		Issuer   string `toml:"issuer"`
 	} `toml:"publisher"`
-	Value      any      `toml:"value"`
-	Preapprove bool     `toml:"preapprove"`
-	Args       []string `toml:"args"`
-	Env        []string `toml:"env"`
-	Reason     string   `toml:"reason"`
+	Value      any               `toml:"value"`
+	Preapprove bool              `toml:"preapprove"`
+	Args       []string          `toml:"args"`
+	Env        []string          `toml:"env"`
+	Reason     string            `toml:"reason"`
+	Groups     *[]string         `toml:"groups"`
+	Expires    any               `toml:"expires"`
+	Except     *exception        `toml:"except"`
+	Grants     *liststore.Grants `toml:"grants"`
 }
 
 type rangeKey struct {
@@ -61,6 +63,9 @@ func (c compiler) compile(e entry, out liststore.Entry) (entries []liststore.Ent
 		return nil, "value", errors.New("value goes only with setting")
 	case out.Deny && (e.Preapprove || e.Args != nil || e.Env != nil):
 		return nil, "", errors.New("a deny cannot have preapprove, args or env")
+	}
+	if key, err := e.fleetKeys(&out); err != nil {
+		return nil, key, err
 	}
 	out.Reason = oneLine(e.Reason)
 	if e.Preapprove {
@@ -111,10 +116,8 @@ func checkDigest(digest string, deny bool) error {
 
 func compileSetting(e entry, out *liststore.Entry) error {
 	agent, key, _ := strings.Cut(*e.Setting, ":")
-	if !slices.Contains(strings.Fields(agentNames), agent) {
-		return fmt.Errorf("it must be AGENT:KEY, where AGENT is one of %s", strings.ReplaceAll(agentNames, " ", ", "))
-	}
-	if key == "" || key != strings.Trim(key, " .") || strings.ContainsFunc(key, unicode.IsControl) {
+	// A subscriber takes any agent's name, since the list may know agents that this version does not.
+	if !liststore.ValidName(agent) || key == "" || key != strings.Trim(key, " .") || strings.ContainsFunc(key, unicode.IsControl) {
 		return errors.New("it must be AGENT:KEY, with dots between the parts of KEY")
 	}
 	if len(key) > match.MaxName {

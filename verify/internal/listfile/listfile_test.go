@@ -76,7 +76,28 @@ func TestAsPeopleSaveIt(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	deny := func(lines string) string { return header + "[[deny]]\n" + lines }
+	second := strings.Replace(header, "schema = 1", "schema = 2", 1)
+	entry := func(table, lines string) string { return second + "[[" + table + "]]\npackage = 'pkg:npm/a'\n" + lines }
 	for _, c := range [][2]string{
+		{header + "max_age = '72h'", "list.toml:6: max_age needs schema = 2"},
+		{deny("package = 'pkg:npm/a'\nexpires = 2027-01-01"), "list.toml:8: expires needs schema = 2"},
+		{second + "max_age = '3d'", "list.toml:6: max_age must be a duration"},
+		{second + "max_age = '-1h'", "max_age must be a duration"},
+		{second + "max_age = 72", "list.toml:6: max_age has a value of the wrong type"},
+		{second + "require = ['signed']", "list.toml:6: require may hold"},
+		{second + "next_keys = ['-----BEGIN PUBLIC KEY-----AAAA-----END PUBLIC KEY-----']", "list.toml:6: next_keys: entry 1"},
+		{second + "next_keys = [" + strings.Repeat("'',", maxNextKeys+1) + "]", "limit of 16 keys"},
+		{entry("allow", "groups = []"), "list.toml:8: allow entry 1: groups is empty"},
+		{entry("allow", "groups = ['a b']"), `the group "a b"`},
+		{entry("allow", "expires = '2027-01-01'"), "list.toml:8: allow entry 1: expires must"},
+		{entry("allow", "except = {groups = ['a']}"), "only with a deny"},
+		{entry("allow", "grants = {host = ['a']}"), `list.toml:8: unknown key "host"`},
+		{entry("allow", "grants = {hosts = ['https://a']}"), "grants.hosts"},
+		{entry("deny", "grants = {}"), "only with an allow"},
+		{entry("deny", "except = {}"), "list.toml:8: deny entry 1: except: it needs"},
+		{entry("deny", "except = {groups = []}"), "groups is empty"},
+		{entry("deny", "except = {until = 2027-01-01T00:00:00}"), "until must"},
+		{entry("deny", "[deny.except]\ngroup = ['a']"), `list.toml:9: unknown key "group"`},
 		{"", "list.toml: is empty"},
 		{"\xff\xfes\x00", "UTF-16"},
 		{"s\x00c\x00", "UTF-16"},
@@ -85,8 +106,8 @@ func TestErrors(t *testing.T) {
 		{header + "covers = " + strings.Repeat("[", 1<<20), "list.toml:6: nested deeper"},
 		{header + "contact = \"a", "list.toml:6: "},
 		{header + "serial = 43", "list.toml:6: "},
-		{"future = 1\nschema = 2", "list.toml:2: has schema 2"},
-		{strings.Replace(header, "schema = 1\n", "", 1), "schema = 1 is missing"},
+		{"future = 1\nschema = 3", "list.toml:2: has schema 3"},
+		{strings.Replace(header, "schema = 1\n", "", 1), "schema = 2 is missing"},
 		{strings.Replace(header, "acme", "../x", 1), "list.toml:2: name must"},
 		{strings.Replace(header, "42", "-1", 1), "list.toml:3: serial must"},
 		{strings.Replace(header, "42", `"42"`, 1), "list.toml:3: serial has a value of the wrong type"},

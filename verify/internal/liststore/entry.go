@@ -3,7 +3,7 @@
 //
 // A list is cached as an index, so that a decision decodes only the entries that concern it:
 //
-//	trustgate allowlist index 1
+//	trustgate allowlist index SCHEMA    the list's, so that a reader never overlooks what a later schema adds
 //	HEADER as JSON
 //	KEY <tab> FIELD <tab> FIELD...      one line for each entry, sorted by key
 //
@@ -46,7 +46,20 @@ type Header struct {
 	Contact string    `json:"contact"`
 	Allows  int       `json:"allows"`
 	Denies  int       `json:"denies"`
+	// MaxAgeSeconds is how long a sync vouches for the list. Zero means no limit.
+	MaxAgeSeconds int64 `json:"maxAgeSeconds,omitempty"`
+	// Require holds Pinned, Confined or both.
+	Require []string `json:"require,omitempty"`
 }
+
+// What a list can require of an approval.
+const (
+	Pinned   = "pinned"
+	Confined = "confined"
+)
+
+// MaxAge is MaxAgeSeconds as a duration.
+func (h Header) MaxAge() time.Duration { return time.Duration(h.MaxAgeSeconds) * time.Second }
 
 func (h Header) String() string {
 	return fmt.Sprintf("allowlist %q (serial %d, %s, %d allow and %d deny entries, expires %s)",
@@ -72,6 +85,42 @@ type Entry struct {
 	Preapprove                 bool
 	Args, Env                  []string
 	Reason                     string
+	// Groups, if there are any, are the only ones that the entry is for. It ends at Expires, unless that is zero.
+	Groups  []string
+	Expires time.Time
+	// Except frees some machines from a deny, or is nil.
+	Except *Exception
+	// Grants bound what a confined item may be granted, or is nil.
+	Grants *Grants
+}
+
+// Exception holds for the machines in Groups, or for all if there are none. It ends at Until, unless that is zero.
+type Exception struct {
+	Groups []string  `json:"groups,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// Grants are what a confined item may use: paths to Read and to Write, Hosts to reach, and variables in Env.
+type Grants struct {
+	Read  []string `json:"read,omitempty" toml:"read"`
+	Write []string `json:"write,omitempty" toml:"write"`
+	Hosts []string `json:"hosts,omitempty" toml:"hosts"`
+	Env   []string `json:"env,omitempty" toml:"env"`
+}
+
+func holdsFor(wanted []string, end time.Time, groups []string, now time.Time) bool {
+	inGroup := len(wanted) == 0 || slices.ContainsFunc(wanted, func(group string) bool { return slices.Contains(groups, group) })
+	return inGroup && (end.IsZero() || !inputs.Reached(now, end))
+}
+
+// Applies reports whether the entry is for a machine in these groups, at this time.
+func (e Entry) Applies(groups []string, now time.Time) bool {
+	return holdsFor(e.Groups, e.Expires, groups, now)
+}
+
+// Excepts reports whether the entry's exception holds for a machine in these groups, at this time.
+func (e Entry) Excepts(groups []string, now time.Time) bool {
+	return e.Except != nil && holdsFor(e.Except.Groups, e.Except.Until, groups, now)
 }
 
 // String names the entry as its author would look for it.

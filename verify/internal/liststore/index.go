@@ -8,11 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/trustgate/trustgate/verify/internal/match"
 )
 
-const indexMagic = "trustgate allowlist index 1\n"
+const indexMagic = "trustgate allowlist index "
+
+// NewestSchema is the latest schema of a list that this version reads.
+const NewestSchema = 2
 
 // Index is a compiled list.
 type Index struct {
@@ -45,6 +49,13 @@ func (e Entry) fieldGroups() []string {
 	if e.Range != nil {
 		terms += each("r", strings.Join(e.Range.Releases, " ")+"|"+strings.Join(e.Range.Prereleases, " "))
 	}
+	if e.Except != nil {
+		terms += each("z", asJSON(e.Except))
+	}
+	if e.Grants != nil {
+		terms += each("p", asJSON(e.Grants))
+	}
+	terms += each("g", e.Groups...) + when(!e.Expires.IsZero(), "l", e.Expires.Format(time.RFC3339Nano))
 	own := each("n", strconv.Itoa(e.Number)) + given("s", e.Name) + given("v", e.Version) + given("c", e.Content)
 	if e.Value != nil {
 		own += each("x", *e.Value)
@@ -52,8 +63,14 @@ func (e Entry) fieldGroups() []string {
 	return []string{own, terms + given("t", e.Versions), given("i", e.Identity), given("w", e.Reason)}
 }
 
+// asJSON is for values that always have a JSON form.
+func asJSON(value any) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}
+
 // Encode writes an index. No key may hold a control character.
-func Encode(header Header, entries []Entry) ([]byte, error) {
+func Encode(schema int64, header Header, entries []Entry) ([]byte, error) {
 	const worthSharing = 10
 	groups, uses := make([][]string, len(entries)), map[string]int{}
 	for i, entry := range entries {
@@ -82,7 +99,7 @@ func Encode(header Header, entries []Entry) ([]byte, error) {
 		lines = append(lines, [2]string{entry.Key, fields})
 	}
 	slices.SortStableFunc(lines, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
-	out := bytes.NewBufferString(indexMagic)
+	out := bytes.NewBuffer(fmt.Appendf(nil, "%s%d\n", indexMagic, schema))
 	err := json.NewEncoder(out).Encode(header)
 	for _, line := range lines {
 		out.WriteString(line[0] + line[1] + "\n")
@@ -93,7 +110,8 @@ func Encode(header Header, entries []Entry) ([]byte, error) {
 // Decode opens an index. It keeps data.
 func Decode(data []byte) (*Index, error) {
 	rest, found := bytes.CutPrefix(data, []byte(indexMagic))
-	if !found || !bytes.HasSuffix(rest, []byte("\n")) {
+	schema, rest, _ := bytes.Cut(rest, []byte("\n"))
+	if n, _ := strconv.Atoi(string(schema)); !found || n < 1 || n > NewestSchema || !bytes.HasSuffix(rest, []byte("\n")) {
 		return nil, errors.New("is not an index that this version reads")
 	}
 	header, lines, _ := bytes.Cut(rest, []byte("\n"))
@@ -128,6 +146,11 @@ func (x *Index) linesWith(prefix string) (found []string) {
 // Find returns the entries with this key.
 func (x *Index) Find(key string) []Entry { return x.Scan(key + "\t") }
 
+// All returns every entry.
+func (x *Index) All() []Entry {
+	return slices.DeleteFunc(x.Scan(""), func(e Entry) bool { return strings.HasPrefix(e.Key, "&") })
+}
+
 // Scan returns the entries whose line starts with prefix.
 func (x *Index) Scan(prefix string) (entries []Entry) {
 	for _, line := range x.linesWith(prefix) {
@@ -146,6 +169,7 @@ func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
 		if field == "" {
 			return false
 		}
+		var err error
 		switch value := match.Unescape(field[1:]); field[0] {
 		case '&':
 			if lines := x.linesWith(field + "\t"); !mayShare || len(lines) != 1 || !x.readFields(e, lines[0][len(field)+1:], false) {
@@ -161,6 +185,14 @@ func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
 			e.Args = append(e.Args, value)
 		case 'e':
 			e.Env = append(e.Env, value)
+		case 'g':
+			e.Groups = append(e.Groups, value)
+		case 'l':
+			err = e.Expires.UnmarshalText([]byte(value))
+		case 'z':
+			err = json.Unmarshal([]byte(value), &e.Except)
+		case 'p':
+			err = json.Unmarshal([]byte(value), &e.Grants)
 		case 'x':
 			e.Value = &value
 		case 'r':
@@ -172,6 +204,9 @@ func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
 				return false
 			}
 			*[]*string{&e.Name, &e.Version, &e.Content, &e.Versions, &e.Identity, &e.Issuer, &e.Reason}[i] = value
+		}
+		if err != nil {
+			return false
 		}
 	}
 	return true

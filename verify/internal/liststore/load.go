@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
 
@@ -47,7 +48,8 @@ func Survey(dirs userdir.Dirs) ([]*List, error) {
 // follows reports whether l is a copy of the system list that the system has not overtaken.
 func (l *List) follows(system *List) bool {
 	own, base := l.Subscription, system.Subscription
-	return !l.Readable() || own.Source == base.Source && own.Signer.Equal(base.Signer) && own.Serial >= base.Serial
+	sameSigner := own.Signer.Equal(base.Signer) || own.Replaced(base.Signer)
+	return !l.Readable() || own.Source == base.Source && sameSigner && own.Serial >= base.Serial
 }
 
 // Load returns one list, or nil if the scope has no such subscription.
@@ -105,9 +107,44 @@ func (l *List) Stale(now time.Time) bool {
 		return true
 	}
 	sub := l.Subscription
-	fresh := within(sub.Synced, now, sub.Refresh()) && !l.Index.Expired(now)
-	if fresh || within(sub.Failed, now, min(sub.Refresh(), retryAfter)) {
+	if within(sub.Synced, now, l.Period()) && !l.Index.Expired(now) {
 		return false
 	}
-	return l.Ahead == nil || l.Ahead.Stale(now)
+	// Only a sync ends the refusals, so that is worth a wait.
+	if l.Overdue(now) {
+		return true
+	}
+	return !within(sub.Failed, now, min(l.Period(), retryAfter)) && (l.Ahead == nil || l.Scope.Writable() || l.Ahead.Stale(now))
+}
+
+// Period is how long a sync lasts. It leaves time for more tries before the list's max_age has passed.
+func (l *List) Period() time.Duration {
+	if l.Index != nil && l.Index.MaxAgeSeconds > 0 {
+		return min(l.Subscription.Refresh(), l.Index.MaxAge()/2)
+	}
+	return l.Subscription.Refresh()
+}
+
+// Overdue reports whether the last good sync is older than the list's max_age. The user's own sync of a system
+// list does not count, since the user could write its time. Nor does a sync that the clock has not reached.
+func (l *List) Overdue(now time.Time) bool {
+	const clockSkew = 5 * time.Minute
+	synced := l.Subscription.Synced
+	return l.Index.MaxAgeSeconds > 0 && (now.Before(synced.Add(-clockSkew)) || inputs.Reached(now, synced.Add(l.Index.MaxAge())))
+}
+
+// LastTry returns the record of the latest attempt to sync, good or not.
+func (l *List) LastTry() Subscription {
+	if l.Ahead != nil && l.Ahead.Subscription.Tried().After(l.Subscription.Tried()) {
+		return l.Ahead.Subscription
+	}
+	return l.Subscription
+}
+
+// Tried is when the source was last asked.
+func (s Subscription) Tried() time.Time {
+	if s.Failed.After(s.Synced) {
+		return s.Failed
+	}
+	return s.Synced
 }

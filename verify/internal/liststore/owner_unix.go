@@ -5,6 +5,8 @@ package liststore
 import (
 	"io/fs"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func writableOnlyByOwnerOf(file, guard fs.FileInfo) bool {
@@ -12,3 +14,5 @@ func writableOnlyByOwnerOf(file, guard fs.FileInfo) bool {
 	guardStat, guardOK := guard.Sys().(*syscall.Stat_t)
 	return fileOK && guardOK && fileStat.Uid == guardStat.Uid && file.Mode().Perm()&0o022 == 0
 }
+
+func canWrite(dir string) bool { return unix.Access(dir, unix.W_OK) == nil }

@@ -55,11 +55,18 @@ func (s Signer) Names() []string {
 	}
 	names := []string{}
 	for _, key := range s.Keys {
-		if block, _ := pem.Decode([]byte(key)); block != nil {
-			names = append(names, KeyIdentity+SHA256(block.Bytes))
-		}
+		names = append(names, KeyName(key))
 	}
 	return names
+}
+
+// KeyName returns the identity of a public key in PEM.
+func KeyName(key string) string {
+	block, _ := pem.Decode([]byte(key))
+	if block == nil {
+		return "a key that cannot be read"
+	}
+	return KeyIdentity + SHA256(block.Bytes)
 }
 
 // Subscription is the stored record of a list that is followed.
@@ -69,6 +76,11 @@ type Subscription struct {
 	Source         string `json:"source"`
 	Signer         Signer `json:"signer"`
 	RefreshSeconds int64  `json:"refresh_seconds"`
+	// Groups are those that the machine was enrolled in.
+	Groups []string `json:"groups,omitempty"`
+	// NextKeys are those that the last good list announced. Retired names the signers that such keys replaced.
+	NextKeys []string `json:"next_keys,omitempty"`
+	Retired  []string `json:"retired,omitempty"`
 	// Serial and ListSHA256 are those of the last good list. They outlive its cache, so that
 	// deleting the cache does not open the way to an older list.
 	Serial      int64  `json:"serial"`
@@ -78,16 +90,34 @@ type Subscription struct {
 	// Synced is when the source last gave a good list, and Failed when it last did not.
 	Synced time.Time `json:"synced"`
 	Failed time.Time `json:"failed,omitzero"`
+	// Unreachable says why the last sync got no answer. Refusal says why the last list that the source gave
+	// was refused. A good sync clears both.
+	Unreachable string `json:"unreachable,omitempty"`
+	Refusal     string `json:"refusal,omitempty"`
 }
 
 // Refresh is how long a sync lasts.
 func (s Subscription) Refresh() time.Duration { return time.Duration(s.RefreshSeconds) * time.Second }
 
+// Rotate retires the signer in favor of the keys that were announced.
+func (s *Subscription) Rotate() {
+	next := Signer{Keys: s.NextKeys, TrustedRoot: s.Signer.TrustedRoot}
+	s.Retired = slices.DeleteFunc(slices.Concat(s.Retired, s.Signer.Names()), func(name string) bool {
+		return slices.Contains(next.Names(), name)
+	})
+	s.Signer = next
+}
+
+// Replaced reports whether a rotation has retired any part of this signer.
+func (s Subscription) Replaced(signer Signer) bool {
+	return slices.ContainsFunc(signer.Names(), func(name string) bool { return slices.Contains(s.Retired, name) })
+}
+
 func within(since, now time.Time, period time.Duration) bool {
 	return !now.Before(since) && now.Sub(since) < period
 }
 
-// ValidName reports whether a list may have this name, which also names its files.
+// ValidName reports whether a list or a group may have this name. A list's also names its files.
 func ValidName(name string) bool {
 	return name != "" && len(name) <= 64 && match.ConsistsOf(name, "-_.") && match.ConsistsOf(name[:1], "")
 }
@@ -124,6 +154,9 @@ func Folders(dirs userdir.Dirs) []string {
 
 // System reports whether the scope is the machine's.
 func (s Scope) System() bool { return s.guard != "" }
+
+// Writable reports whether this user can store a sync in the scope.
+func (s Scope) Writable() bool { return !s.System() || canWrite(s.records) }
 
 func (s Scope) recordPath(name string) string {
 	return filepath.Join(s.records, strings.ToLower(name)+".json")

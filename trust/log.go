@@ -1,0 +1,64 @@
+package trust
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/auditlog"
+	"github.com/trustgate/trustgate/internal/checking"
+	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/verify/allowlist"
+)
+
+// LogEntry is one record of the log. It always has a Seq, a Time, an Event and its place in the hash chain,
+// Previous and Hash. Where they apply it has Host, User, Root, Digest, Detail, Items, Package, Dependencies,
+// List, Serial, Reason and Repeats.
+type LogEntry = auditlog.Entry
+
+// LogOptions choose records. The zero value takes them all.
+type LogOptions struct {
+	// Events are the kinds to take, such as "launch". None means all.
+	Events []string
+	// Package is a package URL. It takes the records of that package, and of the launches that depend on it.
+	// With no version it means every version. A record whose version is not known counts as a match.
+	Package string
+	Since   time.Time
+	// Verify checks the hash chain of the whole log, and ends with [ErrVerification] if it is broken.
+	Verify bool
+	// Internal is for this module's own commands. Other programs leave it nil.
+	Internal *checking.Options
+}
+
+// Log yields the records of what the gate approved, started, blocked and synced for this user, oldest first.
+// An error ends it.
+func Log(options LogOptions) iter.Seq2[LogEntry, error] {
+	return func(yield func(LogEntry, error) bool) {
+		dirs, err := checking.Copy(options.Internal).Dirs.OrCurrent()
+		if err != nil {
+			yield(LogEntry{}, fault.New(fault.Settings, "%w", err))
+			return
+		}
+		wanted, err := options.filter()
+		if err != nil {
+			yield(LogEntry{}, err)
+			return
+		}
+		for entry, err := range auditlog.Read(dirs, options.Verify) {
+			if (err != nil || wanted(entry)) && !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+func (o LogOptions) filter() (func(LogEntry) bool, error) {
+	isPackage, err := allowlist.Matcher(o.Package)
+	if o.Package != "" && err != nil {
+		return nil, fault.New(fault.Usage, "cannot look for %q: %w", o.Package, err)
+	}
+	return func(entry LogEntry) bool {
+		return !entry.Time.Before(o.Since) && (len(o.Events) == 0 || slices.Contains(o.Events, entry.Event)) &&
+			(o.Package == "" || isPackage(entry.Package) || slices.ContainsFunc(entry.Dependencies, isPackage))
+	}, nil
+}
