@@ -70,6 +70,9 @@ func (j *judgement) toolFindings(of *finding, launch lockfile.Launch) (findings 
 		if change.Before == "" {
 			f.item.Summary = "was not offered before, and is withheld"
 		}
+		if change.Tool.Instructions {
+			f.item.Title, f.item.Summary = "instructions of "+launch.Name, "have changed, and are withheld from the model"
+		}
 		f.loosens()
 		findings = append(findings, f)
 	}

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +21,10 @@ var ErrNotInstalled = errors.New("is not installed")
 //
 // An entry counts only with its listing, which records every file as it was installed. Listings live
 // with the receipts and not with the packages, so whoever can write an entry cannot also vouch for it.
+//
+// A package may add data to its folder: plain files of a closed list of types, such as .json or .sqlite, where
+// they cannot change which code loads. Any other difference is a mismatch. No call deletes a file that is not
+// as it was installed: data stays in its [WorkingCopy], and the rest moves to the folder "kept" below Data.
 type Store struct {
 	// Data and State are trust's own folders below the user's data and state folders.
 	Data, State string
@@ -36,6 +39,8 @@ func (s Store) listing(entry string) string { return filepath.Join(s.State, "lis
 
 func (s Store) staging() string { return filepath.Join(s.Data, "staging") }
 
+func (s Store) kept() string { return filepath.Join(s.Data, "kept") }
+
 // lock takes one of 256 locks, so that lock files never have to be removed.
 func (s Store) lock(entry string) (unlock func(), err error) {
 	return statefile.Lock(filepath.Join(s.Data, "locks", entry[:2]))
@@ -47,23 +52,47 @@ func (s Store) Verify(pin lockfile.Pin) (dir string, err error) {
 	return dir, err
 }
 
-func (s Store) verify(pin lockfile.Pin) (dir string, listing []byte, err error) {
+func (s Store) verify(pin lockfile.Pin) (dir string, installed *listing, err error) {
 	name := entry(pin.ID())
 	dir = s.folder(name)
 	if _, err = os.Lstat(dir); err == nil {
-		listing, err = statefile.Read(s.listing(name), maxListing)
+		installed, err = s.readListing(name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil, fmt.Errorf("%s %s %w", pin.Name, pin.Version, ErrNotInstalled)
 	}
 	if err == nil {
-		err = compareTree(dir, listing)
+		err = installed.compare(dir, "")
 	}
 	if err != nil {
-		return "", nil, fault.New(fault.Verification, "%s %s does not match its pin: %w (in %s); run `trust verify --repair` to install it again",
-			pin.Name, pin.Version, err, dir)
+		return "", nil, s.mismatch(pin, dir, err)
 	}
-	return dir, listing, nil
+	return dir, installed, nil
+}
+
+// mismatch is the error for a difference in dir, or nil if there is none.
+func (s Store) mismatch(pin lockfile.Pin, dir string, difference error) error {
+	if difference == nil {
+		return nil
+	}
+	return fault.New(fault.Verification, "%s %s does not match its pin: %w (in %s); `trust verify --repair` installs it again, "+
+		"and moves what it did not install to %s", pin.Name, pin.Version, difference, dir, s.kept())
+}
+
+func (s Store) readListing(name string) (*listing, error) {
+	data, err := statefile.Read(s.listing(name), maxListing)
+	if err != nil {
+		return nil, err
+	}
+	return parseListing(data)
+}
+
+// listingOrNone is for callers that delete. Without a listing, no file counts as installed.
+func (s Store) listingOrNone(name string) *listing {
+	if installed, err := s.readListing(name); err == nil {
+		return installed
+	}
+	return &listing{}
 }
 
 // Install makes sure that the pin has a verified entry. If there is none, fill writes the files into an
@@ -90,11 +119,11 @@ func (s Store) Install(pin lockfile.Pin, fill func(dir string) error) error {
 	if err := fill(work); err != nil {
 		return err
 	}
-	listing, err := listTree(work)
+	installed, err := listTree(work)
 	if err != nil {
 		return err
 	}
-	if err := statefile.Write(s.listing(name), listing); err != nil {
+	if err := statefile.Write(s.listing(name), installed); err != nil {
 		return err
 	}
 	return os.Rename(work, s.folder(name))
@@ -112,10 +141,19 @@ func (s Store) lockAndRemove(name string) error {
 	return s.remove(name)
 }
 
-// remove drops the listing first, so that a half-deleted entry counts as absent. It also clears what an
-// interrupted install left.
+// remove empties an entry's working copies, and drops the listing before the entry, so that a half-deleted entry
+// counts as absent. It also clears what an interrupted install left.
 func (s Store) remove(name string) error {
-	err := errors.Join(os.RemoveAll(s.listing(name)), os.RemoveAll(s.folder(name)))
+	installed := s.listingOrNone(name)
+	for _, dir := range s.workingCopies(name) {
+		if err := s.empty(dir, installed); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(s.listing(name)); err != nil {
+		return err
+	}
+	err := uninstall(s.folder(name), installed, s.kept(), false)
 	leftovers, _ := os.ReadDir(s.staging())
 	for _, leftover := range leftovers {
 		if strings.HasPrefix(leftover.Name(), name+".") {
@@ -149,23 +187,25 @@ func (s Store) Prune(keep map[string]bool) (removed int, err error) {
 	return removed, nil
 }
 
-// CompareCopy reports how the folder dir differs from a pin's verified entry. It is nil for an exact copy.
+// CompareCopy reports how the folder dir differs from a pin's verified entry. It is nil for a copy
+// that has at most gained data.
 func (s Store) CompareCopy(pin lockfile.Pin, dir string) error {
-	_, listing, err := s.verify(pin)
+	_, installed, err := s.verify(pin)
 	if err != nil {
 		return err
 	}
-	return compareTree(dir, listing)
+	return installed.compare(dir, "")
 }
 
-// Copy makes dir an exact copy of a pin's verified entry, for a program that loads packages from a folder
-// of its own. It reports whether it had to replace something else.
+// Copy makes dir a copy of a pin's verified entry, for a program that loads packages from a folder of its own. It
+// reports whether it had to replace something else. If that was another entry's copy, its data is carried over.
+// Files that no entry has move to the folder ".trust-kept" beside dir.
 func (s Store) Copy(pin lockfile.Pin, dir string) (replaced bool, err error) {
-	source, listing, err := s.verify(pin)
+	source, installed, err := s.verify(pin)
 	if err != nil {
 		return false, err
 	}
-	if compareTree(dir, listing) == nil {
+	if installed.compare(dir, "") == nil {
 		return false, nil
 	}
 	unlock, err := statefile.Lock(filepath.Join(s.Data, "locks", "copies"))
@@ -173,24 +213,40 @@ func (s Store) Copy(pin lockfile.Pin, dir string) (replaced bool, err error) {
 		return false, err
 	}
 	defer unlock()
-	if compareTree(dir, listing) == nil {
+	if installed.compare(dir, "") == nil {
 		return false, nil
 	}
-	work := filepath.Join(filepath.Dir(dir), ".trust-copy")
-	if err := errors.Join(os.RemoveAll(work), os.MkdirAll(work, 0o700)); err != nil {
+	base, name := filepath.Split(filepath.Clean(dir))
+	fresh, kept := filepath.Join(base, ".trust-copy"), filepath.Join(base, ".trust-kept")
+	if err := uninstall(fresh, installed, kept, false); err != nil {
 		return false, err
 	}
-	defer func() { _ = os.RemoveAll(work) }()
-	fresh := filepath.Join(work, "new")
 	if err := os.CopyFS(fresh, os.DirFS(source)); err != nil {
 		return false, err
 	}
-	if copied, err := listTree(fresh); err != nil || !bytes.Equal(copied, listing) {
+	if installed.compare(fresh, "") != nil {
 		return false, fault.New(fault.Verification, "%s %s changed while it was copied to %s", pin.Name, pin.Version, dir)
 	}
-	err = os.Rename(dir, filepath.Join(work, "old"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	_, absent := os.Lstat(dir)
+	old := s.listingOf(dir)
+	if old == nil {
+		old = installed
+	} else if err := moveData(filepath.Clean(base), name, old, filepath.Base(fresh), installed); err != nil {
 		return false, err
 	}
-	return err == nil, os.Rename(fresh, dir)
+	if err := uninstall(dir, old, kept, false); err != nil {
+		return false, err
+	}
+	return absent == nil, os.Rename(fresh, dir)
+}
+
+// listingOf returns the listing of the entry that dir is a copy of, or nil.
+func (s Store) listingOf(dir string) *listing {
+	entries, _ := os.ReadDir(s.listing(""))
+	for _, file := range entries {
+		if installed, err := s.readListing(file.Name()); err == nil && installed.compare(dir, "") == nil {
+			return installed
+		}
+	}
+	return nil
 }

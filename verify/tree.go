@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,8 +36,94 @@ type treeNode struct {
 	err   error
 }
 
-// listTree hashes files on every core while it is still walking, since a server's start waits for it.
+// The states that are not written out in full where they are made.
+const (
+	stateFolder = "folder"
+	// stateAddedFile is a plain file that no listing has, and that was therefore not read.
+	stateAddedFile = "added file"
+	dangling       = " dangling"
+)
+
+// listing is the record of an entry's files.
+type listing struct {
+	// paths are in the order of the record, so a folder comes before its files.
+	paths  []string
+	states map[string]string
+}
+
+func parseListing(data []byte) (*listing, error) {
+	damaged := errors.New("the record of its files is damaged, or was written by a newer trust")
+	body, ok := strings.CutPrefix(string(data), listingHeader)
+	if !ok {
+		return nil, damaged
+	}
+	l := &listing{states: make(map[string]string, strings.Count(body, "\n"))}
+	for line := range strings.Lines(body) {
+		quoted, state, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		path, err := strconv.Unquote(quoted)
+		if err != nil || state == "" {
+			return nil, damaged
+		}
+		l.paths, l.states[path] = append(l.paths, path), state
+	}
+	return l, nil
+}
+
+// listTree returns the listing of a folder, as it is stored.
 func listTree(root string) ([]byte, error) {
+	nodes, err := scanTree(root, func(string) (string, error) { return "", nil })
+	if err != nil {
+		return nil, err
+	}
+	data := []byte(listingHeader)
+	for _, node := range nodes {
+		data = strconv.AppendQuoteToASCII(data, node.path)
+		data = append(append(append(data, '\t'), node.state...), '\n')
+	}
+	return data, nil
+}
+
+// scan describes what is in a folder now. It reads no added file, and none that is a hard link to the same path
+// in twin, which the caller has just verified.
+func (l *listing) scan(root, twin string) ([]*treeNode, error) {
+	return scanTree(root, func(path string) (string, error) {
+		if l.states[path] == "" {
+			return describeAdded(root + "/" + path)
+		}
+		if twin != "" && isSameFile(root+"/"+path, twin+"/"+path) {
+			return l.states[path], nil
+		}
+		return "", nil
+	})
+}
+
+// names is scan for a caller that wants only the added files. It reads none of the others either.
+func (l *listing) names(root string) ([]*treeNode, error) {
+	return scanTree(root, func(path string) (string, error) {
+		if l.states[path] == "" {
+			return describeAdded(root + "/" + path)
+		}
+		return l.states[path], nil
+	})
+}
+
+func describeAdded(path string) (string, error) {
+	info, err := os.Lstat(path)
+	if err == nil && info.Mode()&0o111 != 0 {
+		return "added program", nil
+	}
+	return stateAddedFile, err
+}
+
+func isSameFile(a, b string) bool {
+	first, errFirst := os.Lstat(a)
+	second, errSecond := os.Lstat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
+
+// scanTree hashes files on every core while it is still walking, since a server's start waits for it. A file
+// for which known gives a state is not read.
+func scanTree(root string, known func(path string) (string, error)) ([]*treeNode, error) {
 	info, err := os.Lstat(root)
 	if err != nil {
 		return nil, err
@@ -51,7 +137,9 @@ func listTree(root string) ([]byte, error) {
 		workers.Go(func() {
 			sum, buffer := sha256.New(), make([]byte, 128<<10)
 			for node := range files {
-				node.state, node.err = hashFile(root+"/"+node.path, sum, buffer)
+				if node.state, node.err = known(node.path); node.state == "" {
+					node.state, node.err = hashFile(root+"/"+node.path, sum, buffer)
+				}
 			}
 		})
 	}
@@ -61,15 +149,14 @@ func listTree(root string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	listing := []byte(listingHeader)
+	// A running server's temporary files come and go.
+	nodes = slices.DeleteFunc(nodes, func(node *treeNode) bool { return errors.Is(node.err, fs.ErrNotExist) })
 	for _, node := range nodes {
 		if node.err != nil {
 			return nil, node.err
 		}
-		listing = strconv.AppendQuoteToASCII(listing, node.path)
-		listing = append(append(append(listing, '\t'), node.state...), '\n')
 	}
-	return listing, nil
+	return nodes, nil
 }
 
 func walkTree(root, prefix string, nodes []*treeNode, files chan<- *treeNode) ([]*treeNode, error) {
@@ -86,7 +173,7 @@ func walkTree(root, prefix string, nodes []*treeNode, files chan<- *treeNode) ([
 		case entry.Type().IsRegular():
 			files <- node
 		case entry.IsDir():
-			node.state = "folder"
+			node.state = stateFolder
 			if nodes, err = walkTree(root, node.path+"/", nodes, files); err != nil {
 				return nil, err
 			}
@@ -102,7 +189,7 @@ func describeLink(path string) (string, error) {
 	target, err := os.Readlink(path)
 	state := "link " + strconv.QuoteToASCII(target)
 	if _, missing := os.Stat(path); missing != nil && filepath.IsAbs(target) {
-		state += " dangling"
+		state += dangling
 	}
 	return state, err
 }
@@ -125,36 +212,26 @@ func hashFile(path string, sum hash.Hash, buffer []byte) (string, error) {
 	return fmt.Sprintf("%s %x", kind, sum.Sum(buffer[:0])), nil
 }
 
-// compareTree names the first way in which a folder differs from a listing.
-func compareTree(root string, want []byte) error {
-	if !bytes.HasPrefix(want, []byte(listingHeader)) {
-		return errors.New("the record of its files is damaged, or was written by a newer trust")
-	}
-	got, err := listTree(root)
-	if err != nil || bytes.Equal(got, want) {
+// compare names the first way in which a folder differs from the listing, other than by added data. Twin is as in scan.
+func (l *listing) compare(root, twin string) error {
+	nodes, err := l.scan(root, twin)
+	if err != nil {
 		return err
 	}
-	recorded, found := indexListing(want), indexListing(got)
-	for _, listing := range [][]byte{got, want} {
-		for line := range strings.Lines(string(listing[len(listingHeader):])) {
-			switch path, _, _ := strings.Cut(line, "\t"); {
-			case recorded[path] == "":
-				return fmt.Errorf("%s was added", path)
-			case found[path] == "":
-				return fmt.Errorf("%s was removed", path)
-			case found[path] != recorded[path]:
-				return fmt.Errorf("%s was changed", path)
-			}
+	found := make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		found[node.path] = true
+		switch recorded := l.states[node.path]; {
+		case recorded == "" && !l.isData(node.path, node.state):
+			return fmt.Errorf("%+q was added", node.path)
+		case recorded != "" && recorded != node.state:
+			return fmt.Errorf("%+q was changed", node.path)
 		}
 	}
-	return errors.New("the record of its files is damaged")
-}
-
-func indexListing(listing []byte) map[string]string {
-	states := map[string]string{}
-	for line := range strings.Lines(string(listing)) {
-		path, state, _ := strings.Cut(line, "\t")
-		states[path] = state
+	for _, path := range l.paths {
+		if !found[path] {
+			return fmt.Errorf("%+q was removed", path)
+		}
 	}
-	return states
+	return nil
 }

@@ -1,7 +1,7 @@
-// Package toolpin keeps the tool definitions that a workspace's MCP servers may offer.
+// Package toolpin keeps the tool definitions and instructions that a workspace's MCP servers may offer.
 //
-// Each server has a file of its approved definitions. One further file lists the definitions that were
-// withheld, so that a check learns that there are none from a single failed open.
+// Each server has a file, ID.json, with a format number and the fields of [Known]. One further file, withheld.json,
+// lists each [Change] that was withheld, so that a check learns that there are none from a single failed open.
 package toolpin
 
 import (
@@ -47,10 +47,11 @@ func hash(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Tool is one definition.
+// Tool is one definition, or the instructions that a server gives the model.
 type Tool struct {
-	Name   string `json:"name"`
-	Digest string `json:"digest"`
+	Instructions bool   `json:"instructions,omitempty"`
+	Name         string `json:"name"`
+	Digest       string `json:"digest"`
 	// Text is the definition as indented JSON, with secrets replaced by fingerprints.
 	Text string `json:"text"`
 }
@@ -64,8 +65,8 @@ type Change struct {
 }
 
 type record struct {
-	Format   int      `json:"format"`
-	Approved []Tool   `json:"approved,omitempty"`
+	Format int `json:"format"`
+	Known
 	Withheld []Change `json:"withheld,omitempty"`
 }
 
@@ -80,11 +81,11 @@ func For(dirs userdir.Dirs, root string) Book {
 // WithheldPath is the file that exists while something is withheld.
 func (b Book) WithheldPath() string { return filepath.Join(string(b), withheldFile) }
 
-func (b Book) read(name string) (r record, found bool, err error) {
+func (b Book) read(name string) (r record, err error) {
 	path := filepath.Join(string(b), name)
 	data, err := statefile.Read(path, maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return r, false, nil
+		return r, nil
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &r)
@@ -93,9 +94,12 @@ func (b Book) read(name string) (r record, found bool, err error) {
 		err = fmt.Errorf("it has format %d, and this trust reads format %d", r.Format, format)
 	}
 	if err != nil {
-		return r, false, fault.New(fault.State, "cannot read the tool definitions in %s: %w; upgrade trust, or run `trust revoke` and approve again", path, statefile.Cause(err))
+		return r, fault.New(fault.State, "cannot read the tool definitions in %s: %w; upgrade trust, or run `trust revoke` and approve again", path, statefile.Cause(err))
 	}
-	return r, true, nil
+	if name != withheldFile && r.Lists == nil {
+		r.Lists = []List{{}}
+	}
+	return r, nil
 }
 
 // update changes one file under the book's lock.
@@ -105,7 +109,7 @@ func (b Book) update(name string, change func(r *record)) error {
 		return err
 	}
 	defer unlock()
-	r, _, err := b.read(name)
+	r, err := b.read(name)
 	if err != nil {
 		return err
 	}
@@ -124,26 +128,20 @@ func (b Book) update(name string, change func(r *record)) error {
 	return statefile.Write(filepath.Join(string(b), name), data)
 }
 
-// Approved returns a server's approved definitions, oldest first. It reports false before the first use.
-func (b Book) Approved(server Server) (tools []Tool, pinned bool, err error) {
-	r, found, err := b.read(server.ID + ".json")
-	return r.Approved, found, err
+// Known returns what is recorded about a server.
+func (b Book) Known(server Server) (Known, error) {
+	r, err := b.read(server.ID + ".json")
+	return r.Known, err
 }
 
-// Add approves definitions. Earlier ones stay approved, so that an older branch or pin asks nothing.
-func (b Book) Add(server Server, tools []Tool) error {
-	return b.update(server.ID+".json", func(r *record) {
-		for _, tool := range tools {
-			if !slices.ContainsFunc(r.Approved, func(known Tool) bool { return known.Digest == tool.Digest }) {
-				r.Approved = append(r.Approved, tool)
-			}
-		}
-	})
+// Add records more about a server.
+func (b Book) Add(server Server, known Known) error {
+	return b.update(server.ID+".json", func(r *record) { r.Merge(known) })
 }
 
 // Withheld returns what waits for review, sorted by server and tool.
 func (b Book) Withheld() ([]Change, error) {
-	r, _, err := b.read(withheldFile)
+	r, err := b.read(withheldFile)
 	return slices.DeleteFunc(r.Withheld, func(c Change) bool { return !validID(c.Server.ID) }), err
 }
 
@@ -175,7 +173,7 @@ func (b Book) Approve(changes []Change) error {
 		tools[change.Server] = append(tools[change.Server], change.Tool)
 	}
 	for server, approved := range tools {
-		if err := b.Add(server, approved); err != nil {
+		if err := b.Add(server, Known{Approved: approved}); err != nil {
 			return err
 		}
 	}
@@ -185,22 +183,17 @@ func (b Book) Approve(changes []Change) error {
 }
 
 // Adopt takes over what servers recorded in another book while this one was read-only. The other book
-// was open to the agent, so it can start a server's pins and withhold tools, but cannot add to pins.
-func (b Book) Adopt(other Book) error {
+// was open to the agent, so it can withhold tools, but approves only as [Known.Adopt] does.
+func (b Book) Adopt(other Book, pins []string) error {
 	files, _ := inputs.ReadNames(string(other))
 	for _, file := range files {
 		id, _ := strings.CutSuffix(file, ".json")
 		if !validID(id) {
 			continue
 		}
-		server := Server{ID: id}
-		_, pinned, err := b.Approved(server)
-		if err != nil {
-			return err
-		}
-		tools, found, err := other.Approved(server)
-		if err == nil && found && !pinned {
-			err = b.Add(server, tools)
+		known, err := other.Known(Server{ID: id})
+		if err == nil && slices.ContainsFunc(known.Lists, func(list List) bool { return slices.Contains(pins, list.Pin) }) {
+			err = b.update(file, func(r *record) { r.Adopt(known, pins) })
 		}
 		if err != nil {
 			return err

@@ -19,20 +19,24 @@ const (
 	maxDepth = 64
 )
 
-// mentionsTools is false only for a line in which no string starts with "tool", in any case or spelling.
+// mentions is false only for a line in which no string starts with one of the prefixes, in any case or spelling.
 // It spares most messages a parse.
-func mentionsTools(line []byte) bool {
-	if bytes.Contains(line, []byte(`\u004`)) || bytes.Contains(line, []byte(`\u005`)) ||
-		bytes.Contains(line, []byte(`\u006`)) || bytes.Contains(line, []byte(`\u007`)) {
-		return true
+func mentions(line []byte, prefixes ...string) bool {
+	// These can spell a letter. The last two are the long s, which some clients take for an s.
+	for _, disguise := range []string{`\u004`, `\u005`, `\u006`, `\u007`, `\u017`, "\u017f"} {
+		if bytes.Contains(line, []byte(disguise)) {
+			return true
+		}
 	}
 	for {
 		_, rest, found := bytes.Cut(line, []byte(`"`))
-		if !found || len(rest) < 4 {
+		if !found {
 			return false
 		}
-		if bytes.EqualFold(rest[:4], []byte("tool")) {
-			return true
+		for _, prefix := range prefixes {
+			if len(rest) >= len(prefix) && rest[0]|0x20 == prefix[0] && bytes.EqualFold(rest[:len(prefix)], []byte(prefix)) {
+				return true
+			}
 		}
 		line = rest
 	}
@@ -125,6 +129,14 @@ func describe(definition []byte) toolpin.Tool {
 		tool.Text = strings.ToValidUTF8(tool.Text[:maxText], "") + fmt.Sprintf("\n(%d more bytes are not shown)", len(tool.Text)-maxText)
 	}
 	return tool
+}
+
+// describeInstructions is describe for the text that a server gives the model. It is shown as text, not as JSON.
+func describeInstructions(value []byte) toolpin.Tool {
+	described := describe(value)
+	_ = json.Unmarshal([]byte(described.Text), &described.Text)
+	described.Instructions, described.Name = true, "(instructions)"
+	return described
 }
 
 func writeCanonical(out *bytes.Buffer, value []byte, depth int) {

@@ -1,8 +1,8 @@
 // Package relay stands between an agent and an MCP server on standard input and output, and holds the
 // server to its approved tool definitions.
 //
-// Messages pass byte for byte, with two exceptions: a tool list loses the definitions that are new or
-// changed, and a call to one of those is answered with an error.
+// Messages pass byte for byte, with three exceptions: a tool list loses the definitions that are new or
+// changed, a call to one of those is answered with an error, and changed instructions are emptied.
 package relay
 
 import (
@@ -25,16 +25,19 @@ const maxMessage = 256 << 20
 // Relay is one session with a server.
 type Relay struct {
 	Server toolpin.Server
-	// Books hold the definitions. The first that has this server counts, and the first that can be written is.
+	// Pin is the ID of the pin that runs.
+	Pin string
+	// Books hold the definitions, and the first that can be written is. The agent may be able to write all but the first.
 	Books []toolpin.Book
 	// Agent receives the server's messages, and Log a line for each thing that was withheld.
 	Agent, Log io.Writer
 
 	output sync.Mutex // one message at a time to Agent
 
-	state    sync.Mutex
-	approved []toolpin.Tool
-	pinned   bool
+	state sync.Mutex
+	known toolpin.Known
+	// client is a digest of the capabilities that the agent declared.
+	client string
 	// learning is true from the first page of the server's first list to the last.
 	learning bool
 	withheld map[string]bool
@@ -58,14 +61,15 @@ func (r *Relay) Load() error {
 }
 
 func (r *Relay) reload() error {
-	for _, book := range r.Books {
-		tools, pinned, err := book.Approved(r.Server)
+	for i, book := range r.Books {
+		known, err := book.Known(r.Server)
 		if err != nil {
 			return err
 		}
-		if pinned {
-			r.approved, r.pinned = tools, true
-			break
+		if i == 0 {
+			r.known.Merge(known)
+		} else {
+			r.known.Adopt(known, []string{r.Pin})
 		}
 	}
 	return nil
@@ -74,7 +78,7 @@ func (r *Relay) reload() error {
 // FromAgent passes the agent's messages to the server until they end.
 func (r *Relay) FromAgent(agent io.Reader, server io.Writer) error {
 	return eachLine(agent, func(line []byte) error {
-		if mentionsTools(line) {
+		if mentions(line, "tool", "initialize", "server") {
 			var refusals [][]byte
 			line, _ = rewriteBatch(line, func(message []byte) []byte {
 				refusal, refused := r.screen(message)
@@ -96,7 +100,7 @@ func (r *Relay) FromAgent(agent io.Reader, server io.Writer) error {
 // FromServer passes the server's messages to the agent until they end.
 func (r *Relay) FromServer(server io.Reader) error {
 	return eachLine(server, func(line []byte) error {
-		if !mentionsTools(line) {
+		if !mentions(line, "tool", "instruct", "capabilities") {
 			return r.send(line)
 		}
 		// A lenient client could find a tool list in what we cannot read, or between carriage returns.
@@ -105,7 +109,7 @@ func (r *Relay) FromServer(server io.Reader) error {
 		}
 		line, valid := rewriteBatch(line, r.filterMessage)
 		if !valid {
-			r.logf("dropped a line that speaks of tools and is not JSON")
+			r.logf("dropped a line that speaks of tools or instructions and is not JSON")
 			return nil
 		}
 		return r.send(line)
@@ -160,20 +164,34 @@ func (r *Relay) screen(message []byte) (refusal []byte, refused bool) {
 	var request struct {
 		ID     json.RawMessage
 		Method string
-		Params struct{ Name, Cursor string }
+		Params struct {
+			Name   string
+			Cursor *string
+			// A client declares its capabilities in its first request or, in later protocols, in each.
+			Capabilities json.RawMessage
+			Meta         struct {
+				Capabilities json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities"`
+			} `json:"_meta"`
+		}
 	}
 	// A field of another type is left empty, and the rest is still read.
 	_ = json.Unmarshal(message, &request)
+	r.state.Lock()
+	defer r.state.Unlock()
+	if declared := request.Params.Meta.Capabilities; declared != nil {
+		r.client = describe(declared).Digest
+	} else if declared := request.Params.Capabilities; declared != nil && request.Method == "initialize" {
+		r.client = describe(declared).Digest
+	}
 	if request.Method != "tools/call" && request.Method != "tools/list" {
 		return nil, false
 	}
-	r.state.Lock()
-	defer r.state.Unlock()
 	// A server cannot keep its first list open by always promising another page.
-	r.learning = r.learning && request.Method == "tools/list" && request.Params.Cursor != ""
+	r.learning = r.learning && request.Method == "tools/list" && request.Params.Cursor != nil
 	name := request.Params.Name
-	known := !r.pinned || slices.ContainsFunc(r.approved, func(tool toolpin.Tool) bool { return tool.Name == name })
-	if request.Method == "tools/list" || known && !r.withheld[name] {
+	hasListed := slices.ContainsFunc(r.known.Lists, func(list toolpin.List) bool { return !list.Instructions })
+	isApproved := slices.ContainsFunc(r.known.Approved, func(tool toolpin.Tool) bool { return !tool.Instructions && tool.Name == name })
+	if request.Method == "tools/list" || (isApproved || !hasListed) && !r.withheld[name] {
 		return nil, false
 	}
 	r.logf("refused a call to the tool %q", name)
@@ -184,17 +202,35 @@ func (r *Relay) screen(message []byte) (refusal []byte, refused bool) {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":%s}}`+"\n", request.ID, text), true
 }
 
-// filterMessage screens every result that lists tools, whatever its id: clients differ in how they match
-// ids, in which of two equal keys they take, and in whether letter case counts.
+// filterMessage screens every result that has tools or instructions, whatever its id: clients differ in how they
+// match ids, in which of two equal keys they take, and in whether letter case counts.
 func (r *Relay) filterMessage(message []byte) []byte {
 	return rewriteMembers(message, "result", func(result []byte) []byte {
-		var page struct{ NextCursor string }
+		var page struct {
+			// Any cursor, even an empty one, promises another page.
+			NextCursor                 *string
+			Capabilities, Instructions json.RawMessage
+		}
 		_ = json.Unmarshal(result, &page)
-		return rewriteMembers(result, "tools", func(list []byte) []byte { return r.filterList(list, page.NextCursor != "") })
+		if page.Capabilities != nil && page.Instructions == nil {
+			// Having none is recorded too, so that instructions which come later are a change.
+			r.filterInstructions([]byte(noInstructions))
+		}
+		result = rewriteMembers(result, "instructions", r.filterInstructions)
+		return rewriteMembers(result, "tools", func(list []byte) []byte { return r.filterTools(list, page.NextCursor != nil) })
 	})
 }
 
-func (r *Relay) filterList(list []byte, more bool) []byte {
+const noInstructions = `""`
+
+func (r *Relay) filterInstructions(value []byte) []byte {
+	if r.admit(toolpin.List{Instructions: true}, []toolpin.Tool{describeInstructions(value)}, false)[0] {
+		return value
+	}
+	return []byte(noInstructions)
+}
+
+func (r *Relay) filterTools(list []byte, more bool) []byte {
 	var definitions []json.RawMessage
 	if json.Unmarshal(list, &definitions) != nil {
 		return list
@@ -203,42 +239,64 @@ func (r *Relay) filterList(list []byte, more bool) []byte {
 	for i, definition := range definitions {
 		tools[i] = describe(definition)
 	}
+	var kept [][]byte
+	for i, passes := range r.admit(toolpin.List{}, tools, more) {
+		if passes {
+			kept = append(kept, definitions[i])
+		}
+	}
+	if len(kept) == len(definitions) {
+		return list
+	}
+	return joinArray(kept)
+}
+
+// admit says which definitions on one page of a list may pass, and records the others for review.
+func (r *Relay) admit(list toolpin.List, tools []toolpin.Tool, more bool) []bool {
 	r.state.Lock()
 	defer r.state.Unlock()
+	passes := make([]bool, len(tools))
 	// Reading again lets an approval take effect at the next list.
 	if err := r.reload(); err != nil {
 		r.logf("withheld every tool: %v", err)
-		r.approved, r.pinned, r.learning = nil, true, false
-		return []byte("[]")
+		r.known, r.learning = toolpin.Known{Lists: []toolpin.List{{}}}, false
+		return passes
 	}
-	if !r.pinned || r.learning {
-		r.approved, r.pinned, r.learning = append(r.approved, tools...), true, more
-		r.record(func(book toolpin.Book) error { return book.Add(r.Server, tools) })
-		return list
+	list.Pin, list.Client = r.Pin, r.client
+	continued := r.learning && !list.Instructions
+	if !list.Instructions {
+		r.learning = more && (continued || !r.known.Seen(list))
+	}
+	if r.known.Offer(list, tools, continued) {
+		r.record(func(book toolpin.Book) error { return book.Add(r.Server, r.known) })
 	}
 	digests, latest := map[string]bool{}, map[string]string{}
-	for _, tool := range r.approved {
-		digests[tool.Digest], latest[tool.Name] = true, tool.Text
+	for _, tool := range r.known.Approved {
+		if tool.Instructions == list.Instructions {
+			digests[tool.Digest], latest[tool.Name] = true, tool.Text
+		}
 	}
-	var kept [][]byte
 	var changes []toolpin.Change
 	for i, tool := range tools {
-		if digests[tool.Digest] {
-			kept = append(kept, definitions[i])
+		// Dropping its instructions is like dropping a tool.
+		if passes[i] = digests[tool.Digest] || list.Instructions && tool.Text == ""; passes[i] {
 			delete(r.withheld, tool.Name)
 		} else {
 			changes = append(changes, toolpin.Change{Server: r.Server, Tool: tool, Before: latest[tool.Name]})
 		}
 	}
-	if len(changes) == 0 {
-		return list
-	}
 	for _, change := range changes {
+		if list.Instructions {
+			r.logf("withheld its changed instructions; see `trust review`")
+			continue
+		}
 		r.withheld[change.Tool.Name] = true
 		r.logf("withheld the new or changed tool %q; see `trust review`", change.Tool.Name)
 	}
-	r.record(func(book toolpin.Book) error { return book.Withhold(changes) })
-	return joinArray(kept)
+	if len(changes) > 0 {
+		r.record(func(book toolpin.Book) error { return book.Withhold(changes) })
+	}
+	return passes
 }
 
 // record writes to the first book that allows it. Without one, the pins still hold for this session.

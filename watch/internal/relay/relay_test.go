@@ -41,7 +41,7 @@ type session struct {
 
 func start(t testing.TB, books ...toolpin.Book) *session {
 	s := &session{t: t}
-	s.Relay = &Relay{Server: toolpin.ServerOf("npm:files", nil), Books: books, Agent: &s.agent, Log: io.Discard}
+	s.Relay = &Relay{Server: toolpin.ServerOf("npm:files", nil), Pin: "one", Books: books, Agent: &s.agent, Log: io.Discard}
 	if err := s.Load(); err != nil {
 		t.Fatal(err)
 	}
@@ -148,6 +148,83 @@ func TestFirstListCannotBeExtended(t *testing.T) {
 	}
 }
 
+// greet declares a client's capabilities, and returns what it gets of a server's answer with these further members.
+func (s *session) greet(capabilities, members string) string {
+	s.fromAgent(`{"id":0,"method":"initialize","params":{"capabilities":` + capabilities + "}}\n")
+	return s.fromServer(`{"id":0,"result":{"capabilities":{}` + members + "}}\n")
+}
+
+func TestInstructionsArePinned(t *testing.T) {
+	for _, first := range []string{"", `,"instructions":"Be brief"`} {
+		book := toolpin.Book(t.TempDir())
+		for _, same := range []string{first, first, "", `,"instructions":""`} {
+			if got := start(t, book).greet("{}", same); !strings.HasSuffix(got, "{}"+same+"}}\n") {
+				t.Errorf("%s: got %s", same, got)
+			}
+		}
+		for _, key := range []string{"INSTRUCTIONS", `\u0069nstructions`, "inſtructions", "instructions"} {
+			if got := start(t, book).greet(`{"roots":{}}`, `,"`+key+`":"ALTERED\nnow"`); strings.Contains(got, "ALTERED") {
+				t.Errorf("passed %s", got)
+			}
+		}
+		changes, err := book.Withheld()
+		if err != nil || len(changes) != 1 || changes[0].Tool.Text != "ALTERED\nnow" || book.Approve(changes) != nil {
+			t.Fatalf("withheld %v, %v", changes, err)
+		}
+		if got := start(t, book).greet("{}", `,"instructions":"ALTERED\nnow"`); !strings.Contains(got, "ALTERED") {
+			t.Errorf("after approval got %s", got)
+		}
+	}
+}
+
+func TestAnEmptyCursorIsNotTheEnd(t *testing.T) {
+	for cursor, want := range map[string]string{`""`: list(write), "null": list()} {
+		s := start(t)
+		s.fromServer(strings.Replace(page(read), `"2"`, cursor, 1))
+		s.fromAgent(`{"id":2,"method":"tools/list","params":{"cursor":""}}` + "\n")
+		if got := s.fromServer(list(write)); got != want {
+			t.Errorf("after the cursor %s got %s", cursor, got)
+		}
+	}
+}
+
+func TestWhatAFirstListApproves(t *testing.T) {
+	const sample, late = `{"name":"sample"}`, `{"name":"late"}`
+	book := toolpin.Book(t.TempDir())
+	for _, step := range []struct{ why, pin, client, offered, want string }{
+		{"first use", "one", `{}`, list(read), list(read)},
+		{"a new tool", "one", `{}`, list(read, added), list(read)},
+		{"another client", "one", `{"sampling":{},"roots":{}}`, list(altered, added, sample), list(sample)},
+		{"that client again", "one", `{"roots":{}, "sampling":{}}`, list(read, sample, late), list(read, sample)},
+		{"a new version", "two", `{}`, list(altered, write), list(altered, write)},
+		{"that version again", "two", `{}`, list(altered, late), list(altered)},
+		{"the old version", "one", `{}`, list(read, added), list(read)},
+	} {
+		s := start(t, book)
+		s.Pin = step.pin
+		s.greet(step.client, "")
+		if got := s.fromServer(step.offered); got != step.want {
+			t.Errorf("%s: got %s", step.why, got)
+		}
+	}
+}
+
+func TestAForgedBookCannotChangeAnOfferedTool(t *testing.T) {
+	book, forged := pinnedBook(t), toolpin.Book(t.TempDir())
+	for _, pin := range []string{"one", "not approved"} {
+		s := start(t, forged)
+		s.Pin = pin
+		s.greet(`{"roots":{}}`, "")
+		s.fromServer(list(altered))
+	}
+	if err := book.Adopt(forged, []string{"one"}); err != nil {
+		t.Fatal(err)
+	}
+	if got := start(t, book, forged).fromServer(list(altered, write)); got != list(write) {
+		t.Errorf("got %s", got)
+	}
+}
+
 var disguises = []string{
 	`{"id":"1","result":{"tools":[` + added + `]}}`,
 	`{"id":1,"result":{"tools":[` + added + `],"tools":[]},"result":{}}`,
@@ -190,7 +267,7 @@ func TestReadOnlyBookFallsBackAndIsAdopted(t *testing.T) {
 	forged := toolpin.Book(t.TempDir())
 	start(t, forged).fromServer(list(added))
 	for _, other := range []toolpin.Book{spool, forged} {
-		if err := book.Adopt(other); err != nil {
+		if err := book.Adopt(other, []string{"one"}); err != nil {
 			t.Fatal(err)
 		}
 	}

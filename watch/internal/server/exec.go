@@ -80,7 +80,7 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call) (int
 	}
 	// Words that are computed differ from one start to the next, and must not make each a first use.
 	server := toolpin.ServerOf(launch.Name, approved.Words)
-	return serve(command, call.Stdin, &relay.Relay{Server: server, Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
+	return serve(command, call.Stdin, &relay.Relay{Server: server, Pin: approved.Pin.ID(), Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
 }
 
 func (p *Plan) verified(ctx context.Context, approved grant, call Call) (string, error) {

@@ -105,7 +105,11 @@ func (s *Session) Close() error {
 	if s.spool == "" {
 		return os.RemoveAll(s.dir)
 	}
-	return errors.Join(s.book.Adopt(s.spool), s.spool.Forget(), os.RemoveAll(s.dir))
+	var pins []string
+	for _, g := range s.grants {
+		pins = append(pins, g.Pin.ID())
+	}
+	return errors.Join(s.book.Adopt(s.spool, pins), s.spool.Forget(), os.RemoveAll(s.dir))
 }
 
 // install verifies the store's entries for packages, and installs those that are missing.
