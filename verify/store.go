@@ -146,6 +146,9 @@ func (s Store) lockAndRemove(name string) error {
 func (s Store) remove(name string) error {
 	installed := s.listingOrNone(name)
 	for _, dir := range s.workingCopies(name) {
+		if len(installed.paths) == 0 {
+			break // without a listing, data cannot be told from the rest
+		}
 		if err := s.empty(dir, installed); err != nil {
 			return err
 		}

@@ -98,3 +98,18 @@ func Scrub(env, named []string) []string {
 		return !slices.Contains(basic, strings.ToUpper(name)) && !strings.HasPrefix(name, "LC_") && !slices.Contains(named, name)
 	})
 }
+
+// session are the variables that tell a program about the user's desktop and shell, besides XDG_*. A package
+// manager does not get them, since some choose its settings.
+var session = []string{"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "SHELL", "COLORTERM", "NO_COLOR"}
+
+// ForServer is Scrub for a server or hook. It also keeps what a program needs to open a window or find its folders.
+func ForServer(env, named []string) []string {
+	named = slices.Concat(named, session)
+	for _, entry := range env {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "XDG_") {
+			named = append(named, name)
+		}
+	}
+	return Scrub(env, named)
+}

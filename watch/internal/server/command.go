@@ -154,7 +154,7 @@ func (p program) environment(launch lockfile.Launch, env, named []string, path s
 			}
 		}
 	}
-	kept := slices.DeleteFunc(safeenv.Scrub(env, named), func(entry string) bool { return strings.HasPrefix(strings.ToUpper(entry), "PATH=") })
+	kept := slices.DeleteFunc(safeenv.ForServer(env, named), func(entry string) bool { return strings.HasPrefix(strings.ToUpper(entry), "PATH=") })
 	if p.bin != "" {
 		path = p.bin + string(os.PathListSeparator) + path
 	}

@@ -27,8 +27,8 @@ import (
 // errNotApproved means that no approved item with a pin makes this launch.
 var errNotApproved = errors.New("not approved with a pin")
 
-// projectVariables are how agents tell a hook or server where the project is.
-const projectVariables = "CLAUDE_PROJECT_DIR CLAUDE_PLUGIN_ROOT GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR"
+// projectVariables are how agents tell a hook or server where the project, and its own files, are.
+const projectVariables = "CLAUDE_PROJECT_DIR CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_ENV_FILE GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR"
 
 // Store returns the user's package store.
 func Store(dirs userdir.Dirs) verify.Store {
@@ -56,15 +56,15 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call) (int
 	if !ok {
 		return 0, errNotApproved
 	}
-	dir := ""
+	var working verify.WorkingCopy
 	if Stored(approved.Pin) {
 		var err error
-		if dir, err = p.verified(ctx, approved, call); err != nil {
+		if working, err = p.verified(ctx, approved, call); err != nil {
 			return 0, err
 		}
 	}
 	workspace := safeenv.Of(p.Dirs, p.Root)
-	program, err := programFor(launch, approved.Pin, dir, func(name string) (string, error) { return workspace.Look(name, p.Path) })
+	program, err := programFor(launch, approved.Pin, working.Dir, func(name string) (string, error) { return workspace.Look(name, p.Path) })
 	if err != nil {
 		return 0, err
 	}
@@ -83,10 +83,22 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call) (int
 	return serve(command, call.Stdin, &relay.Relay{Server: server, Pin: approved.Pin.ID(), Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
 }
 
-func (p *Plan) verified(ctx context.Context, approved grant, call Call) (string, error) {
-	dir, err := Store(p.Dirs).Verify(approved.Pin)
+// workingCopy returns this workspace's verified copy of an installed pin.
+func (p *Plan) workingCopy(pin lockfile.Pin) (verify.WorkingCopy, error) {
+	var inUse []lockfile.Pin
+	for _, g := range p.Grants {
+		if !g.Dropped && g.Pin.Name == pin.Name {
+			inUse = append(inUse, g.Pin)
+		}
+	}
+	return Store(p.Dirs).WorkingCopy(pin, p.Root, inUse)
+}
+
+// verified is workingCopy, but installs the pin first if need be.
+func (p *Plan) verified(ctx context.Context, approved grant, call Call) (verify.WorkingCopy, error) {
+	working, err := p.workingCopy(approved.Pin)
 	if !errors.Is(err, verify.ErrNotInstalled) {
-		return dir, err
+		return working, err
 	}
 	// The entry's variables are for the package, and not for the package manager.
 	env := slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool {
@@ -99,9 +111,9 @@ func (p *Plan) verified(ctx context.Context, approved grant, call Call) (string,
 	}
 	fetcher := supply.Command{Env: companion.Environment(p.Dirs, append(env, "PATH="+p.Path)), Progress: call.Stderr}
 	if err := fetcher.Install(ctx, verify.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}); err != nil {
-		return "", err
+		return working, err
 	}
-	return Store(p.Dirs).Verify(approved.Pin)
+	return p.workingCopy(approved.Pin)
 }
 
 // serve runs an MCP server behind the relay.

@@ -42,6 +42,8 @@ type grant struct {
 	// Server is true for an MCP server, and Env lists the variables that its entry names.
 	Server bool
 	Env    []string
+	// Dropped is true for a launch that was approved earlier in the session, and that the config no longer has.
+	Dropped bool
 }
 
 // words returns what tells one use of a package from another, with secrets as fingerprints.

@@ -164,6 +164,7 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package) error {
 	// The agent may still start a server that the config no longer has, and must not get it unpinned.
 	for _, old := range s.grants {
 		if !slices.ContainsFunc(plan.Grants, func(g grant) bool { return g.Pin.Request == old.Pin.Request && slices.Equal(g.Words, old.Words) }) {
+			old.Dropped = true
 			plan.Grants = append(plan.Grants, old)
 		}
 	}
