@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
@@ -66,7 +68,9 @@ func CheckSetting(agent, key string) error {
 	if err != nil {
 		return fault.New(fault.Settings, "%w", err)
 	}
-
-	_, err = chooseAgents(dirs, []string{agent})
+	known, err := agents.Load(agents.Options{Internal: &checking.Options{Dirs: dirs}})
+	if err == nil {
+		err = checkAgentNames(known, []string{agent}, fault.Usage, "")
+	}
 	return err
 }

@@ -26,9 +26,11 @@ import (
 
 // Options say what to judge. The zero value judges every agent against the user's receipts.
 type Options struct {
-	// Agents are among kilo, opencode, codewhale, kortix, kilin, claude, codex, gemini, cursor, copilot and
-	// other. None means all, unless the user's settings list fewer.
+	// Agents are the names of manifests, such as claude, codex, opencode and other; see package agents. None means
+	// all, unless the user's settings list fewer.
 	Agents []string
+	// Manifests are files that describe further agents, besides the installed ones. One inside the workspace is an error.
+	Manifests []string
 	// UserConfig is the user's own config file for the agent, when it is not in the usual place.
 	UserConfig string
 	// Expect is a digest that stands in for a receipt. Any other digest needs review.

@@ -21,9 +21,9 @@ type DiffOptions struct {
 	// Base is a git revision, or a folder that holds the base's files. A revision wins over a folder of the
 	// same name. An absolute path, or one that begins with ./ or ../, is always a folder.
 	Base string
-	// Agents and Internal are as in Options.
-	Agents   []string
-	Internal *checking.Options
+	// Agents, Manifests and Internal are as in Options.
+	Agents, Manifests []string
+	Internal          *checking.Options
 }
 
 // Diff judges the workspace that holds dir as if its base had been approved. The decision is Allow when
@@ -41,7 +41,7 @@ func Diff(ctx context.Context, dir string, options DiffOptions) (*Report, error)
 	if err != nil {
 		return nil, err
 	}
-	adapters, err := chooseAgents(dirs, options.Agents)
+	adapters, err := chooseAgents(dirs, place.Root, options.Agents, options.Manifests)
 	if err != nil {
 		return nil, err
 	}

@@ -156,8 +156,8 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 			}
 		}
 	}
-	// These two hand the files to another agent. If that one is judged too, it speaks for them.
-	delegates := func(name string) bool { return name == "kortix" || name == "kilin" }
+	// Some hand the files to another agent. If that one is judged too, it speaks for them.
+	delegates := func(name string) bool { return j.agent(name).Manifest.Internal.Pins.Delegates }
 	direct := slices.ContainsFunc(agents, func(name string) bool { return !delegates(name) })
 	levels := []string{pinNone, pinRecorded, pinEnforced, ""}
 	for i, f := range findings {
@@ -172,7 +172,7 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 				} else if why := cmp.Or(launch.Unpinnable, j.pins.failures[key]); why != "" {
 					note = "cannot pin " + launch.String() + ": " + why
 				}
-			} else if why := j.whyUnenforced(agents[i], f.item, launch); why != "" {
+			} else if why := j.whyUnenforced(j.agent(agents[i]), f.item, launch); why != "" {
 				level, note = pinRecorded, "the pin of "+launch.String()+" is recorded, not enforced: "+why
 			}
 			if slices.Index(levels, level) < slices.Index(levels, item.Pin) {
@@ -186,28 +186,29 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 }
 
 // whyUnenforced says why an agent under `trust run` might not run a launch from its pin.
-func (j *judgement) whyUnenforced(agentName string, item adapter.Item, launch lockfile.Launch) string {
+func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.Launch) string {
 	setsPath := func(other adapter.Item) bool { return strings.EqualFold(other.Title, "variable PATH") }
+	facts := a.Manifest.Internal.Pins
 	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
 	case launch.ViaExec:
 		return ""
 	case launch.Bypass != "":
 		return launch.Bypass
-	case agentName == "kortix":
-		return "it runs in Kortix's own sandbox"
+	case facts.Unenforced != "":
+		return facts.Unenforced
 	case runtime.GOOS == "windows":
 		return "trust run does not cover Windows"
-	case isPlugin && agentName != "kilo" && agentName != "opencode":
+	case isPlugin && !facts.Plugins:
 		return "the agent installs it itself"
 	case isPlugin:
 		return ""
 	case slices.ContainsFunc(item.EnvNames, func(name string) bool { return strings.EqualFold(name, "PATH") }):
 		return "its entry sets PATH"
-	case slices.ContainsFunc(j.agents, func(a *loaded) bool { return a.Name == agentName && slices.ContainsFunc(a.items, setsPath) }):
+	case slices.ContainsFunc(a.items, setsPath):
 		return "the project's settings set PATH"
 	case strings.HasPrefix(item.Path, ".vscode/"):
 		return "an editor starts it"
-	case item.Role != adapter.RoleServer && (agentName == "codex" || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
+	case item.Role != adapter.RoleServer && (facts.LoginShell || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
 		return "it may run in a login shell, which can reset PATH"
 	}
 	return ""

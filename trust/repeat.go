@@ -64,5 +64,5 @@ func (w *workspace) repeatKey(memo *checking.Session) (key repeat.Key, repeatabl
 	if memo != nil {
 		known = append(known, w.gitStamp, string(memo.Start), fmt.Sprint(memo.Strict))
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q", known, w.agentNames())), true
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q", known, w.agentNames(), w.manifestDigests())), true
 }

@@ -75,6 +75,11 @@ func (j *judgement) nextCommand() []string {
 	for _, name := range j.options.Agents {
 		next = append(next, "--agent", name)
 	}
+	for _, a := range j.agents {
+		if a.Manifest.Internal.Given {
+			next = append(next, "--manifest", a.Manifest.File)
+		}
+	}
 	if j.options.UserConfig != "" {
 		next = append(next, "--user-config", j.options.UserConfig)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +11,6 @@ import (
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
-	"github.com/trustgate/trustgate/internal/settings"
-	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/all"
@@ -29,7 +25,7 @@ type workspace struct {
 	*adapter.Workspace
 	options  Options
 	internal checking.Options
-	store    receipt.Store
+	store    upgradingStore
 	agents   []*loaded
 	digest   string
 	at       time.Time
@@ -67,12 +63,12 @@ func open(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if err != nil {
 		return nil, err
 	}
-	adapters, err := chooseAgents(dirs, options.Agents)
+	adapters, err := chooseAgents(dirs, place.Root, options.Agents, options.Manifests)
 	if err != nil {
 		return nil, err
 	}
 	env := adapter.Env{Dirs: dirs, Getenv: inputs.Getenv}
-	if options.UserConfig, err = checkUserConfig(env, place, adapters, options.UserConfig); err != nil {
+	if options.UserConfig, err = checkUserConfig(env, place.Root, adapters, options.UserConfig); err != nil {
 		return nil, err
 	}
 	return begin(ctx, place, env, adapters, options), nil
@@ -82,6 +78,7 @@ func (w *workspace) load(ctx context.Context) (err error) {
 	lists := startLoadingLists(w.Env.Dirs)
 	w.store.ReadAhead(w.Main)
 	w.scan()
+	w.acceptReleasedDigest()
 	if w.lists, err = lists(); err != nil {
 		return err
 	}
@@ -116,13 +113,14 @@ func read(ctx context.Context, place snapshot.Place, env adapter.Env, adapters [
 
 // begin starts the search of the tree.
 func begin(ctx context.Context, place snapshot.Place, env adapter.Env, adapters []*adapter.Adapter, options Options) *workspace {
-	w := &workspace{options: options, store: receipt.Store{Dir: env.State()}, at: time.Now(), gitStamp: place.GitStamp()} //nolint:forbidigo // compared only through inputs.Reached
+	w := &workspace{options: options, at: time.Now(), gitStamp: place.GitStamp()} //nolint:forbidigo // compared only through inputs.Reached
+	w.store = upgradingStore{receipt.Store{Dir: env.State()}, w}
 	w.internal = checking.Copy(options.Internal)
 	nested := slices.Clone(all.Common.Nested)
 	for _, adapter := range adapters {
 		nested, w.agents = append(nested, adapter.Nested...), append(w.agents, &loaded{Adapter: adapter})
 	}
-	w.Workspace = adapter.NewWorkspace(snapshot.Open(ctx, place, nested, w.internal), env, all.Adapters)
+	w.Workspace = adapter.NewWorkspace(snapshot.Open(ctx, place, nested, w.internal), env, all.Readers)
 	return w
 }
 
@@ -146,84 +144,22 @@ func (w *workspace) scan() {
 			}
 		}
 	}
-	w.digest = digestOf(w.agents)
+	w.digest = digestOf(w.agents, w.wholeFileLines(false)...)
 	w.readLock()
 }
 
 // digestOf covers each distinct item. It leaves out who reads an item and where the checkout is,
 // so that clean checkouts of one commit agree.
-func digestOf(agents []*loaded) string {
-	var lines []string
+func digestOf(agents []*loaded, lines ...string) string {
 	for _, a := range agents {
 		for _, item := range a.items {
-			if !item.Installed {
+			if !item.Installed && !item.InWholeFile {
 				lines = append(lines, item.Digest+" "+item.ID)
 			}
 		}
 	}
 	slices.Sort(lines)
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte("trustgate workspace 1\x00"+strings.Join(slices.Compact(lines), "\x00"))))
-}
-
-func chooseAgents(dirs userdir.Dirs, names []string) ([]*adapter.Adapter, error) {
-	code, where := fault.Usage, ""
-	if len(names) == 0 {
-		chosen, err := settings.Load(dirs)
-		if err != nil {
-			return nil, err
-		}
-		names, code, where = chosen.Agents, fault.Settings, settings.Path(dirs)+": "
-	}
-	var known []string
-	var adapters []*adapter.Adapter
-	for _, adapter := range all.Adapters {
-		if known = append(known, adapter.Name); len(names) == 0 || slices.Contains(names, adapter.Name) {
-			adapters = append(adapters, adapter)
-		}
-	}
-	for _, name := range names {
-		if !slices.Contains(known, name) {
-			return nil, fault.New(code, "%sunknown agent %q; choose from %s", where, name, strings.Join(known, ", "))
-		}
-	}
-	return adapters, nil
-}
-
-// checkUserConfig refuses user config that the repository could write, and returns the absolute path of file.
-func checkUserConfig(env adapter.Env, place snapshot.Place, adapters []*adapter.Adapter, file string) (string, error) {
-	inside := func(path string) bool {
-		return (userdir.Within(place.Root, path) || userdir.Within(place.Root, userdir.Canonical(path))) && !env.OwnsWorkspace(place.Root)
-	}
-	for _, adapter := range adapters {
-		for _, variable := range adapter.Variables {
-			if paths := env.Paths(variable); slices.ContainsFunc(paths, inside) {
-				return "", fault.New(fault.Settings, "%s puts your own %s config at %s, inside the workspace, where the "+
-					"repository could write it; point it elsewhere", variable, adapter.Name, paths[slices.IndexFunc(paths, inside)])
-			}
-		}
-	}
-	if file == "" {
-		return "", nil
-	}
-	path, err := filepath.Abs(file) //nolint:forbidigo // run anew for each repeat
-	if err == nil {
-		_, err = os.Stat(path) //nolint:forbidigo // likewise
-	}
-	switch {
-	case err != nil:
-		return "", fault.New(fault.UserConfig, "cannot open %s: %w; name your own config file for the agent", file, statefile.Cause(err))
-	case inside(path):
-		return "", fault.New(fault.Settings, "%s is inside the workspace, so it cannot stand for your own config; name a file outside it", path)
-	case len(adapters) > 1 && !slices.ContainsFunc(adapters, func(a *adapter.Adapter) bool { return takesConfig(a, path) }):
-		return "", fault.New(fault.Usage, "cannot tell which agent %s is for; name it with --agent", file)
-	}
-	return path, nil
-}
-
-// takesConfig reports whether a file's name says that it is this agent's, and no other's.
-func takesConfig(adapter *adapter.Adapter, path string) bool {
-	name := filepath.Base(path)
-	return slices.Contains(adapter.ConfigNames, name) && strings.Contains(name, adapter.Name)
 }
 
 // userItems reads an agent's user config when it is first needed.

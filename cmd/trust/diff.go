@@ -67,7 +67,7 @@ Exit codes: 0 pass, 1 --fail-on is met, 2 could not decide, 3 denied by an allow
 	command.Flags().StringVar(&options.Base, "base", "", "the git revision or folder to compare with (`REV_OR_DIR`)")
 	command.Flags().StringVar(&format, "format", "text", "the output `FORMAT`: text, json, markdown or sarif")
 	command.Flags().StringSliceVar(&failOn, "fail-on", []string{"looser"}, "the `LEVEL` that fails: deny, looser or any")
-	addAgentFlag(command, &options.Agents)
+	addAgentFlags(command, &options.Agents, &options.Manifests)
 	addJSONFlag(command, &asJSON)
 	return command
 }

@@ -5,21 +5,30 @@ import (
 
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/agents"
 )
-
-const agentNames = "kilo opencode codewhale kortix kilin claude codex gemini cursor copilot other"
 
 func addJSONFlag(command *cobra.Command, asJSON *bool) {
 	command.Flags().BoolVar(asJSON, "json", false, "print one JSON object")
 }
 
-func addAgentFlag(command *cobra.Command, agents *[]string) {
-	command.Flags().StringSliceVar(agents, "agent", nil, "judge only this `AGENT` (repeatable): "+agentNames)
+// addAgentFlags adds the flags that choose agents.
+func addAgentFlags(command *cobra.Command, names, manifests *[]string) {
+	help := "judge only this `AGENT` (repeatable):"
+	for _, m := range agents.Builtin() {
+		help += " " + m.Name
+	}
+	command.Flags().StringSliceVar(names, "agent", nil, help)
+	addManifestFlag(command, manifests)
+}
+
+func addManifestFlag(command *cobra.Command, manifests *[]string) {
+	command.Flags().StringArrayVar(manifests, "manifest", nil, "a `FILE` that describes a further agent (repeatable)")
 }
 
 // addWorkspaceFlags adds the flags that say what to judge, which must be the same for review and approval.
 func addWorkspaceFlags(command *cobra.Command, options *trust.Options) {
-	addAgentFlag(command, &options.Agents)
+	addAgentFlags(command, &options.Agents, &options.Manifests)
 	command.Flags().StringVar(&options.UserConfig, "user-config", "", "your own config `FILE` for the agent, if it is not in the usual place")
 }
 

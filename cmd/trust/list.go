@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 func listCommand() *cobra.Command {
@@ -63,7 +65,9 @@ func printReceipt(out io.Writer, receipt trust.Receipt) {
 		if where := filepath.Join(state.Checkout, state.Start); where != receipt.Root {
 			facts = append(facts, "in "+ui.Path(where))
 		}
-		if len(state.Agents) < len(strings.Fields(agentNames)) {
+		if slices.ContainsFunc(agents.Builtin(), func(m *agents.Manifest) bool {
+			return !slices.Contains(state.Agents, m.Name) && !slices.Contains(state.Agents, m.Internal.CoveredBy)
+		}) {
 			facts = append(facts, "for "+safetext.Line(strings.Join(state.Agents, ", ")))
 		}
 		if !state.Lapses.IsZero() {

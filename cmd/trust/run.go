@@ -53,6 +53,7 @@ The exit code is the agent's, or that of "trust check" if the gate stopped it. S
 	flags.BoolVar(&options.Seal, "seal", false, "make the config and the gate's state read-only for the agent (Linux, bubblewrap)")
 	flags.StringVar(&options.Expect, "expect", "", "accept the workspace if it has this `DIGEST`, with no receipt")
 	flags.StringSliceVar(&options.Agents, "agent", nil, "judge this `AGENT` (repeatable); the one that the command names is always judged")
+	addManifestFlag(command, &options.Manifests)
 	flags.BoolVar(&asJSON, "json", false, "if the gate stops the agent, print the decision as one JSON object")
 	return command
 }

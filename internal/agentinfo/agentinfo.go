@@ -5,6 +5,8 @@ package agentinfo
 
 // Facts are the built-in part of a manifest. The zero value is that of a third party's agent.
 type Facts struct {
+	// Given means that the caller named the manifest's file, or one for the same agent.
+	Given bool
 	// Reader names the Go code that finds the agent's files and merges its settings, in
 	// trust/internal/adapter/all. Without one, the manifest's Config and Files do.
 	Reader string
@@ -17,10 +19,23 @@ type Facts struct {
 	// EditorSettings are the first parts of its editor extension's keys in .vscode/settings.json.
 	EditorSettings []string
 
-	Launch  Launch
-	Pins    Pins
-	Hook    Hook
-	Install Install
+	Settings Settings
+	Launch   Launch
+	Pins     Pins
+	Hook     Hook
+	Install  Install
+}
+
+// Settings holds the quirks of the manifest's config files.
+type Settings struct {
+	// Defaults is a file of the system's that lies beneath the user's.
+	Defaults string
+	// VersionKey is the key under which the agent writes the format's version into a file, whenever it starts.
+	// Versions are the values of it that we know, oldest first.
+	VersionKey string
+	Versions   []string
+	// Renamed holds each top-level key of the oldest version, with the dotted path to which the agent moves it.
+	Renamed [][2]string
 }
 
 // Launch holds the quirks of an agent's command line.
@@ -67,6 +82,8 @@ type Install struct {
 	Writer string
 	// Place is the user's config folder, and File the file in it that holds hooks.
 	Place, File string
+	// OlderPlace is used while only that exists.
+	OlderPlace string
 	// Events are those that the hook is installed for.
 	Events []string
 	// Editor is the command of an editor that runs the agent too.

@@ -9,7 +9,8 @@ import (
 // builtin is in the order in which agents are named to the user. The manifests are plain Go values, with no calls in
 // them, so that they cost nothing at start-up.
 var builtin = []*Manifest{
-	&kilo, &openCode, &codewhale, &kortix, &kilin, &claude, &codex, &gemini, &cursor, &copilot, &other,
+	&kilo, &openCode, &codewhale, &kortix, &kilin, &claude, &codex, &gemini, &cursor, &copilot,
+	&qwen, &amp, &cline, &pi, &auggie, &other,
 }
 
 // Builtin returns the manifests of the agents that the gate knows by itself.
@@ -23,7 +24,11 @@ func Named(manifests []*Manifest, name string) *Manifest {
 	return nil
 }
 
-const projectSwitchesHookOff = "a project can switch the hook off; only the shim catches that"
+// Gaps that several agents have.
+const (
+	projectSwitchesHookOff = "a project can switch the hook off; only the shim catches that"
+	onlyTheShim            = "it has only a shim, so nothing is checked when an editor or another program starts it by its full path"
+)
 
-// other stands for all the agents whose merges are not modelled.
+// other stands for all the agents that have no Go code of their own.
 var other = Manifest{Name: "other", Internal: agentinfo.Facts{Reader: "other"}}

@@ -35,9 +35,10 @@ var codewhale = Manifest{
 		Launch:      agentinfo.Launch{VersionFlag: "-V"},
 		Hook:        agentinfo.Hook{Protocol: "codewhale"},
 		Install: agentinfo.Install{
-			Writer: "codewhale",
-			Place:  "${CODEWHALE_CONFIG_PATH:-${DEEPSEEK_CONFIG_PATH:-" + codewhaleHome + "/config.toml}}",
-			Gaps:   []string{"`codewhale exec`, the app server and fleet workers call no hooks"},
+			Writer:     "codewhale",
+			Place:      "${CODEWHALE_CONFIG_PATH:-${DEEPSEEK_CONFIG_PATH:-" + codewhaleHome + "/config.toml}}",
+			OlderPlace: "~/.deepseek/config.toml",
+			Gaps:       []string{"`codewhale exec`, the app server and fleet workers call no hooks"},
 		},
 	},
 }

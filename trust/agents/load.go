@@ -42,9 +42,11 @@ func Load(options Options) ([]*Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		if Named(all[:system], m.Name) != nil {
+		if installed := Named(all[:system], m.Name); installed != nil {
+			installed.Internal.Given = true
 			continue
 		}
+		m.Internal.Given = true
 		if all, err = add(all, m); err != nil {
 			return nil, err
 		}

@@ -125,7 +125,8 @@ type Arguments struct {
 	// PositionalFolder means that the first bare word is the folder to work in.
 	PositionalFolder bool
 	// MovesIn lists the subcommands in which a folder argument replaces the current folder. The empty string stands
-	// for no subcommand. Elsewhere both folders are checked.
+	// for no subcommand. Elsewhere both folders are checked. With PositionalFolder, only the first Folder flag moves
+	// a subcommand.
 	MovesIn []string
 	// Config names a file or folder of config, Configs several, and UserConfig the file that replaces the user's own.
 	Config, Configs, UserConfig []string

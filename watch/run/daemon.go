@@ -12,12 +12,12 @@ import (
 	"golang.org/x/term"
 )
 
-// daemonArgs keeps Codex's full-screen interface from handing its work to a shared server, which would be
+// daemonArgs keeps an agent's full-screen interface from handing its work to a shared server, which would be
 // outside the seal and would run on through a pause.
 func (r *session) daemonArgs(ctx context.Context, program string) []string {
-	const flag = "--no-daemon"
-	if r.agent.Name != "codex" || r.wrapped || r.elsewhere != "" || slices.Contains(r.argv, flag) ||
-		!slices.Contains([]string{"", "resume", "fork"}, r.subcommand) || !term.IsTerminal(int(os.Stdin.Fd())) {
+	flag := r.agent.Internal.Launch.NoDaemonFlag
+	if flag == "" || r.wrapped || r.elsewhere != "" || slices.Contains(r.argv, flag) ||
+		!slices.Contains(r.agent.Internal.Launch.NoDaemonIn, r.subcommand) || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return nil
 	}
 	// Releases from before the server reject the flag. If we cannot tell, it is safer to pass it.

@@ -10,13 +10,15 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 // invocation is what a command line will make an agent load. Where a word could be read in two ways,
 // it holds the folders of both readings.
 type invocation struct {
-	// agent is the zero agent for a command that we do not know.
-	agent agent
+	agent *agent
+	// alsoNamed are the built-in agents that a third party's command may be a wrapper for.
+	alsoNamed []string
 	// wrapped is set when another program starts the agent, and may change its folder or arguments.
 	wrapped    bool
 	subcommand string
@@ -34,58 +36,38 @@ type invocation struct {
 // namedPath is a path and the flag or variable that gave it.
 type namedPath struct{ by, path string }
 
-// agentFor finds the agent that a command or an npm package spec names.
-func agentFor(word string) (agent, bool) {
-	spec := word
-	if at := strings.LastIndexByte(word, '@'); at > 0 {
-		spec = word[:at]
-	}
-	command := strings.ToLower(filepath.Base(word))
-	if extension := filepath.Ext(command); slices.Contains(words(".exe .cmd .bat .js"), extension) {
-		command = strings.TrimSuffix(command, extension)
-	}
-	for _, a := range knownAgents() {
-		if slices.Contains(a.Commands, command) || slices.Contains(a.packages, spec) {
-			return a, true
-		}
-	}
-	return agent{}, false
-}
-
 // onlyAsksForHelp reports whether argv is a known agent, perhaps a subcommand, and a help or version flag.
-func onlyAsksForHelp(argv []string) bool {
-	a, known := agentFor(argv[0])
+func onlyAsksForHelp(manifests []*agents.Manifest, argv []string) bool {
+	a, known := agentFor(manifests, argv[0])
 	last := argv[len(argv)-1]
 	switch {
 	case known && len(argv) == 2:
-		return slices.Contains(words("--help -h --version -v -V"), last) && (len(last) > 2 || a.isShortHelp(last))
+		// In some agents, -v means verbose.
+		return slices.Contains([]string{"--help", "-h", "--version", cmp.Or(a.Internal.Launch.VersionFlag, "-v")}, last)
 	case known && len(argv) == 3:
-		return slices.Contains(a.subcommands, argv[1]) && (last == "--help" || last == "-h")
+		return slices.Contains(a.Arguments.Subcommands, argv[1]) && (last == "--help" || last == "-h")
 	}
 	return false
 }
 
-// isShortHelp keeps -v from passing for an agent in which it means verbose.
-func (a agent) isShortHelp(flag string) bool {
-	if a.Name == "codex" || a.Name == "codewhale" {
-		return flag != "-v"
-	}
-	return flag != "-V"
-}
-
 // parseInvocation reads argv as the agent will, when started in the folder cwd.
-func parseInvocation(argv []string, cwd string) (invocation, error) {
-	var inv invocation
+func parseInvocation(manifests []*agents.Manifest, argv []string, cwd string) (invocation, error) {
+	inv := invocation{agent: &agent{}}
 	var args []string
 	for i, word := range argv {
-		if a, known := agentFor(word); known {
+		if a, known := agentFor(manifests, word); known {
 			inv.agent, inv.wrapped, args = a, i > 0, argv[i+1:]
 			break
 		}
 	}
+	for _, word := range args {
+		if a, known := agentFor(agents.Builtin(), word); known && inv.agent.File != "" {
+			inv.alsoNamed = append(inv.alsoNamed, a.Name)
+		}
+	}
 	scanned := inv.agent.scan(args)
 	moves, extras := scanned.values[roleFolder], scanned.values[roleFolders]
-	if len(scanned.bare) > 0 && slices.Contains(inv.agent.subcommands, scanned.bare[0]) {
+	if len(scanned.bare) > 0 && slices.Contains(inv.agent.Arguments.Subcommands, scanned.bare[0]) {
 		inv.subcommand = scanned.bare[0]
 	}
 	// An unknown flag may have taken the first bare word as its value.
@@ -96,10 +78,11 @@ func parseInvocation(argv []string, cwd string) (invocation, error) {
 		}
 	}
 	inv.checkout, inv.server, inv.elsewhere = scanned.flags[roleCheckout], scanned.flags[roleServer], scanned.flags[roleElsewhere]
-	if inv.subcommand == "pr" && len(scanned.bare) > 1 && slices.Contains(words("link unlink status"), scanned.bare[1]) {
+	if inv.subcommand == inv.checkout && len(scanned.bare) > 1 &&
+		slices.Contains(inv.agent.Internal.Launch.NoCheckout, scanned.bare[1]) {
 		inv.checkout = ""
 	}
-	if inv.agent.positionalFolder && (inv.subcommand == "" || scanned.doubts > 0) {
+	if inv.agent.Arguments.PositionalFolder && (inv.subcommand == "" || scanned.doubts > 0) {
 		for _, word := range scanned.bare {
 			if len(existingFolders(cwd, word)) > 0 {
 				moves = append(moves, namedPath{"the folder argument", word})
@@ -116,7 +99,7 @@ func parseInvocation(argv []string, cwd string) (invocation, error) {
 		inv.addFolders(found...)
 	}
 	leaves := len(inv.folders) > 0 && len(moves) == 1 && scanned.doubts == 0 && !inv.wrapped && inv.elsewhere == "" &&
-		slices.Contains(inv.agent.movesIn, inv.subcommand) && inv.agent.honours(moves[0].by, inv.subcommand, len(scanned.bare))
+		slices.Contains(inv.agent.Arguments.MovesIn, inv.subcommand) && inv.agent.honours(moves[0].by, inv.subcommand, len(scanned.bare))
 	if !leaves {
 		inv.addFolders(userdir.Canonical(cwd))
 	}
@@ -130,7 +113,7 @@ func parseInvocation(argv []string, cwd string) (invocation, error) {
 		}
 	}
 	configs := slices.Concat(scanned.values[roleConfig], scanned.values[roleConfigs], scanned.values[roleUserConfig])
-	for _, name := range inv.agent.configVariables {
+	for _, name := range inv.agent.Variables {
 		if value := os.Getenv(name); value != "" {
 			configs = append(configs, namedPath{name, value})
 		}
@@ -142,32 +125,33 @@ func parseInvocation(argv []string, cwd string) (invocation, error) {
 		inv.userConfig = readings(cwd, named.path)[0]
 	}
 	for _, named := range scanned.values[roleProfile] {
-		if file := codexProfile(named.path); file != "" {
+		if file := inv.agent.profileFile(named.path); file != "" {
 			inv.profiles = append(inv.profiles, file)
 		}
 	}
 	return inv, nil
 }
 
-// codexProfile returns the file of a profile, if it has one.
-func codexProfile(name string) string {
-	home, _ := os.UserHomeDir()
-	file := filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), name+".config.toml")
-	if _, err := os.Stat(file); err != nil {
+// profileFile returns the file of a profile, if it has one.
+func (a *agent) profileFile(name string) string {
+	dirs, err := userdir.Current()
+	folder, pattern := filepath.Split(dirs.Expand(a.Internal.Launch.ProfileFile, os.Getenv))
+	file := filepath.Join(folder, strings.Replace(pattern, "*", name, 1))
+	if _, missing := os.Stat(file); err != nil || missing != nil {
 		return ""
 	}
 	return file
 }
 
 // honours reports whether the argument called by is the one that moves this subcommand.
-func (a agent) honours(by, subcommand string, bareWords int) bool {
+func (a *agent) honours(by, subcommand string, bareWords int) bool {
 	switch {
-	case !a.positionalFolder:
+	case !a.Arguments.PositionalFolder:
 		return true
 	case subcommand == "":
 		return !strings.HasPrefix(by, "-") && bareWords == 1
 	}
-	return by == "--dir"
+	return len(a.Arguments.Folder) > 0 && by == a.Arguments.Folder[0]
 }
 
 func (inv *invocation) addFolders(folders ...string) {
@@ -200,7 +184,7 @@ type scanned struct {
 	doubts int
 }
 
-func (a agent) scan(args []string) scanned {
+func (a *agent) scan(args []string) scanned {
 	s := scanned{values: map[role][]namedPath{}, flags: map[role]string{}}
 	isValue := func(i int) bool { return i < len(args) && (args[i] == "-" || !strings.HasPrefix(args[i], "-")) }
 	for i := 0; i < len(args); i++ {
@@ -245,7 +229,7 @@ func (a agent) scan(args []string) scanned {
 }
 
 // readFlag finds the flag in --name, --name=value, -x, -xvalue, -x=value or a group such as -pw.
-func (a agent) readFlag(word string) (name string, r role, value string, known bool) {
+func (a *agent) readFlag(word string) (name string, r role, value string, known bool) {
 	if strings.HasPrefix(word, "--") {
 		name, value, _ = strings.Cut(word, "=")
 		r, known = a.roleOf(name)
@@ -261,22 +245,6 @@ func (a agent) readFlag(word string) (name string, r role, value string, known b
 		known = known && ok
 	}
 	return name, roleSwitch, "", known
-}
-
-func (a agent) roleOf(name string) (role, bool) {
-	// The yargs parser also accepts --adminPolicy for --admin-policy.
-	fold := func(s string) string {
-		if rest, long := strings.CutPrefix(s, "--"); long {
-			return "--" + strings.ToLower(strings.ReplaceAll(rest, "-", ""))
-		}
-		return s
-	}
-	for _, o := range a.options {
-		if slices.ContainsFunc(words(o.names), func(known string) bool { return fold(known) == fold(name) }) {
-			return o.role, true
-		}
-	}
-	return 0, false
 }
 
 // withListMembers returns value and, as some flags take a list, each of its comma-separated parts.

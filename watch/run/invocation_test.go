@@ -11,6 +11,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 // tree makes files, and folders for names that end in a slash, under a new canonical folder.
@@ -78,19 +79,19 @@ func TestFoldersThatAnAgentWillUse(t *testing.T) {
 		"env X=1 codex -C ../a":                  "a here",
 		"some-agent --dir ../a":                  "here",
 	} {
-		inv, err := parseInvocation(strings.Fields(line), filepath.Join(base, "here"))
+		inv, err := parseInvocation(agents.Builtin(), strings.Fields(line), filepath.Join(base, "here"))
 		if got := strings.ReplaceAll(strings.Join(inv.folders, " "), base+"/", ""); err != nil || got != want {
 			t.Errorf("%s: folders %q, error %v; want %q", line, got, err, want)
 		}
 	}
-	if _, err := parseInvocation(words("codex -C missing"), base); err == nil || !strings.Contains(err.Error(), "missing, which -C names") {
+	if _, err := parseInvocation(agents.Builtin(), words("codex -C missing"), base); err == nil || !strings.Contains(err.Error(), "missing, which -C names") {
 		t.Errorf("a missing folder gave %v", err)
 	}
 }
 
 func TestDotDotAfterALinkedCurrentFolderMeansBothParents(t *testing.T) {
 	base := tree(t, map[string]string{"real/here/": "", "real/x/": "", "x/": "", "here": "-> real/here"})
-	inv, err := parseInvocation(words("opencode ../x"), filepath.Join(base, "here"))
+	inv, err := parseInvocation(agents.Builtin(), words("opencode ../x"), filepath.Join(base, "here"))
 	if want := []string{base + "/real/x", base + "/x"}; err != nil || !slices.Equal(inv.folders, want) {
 		t.Errorf("folders %q, error %v; want %q", inv.folders, err, want)
 	}
@@ -108,7 +109,7 @@ func TestConfigArguments(t *testing.T) {
 		"codewhale --config ./s.json":               "s.json",
 		"claude --append-system-prompt-file s.json": "",
 	} {
-		inv, err := parseInvocation(strings.Fields(line), base)
+		inv, err := parseInvocation(agents.Builtin(), strings.Fields(line), base)
 		var got []string
 		for _, named := range inv.configs {
 			got = append(got, strings.TrimPrefix(named.path, base+"/"))
@@ -118,7 +119,7 @@ func TestConfigArguments(t *testing.T) {
 		}
 	}
 	t.Setenv("KILO_CONFIG", "s.json")
-	if inv, _ := parseInvocation(words("kilo"), base); !slices.Equal(inv.configs, []namedPath{{"KILO_CONFIG", base + "/s.json"}}) {
+	if inv, _ := parseInvocation(agents.Builtin(), words("kilo"), base); !slices.Equal(inv.configs, []namedPath{{"KILO_CONFIG", base + "/s.json"}}) {
 		t.Errorf("KILO_CONFIG gave %v", inv.configs)
 	}
 }
@@ -141,7 +142,7 @@ func TestArgumentsThatLeaveTheCheckedFolder(t *testing.T) {
 		"codex -c a=w exec hi":        "||",
 		"codex app-server":            "|app-server|",
 	} {
-		inv, err := parseInvocation(strings.Fields(line), t.TempDir())
+		inv, err := parseInvocation(agents.Builtin(), strings.Fields(line), t.TempDir())
 		if got := inv.checkout + "|" + inv.server + "|" + inv.elsewhere; err != nil || got != want {
 			t.Errorf("%s: %q, error %v; want %q", line, got, err, want)
 		}
@@ -154,7 +155,7 @@ func TestOnlyAsksForHelp(t *testing.T) {
 		"claude": false, "claude -p --help": false, "claude hi --help": false, "codewhale -v": false,
 		"opencode run --version": false, "opencode --help run": false, "sh --version": false,
 	} {
-		if got := onlyAsksForHelp(strings.Fields(line)); got != want {
+		if got := onlyAsksForHelp(agents.Builtin(), strings.Fields(line)); got != want {
 			t.Errorf("%s: %v, want %v", line, got, want)
 		}
 	}
@@ -183,7 +184,7 @@ func FuzzParseInvocation(f *testing.F) {
 	f.Add("claude\x00-pw\x00--add-dir\x00,")
 	cwd := f.TempDir()
 	f.Fuzz(func(t *testing.T, line string) {
-		inv, err := parseInvocation(strings.Split(line, "\x00"), cwd)
+		inv, err := parseInvocation(agents.Builtin(), strings.Split(line, "\x00"), cwd)
 		if err == nil && len(inv.folders) == 0 {
 			t.Error("nothing would be checked")
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,26 +31,17 @@ func (way restriction) allowed() bool {
 // ownFlags returns an agent's own way to ignore project files, and which files that is known to cover.
 // `make e2e` tries each one. Other agents have such flags too, but they leak or switch off the user's guards.
 func (inv invocation) ownFlags(argv []string) (args, env []string, covers func(name string) bool) {
-	inFolder := func(name string, folders string) bool {
-		return slices.ContainsFunc(words(folders), func(folder string) bool { return strings.Contains("/"+name+"/", "/"+folder+"/") })
+	way := inv.agent.Restrict
+	// The user's own value for one of these flags may win over ours.
+	overridden := slices.ContainsFunc(way.Args, func(ours string) bool {
+		flag, _, _ := strings.Cut(ours, "=")
+		return strings.HasPrefix(flag, "-") && slices.ContainsFunc(argv, func(arg string) bool { return strings.HasPrefix(arg, flag) })
+	})
+	if len(way.Ignores) == 0 || overridden || inv.wrapped || len(inv.alsoNamed) > 0 || len(inv.folders) > 1 ||
+		inv.subcommand != "" && !slices.Contains(way.Subcommands, inv.subcommand) {
+		return nil, nil, nil
 	}
-	switch {
-	case inv.wrapped || len(inv.folders) > 1:
-	case inv.agent.Name == "claude" && inv.subcommand == "" &&
-		!slices.ContainsFunc(argv, func(arg string) bool { return strings.HasPrefix(arg, "--setting-sources") }):
-		return words("--setting-sources=user"), nil, func(name string) bool {
-			return slices.Contains(words(".mcp.json CLAUDE.md CLAUDE.local.md AGENTS.md"), path.Base(name)) ||
-				inFolder(name, ".claude/settings.json .claude/settings.local.json .claude/rules .claude/skills .claude/commands .claude/agents")
-		}
-	case inv.agent.Name == "kilo" && (inv.subcommand == "" || inv.subcommand == "run"):
-		return nil, words("KILO_DISABLE_PROJECT_CONFIG=1 KILO_DISABLE_EXTERNAL_SKILLS=1"), func(name string) bool {
-			// Instruction files below the start folder still load, and so do the legacy files.
-			return slices.Contains(words("kilo.json kilo.jsonc opencode.json opencode.jsonc"), path.Base(name)) || name == "AGENTS.md" ||
-				inFolder(name, `.kilo/plugin .kilo/plugins .kilo/tool .kilo/tools .kilo/agent .kilo/agents .kilo/command .kilo/commands
-					.kilo/skill .kilo/skills .claude/skills .agents/skills`)
-		}
-	}
-	return nil, nil, nil
+	return way.Args, way.Env, inv.agent.ignores
 }
 
 // restrict finds a way to start without what needs attention. The way's views may still not allow.
@@ -136,7 +126,7 @@ func (r *session) restrictByHiding(ctx context.Context) (restriction, error) {
 		for _, view := range way.views {
 			for _, item := range view.Items {
 				if file := absolute(view, item.Path); item.Pending() && item.Status != trust.StatusRemoved && !view.Allowed() {
-					way.hide(view.Root, file)
+					way.hide(view.Root, file, r.configFolders())
 				}
 			}
 		}
@@ -149,7 +139,7 @@ func (r *session) restrictByHiding(ctx context.Context) (restriction, error) {
 	}
 }
 
-func (way *restriction) hide(root, file string) {
+func (way *restriction) hide(root, file string, configFolders []string) {
 	if _, err := os.Lstat(file); err != nil || way.hidden.Has(file) || (userdir.Paths{file}).Has(root) {
 		return
 	}
@@ -163,10 +153,10 @@ func (way *restriction) hide(root, file string) {
 	way.hidden = append(way.hidden, file)
 	// Outside a config folder, the seal can hide a link only by hiding its target.
 	inConfigFolder := slices.ContainsFunc(strings.Split(strings.TrimPrefix(filepath.Dir(file), root), "/"), func(name string) bool {
-		return slices.Contains(configFolders(""), name)
+		return slices.Contains(configFolders, name)
 	})
 	if target, err := filepath.EvalSymlinks(file); err == nil && !inConfigFolder && (userdir.Paths{root}).Has(target) {
-		way.hide(root, target)
+		way.hide(root, target, configFolders)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/watch/internal/process"
 	"github.com/trustgate/trustgate/watch/internal/seal"
 	"github.com/trustgate/trustgate/watch/internal/server"
@@ -23,6 +24,8 @@ import (
 type Options struct {
 	// Agents are judged as well as the one that the command names.
 	Agents []string
+	// Manifests are files that describe further agents, as in trust.Options.
+	Manifests []string
 	// Expect accepts the workspace if it has this digest, with no receipt.
 	Expect string
 	// Restricted starts the agent without what is unapproved, declined or denied.
@@ -43,7 +46,8 @@ type Options struct {
 type session struct {
 	Options
 	invocation
-	argv []string
+	argv  []string
+	known []*agents.Manifest
 	// name is the agent as messages call it.
 	name       string
 	dirs       userdir.Dirs
@@ -84,14 +88,19 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot find the current folder: %w; change to another", err)
 	}
-	if onlyAsksForHelp(argv) {
+	known, err := agents.Load(agents.Options{Files: options.Manifests})
+	if err != nil {
+		return 0, err
+	}
+	if onlyAsksForHelp(known, argv) {
 		return passThrough(argv, cwd)
 	}
 	r := &session{Options: options, argv: argv, name: safetext.Line(filepath.Base(argv[0])), cwd: cwd, said: map[string]bool{}}
+	r.known = known
 	if r.dirs, err = userdir.Current(); err != nil {
 		return 0, err
 	}
-	if r.invocation, err = parseInvocation(argv, cwd); err != nil {
+	if r.invocation, err = parseInvocation(known, argv, cwd); err != nil {
 		return 0, err
 	}
 	r.terminal = process.OpenTerminal()
@@ -162,10 +171,13 @@ func (r *session) judgedAgents() []string {
 	if r.agent.Name == "" || r.wrapped && len(r.Agents) == 0 {
 		return r.Agents
 	}
-	if slices.Contains(r.Agents, r.agent.Name) {
-		return r.Agents
+	names := slices.Clone(r.Agents)
+	for _, name := range append([]string{r.agent.Name}, r.alsoNamed...) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
-	return append(slices.Clone(r.Agents), r.agent.Name)
+	return names
 }
 
 // decideAll checks each folder, against each config of the user's that the arguments bring into play.
@@ -173,6 +185,7 @@ func (r *session) decideAll(ctx context.Context) error {
 	for i, dir := range r.folders {
 		for _, userConfig := range append([]string{r.userConfig}, r.profiles...) {
 			w := &workspace{dir: dir, options: trust.Options{Agents: r.judgedAgents(), UserConfig: userConfig}}
+			w.options.Manifests = r.Manifests
 			if i == 0 {
 				w.options.Expect = r.Expect
 			}
@@ -203,7 +216,8 @@ func (r *session) decide(ctx context.Context, w *workspace) error {
 	// A digest depends on the agents, and a plain `trust check` prints the one for all of them.
 	wider := w.options
 	wider.Agents, wider.UserConfig = nil, ""
-	if all, err := trust.Check(ctx, w.dir, wider); err == nil && all.Digest == wider.Expect && slices.Contains(all.Agents, r.agent.Name) {
+	if all, err := trust.Check(ctx, w.dir, wider); err == nil && slices.Contains(all.Agents, r.agent.Name) &&
+		(all.Digest == wider.Expect || all.Allowed() && !report.Allowed()) {
 		w.options, w.report = wider, all
 	}
 	return nil
@@ -217,7 +231,7 @@ func (r *session) sealed() bool {
 func (r *session) command() (argv, env []string, release func()) {
 	argv = slices.Concat(r.argv[:1], r.restriction.args, r.argv[1:])
 	// OpenCode and Kilo work in the folder that PWD names, also when it is not the current one.
-	env = withVariables(os.Environ(), slices.Concat([]string{"PWD=" + r.cwd}, r.agent.env, r.restriction.env)...)
+	env = withVariables(os.Environ(), slices.Concat([]string{"PWD=" + r.cwd}, r.agent.Env, r.restriction.env)...)
 	first := r.workspaces[0]
 	if r.agent.Name == "" || !r.sealed() && len(r.restriction.hidden) == 0 && first.options.Expect == "" {
 		return argv, env, func() {}

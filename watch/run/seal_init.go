@@ -17,9 +17,10 @@ import (
 
 // sealedView is what the agent must find inside the seal.
 type sealedView struct {
-	Dirs    userdir.Dirs
-	Hidden  userdir.Paths
-	Folders []sealedFolder
+	Dirs      userdir.Dirs
+	Hidden    userdir.Paths
+	Manifests []string
+	Folders   []sealedFolder
 }
 
 type sealedFolder struct {
@@ -50,7 +51,7 @@ func checkSealedView(encoded []byte) error {
 	}
 	internal := &checking.Options{Dirs: view.Dirs, Hidden: view.Hidden}
 	for _, folder := range view.Folders {
-		options := trust.Options{Agents: folder.Agents, UserConfig: folder.UserConfig, Internal: internal}
+		options := trust.Options{Agents: folder.Agents, Manifests: view.Manifests, UserConfig: folder.UserConfig, Internal: internal}
 		report, err := trust.Check(context.Background(), folder.Dir, options)
 		if err != nil {
 			return err

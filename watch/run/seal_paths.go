@@ -3,72 +3,51 @@ package run
 import (
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
-// configFolders returns the folders in a workspace that hold nothing but one agent's config.
-func configFolders(agent string) []string {
-	switch agent {
-	case "kilo":
-		return words(".kilo .kilocode .opencode .agents")
-	case "codewhale":
-		return words(".codewhale .deepseek .agents")
-	case "claude":
-		return words(".claude")
-	case "copilot":
-		return words(".agents")
-	case "":
-		return words(".claude .opencode .kilo .kilocode .codex .gemini .cursor .codewhale .deepseek .agents")
+// configFolders returns the names of the folders in a workspace that hold nothing but agent config.
+func (inv invocation) configFolders() []string {
+	folders := slices.Clone(inv.agent.Seal.Folders)
+	for _, m := range agents.Builtin() {
+		folders = append(folders, m.Seal.Folders...)
 	}
-	return []string{"." + agent, ".agents"}
+	return folders
 }
 
-// userConfig returns the paths of the user's own config that can run code or loosen a rule. They are
-// never items, so an agent that could write them would need no approval. The seal makes those in reserve
-// if they are absent. A folder's name ends in a slash.
-func userConfig(agent string, dirs userdir.Dirs) (reserve, others []string) {
-	in := func(dir, names string) (paths []string) {
-		for _, name := range words(names) {
-			paths = append(paths, dir+"/"+name)
+// userPaths returns the paths of the user's own config that the seal holds: those of every agent, and the ones of this
+// agent that it makes if they are absent.
+func (r *session) userPaths() (readOnly, reserved []string) {
+	// The agent reads a relative path from the current folder. Another one may start anywhere.
+	fromHere := func(name string) string {
+		if value := os.Getenv(name); value != "" && !filepath.IsAbs(value) {
+			return filepath.Join(r.cwd, value)
+		}
+		return userdir.FromEnvironment(name)
+	}
+	expand := func(spellings []string, lookup func(string) string) (paths []string) {
+		for _, spelling := range spellings {
+			if path := r.dirs.Expand(spelling, lookup); filepath.IsAbs(path) {
+				paths = append(paths, path)
+			}
 		}
 		return paths
 	}
-	moved := func(variable, usual string) string {
-		if value := os.Getenv(variable); filepath.IsAbs(value) {
-			return filepath.Clean(value)
+	for _, m := range r.known {
+		held := append(slices.Clone(m.Seal.ReadOnly), m.File)
+		for _, config := range m.Config {
+			held = append(held, config.User)
 		}
-		return filepath.Join(dirs.Home, usual)
+		if m.Name == r.agent.Name {
+			reserved = expand(m.Seal.Reserve, fromHere)
+		} else {
+			held = append(held, m.Seal.Reserve...)
+		}
+		readOnly = slices.Concat(readOnly, expand(held, userdir.FromEnvironment), expand(held, fromHere))
 	}
-	switch agent {
-	case "opencode", "kilo":
-		reserve = append(in(dirs.Home, "."+agent+"/ .claude/skills/ .agents/skills/"), dirs.ConfigHome+"/"+agent+"/")
-		if agent == "kilo" {
-			reserve = append(reserve, in(dirs.Home, ".kilocode/ .kilocodemodes")...)
-		}
-		for _, suffix := range words("_CONFIG _CONFIG_DIR _TUI_CONFIG") {
-			if path, err := filepath.Abs(os.Getenv(strings.ToUpper(agent) + suffix)); err == nil && os.Getenv(strings.ToUpper(agent)+suffix) != "" {
-				others = append(others, path)
-			}
-		}
-		return reserve, others
-	case "claude":
-		dir := moved("CLAUDE_CONFIG_DIR", ".claude")
-		return in(dir, "settings.json skills/ commands/ agents/"), in(dir, "CLAUDE.md rules output-styles hooks plugins")
-	case "codex":
-		dir := moved("CODEX_HOME", ".codex")
-		return append(in(dir, "config.toml hooks.json .env rules/ agents/"), dirs.Home+"/.agents/skills/"), in(dir, "AGENTS.md AGENTS.override.md")
-	case "gemini":
-		dir := moved("GEMINI_CLI_HOME", "") + "/.gemini"
-		return in(dir, "settings.json policies/ commands/ agents/ skills/ extensions/"), in(dir, ".env GEMINI.md")
-	case "codewhale":
-		const names = "config.toml settings.toml permissions.toml mcp.json plugins skills commands agents"
-		return nil, append(in(moved("CODEWHALE_HOME", ".codewhale"), names), in(dirs.Home+"/.deepseek", names)...)
-	case "cursor":
-		return nil, in(dirs.Home+"/.cursor", "hooks.json mcp.json permissions.json sandbox.json")
-	case "copilot":
-		return nil, in(moved("COPILOT_HOME", ".copilot"), "settings.json mcp-config.json permissions-config.json hooks extensions")
-	}
-	return nil, nil
+	slices.Sort(readOnly)
+	return slices.Compact(readOnly), reserved
 }

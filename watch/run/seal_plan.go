@@ -30,21 +30,24 @@ func (r *session) needSeal() (err error) {
 
 // sealPlan says what to mount for the decisions that were accepted.
 func (r *session) sealPlan(program string) (seal.Plan, error) {
-	plan := seal.Plan{Dirs: r.dirs, Hidden: r.restriction.hidden, ReadOnly: []string{program}}
-	for _, a := range knownAgents() {
-		reserve, others := userConfig(a.Name, r.dirs)
-		if a.Name == r.agent.Name {
-			plan.Reserved, reserve = reserve, nil
-		}
-		plan.ReadOnly = slices.Concat(plan.ReadOnly, reserve, others)
-	}
-	plan.ReadOnly = append(plan.ReadOnly, r.profiles...)
+	plan := seal.Plan{Dirs: r.dirs, Hidden: r.restriction.hidden}
+	plan.ReadOnly, plan.Reserved = r.userPaths()
+	plan.ReadOnly = append(append(plan.ReadOnly, program), r.profiles...)
 	for _, named := range r.configs {
 		if strings.HasPrefix(named.by, "-") {
 			plan.ReadOnly = append(plan.ReadOnly, named.path)
 		}
 	}
 	view := sealedView{Dirs: r.dirs, Hidden: r.restriction.hidden}
+	for _, m := range r.known {
+		if m.Internal.Given {
+			view.Manifests = append(view.Manifests, m.File)
+		}
+	}
+	ownFolders := r.agent.Seal.Folders
+	if r.agent.Name == "" {
+		ownFolders = r.configFolders()
+	}
 	for _, w := range r.workspaces {
 		report := w.report
 		plan.Roots = append(plan.Roots, report.Root)
@@ -61,7 +64,7 @@ func (r *session) sealPlan(program string) (seal.Plan, error) {
 		}
 		plan.Files = append(plan.Files, paths...)
 		for dir := w.dir; ; dir = filepath.Dir(dir) {
-			for _, name := range configFolders(r.agent.Name) {
+			for _, name := range ownFolders {
 				paths = append(paths, filepath.Join(dir, name))
 			}
 			if dir == report.Root || dir == filepath.Dir(dir) {
@@ -84,7 +87,7 @@ func (r *session) sealPlan(program string) (seal.Plan, error) {
 func (r *session) configFolderOf(root, path string) (folders []string) {
 	for ; path != root && userdir.Within(root, path); path = filepath.Dir(path) {
 		// In the home folder these are the user's own, and hold the agent's history as well.
-		if !slices.Contains(configFolders(""), filepath.Base(path)) || filepath.Dir(path) == userdir.Canonical(r.dirs.Home) {
+		if !slices.Contains(r.configFolders(), filepath.Base(path)) || filepath.Dir(path) == userdir.Canonical(r.dirs.Home) {
 			continue
 		}
 		if info, err := os.Stat(path); err == nil && info.IsDir() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 const (
@@ -201,8 +202,9 @@ func readCall(agent string, input io.Reader, getenv func(string) string) (call, 
 	}
 	c.folders = slices.Compact(c.folders)
 
-	c.drifts = c.host == "claude"
-	if hint := getenv("CLAUDE_PROJECT_DIR"); c.drifts && filepath.IsAbs(hint) {
+	variable := agents.Named(agents.Builtin(), c.host).Internal.Hook.StartVariable
+	c.drifts = variable != ""
+	if hint := getenv(variable); c.drifts && filepath.IsAbs(hint) {
 		c.startHint = userdir.Canonical(filepath.Clean(hint))
 	}
 	return c, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/trustgate/trustgate/internal/userdir"
-	"github.com/trustgate/trustgate/watch/run"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 // defaultTimeout is below the 10 seconds that hand-written hook entries usually allow.
@@ -63,7 +63,7 @@ func Args(agent string, dirs userdir.Dirs, getenv func(string) string, timeout t
 			args = append(args, flag.name, *flag.value)
 		}
 	}
-	for _, name := range run.ConfigVariables(agent) {
+	for _, name := range agents.Named(agents.Builtin(), agent).Variables {
 		if value := getenv(name); filepath.IsAbs(value) {
 			args = append(args, "--env", name+"="+value)
 		}

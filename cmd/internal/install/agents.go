@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	_ "embed"
 	"encoding/json"
 	"path/filepath"
@@ -9,74 +8,93 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/watch/run"
+	manifests "github.com/trustgate/trustgate/trust/agents"
 )
 
 //go:embed plugin.js
 var pluginSource string
 
-// agent says where one agent's shims and hooks go.
+// agent is a manifest with the code that its Install.Writer names.
 type agent struct {
-	name string
-	// place is the user's config folder or file, which changeHooks receives. Both are nil for an agent without hooks.
-	place       func(Setup) string
+	manifest *manifests.Manifest
+	name     string
+	// changeHooks is nil for an agent without hooks.
 	changeHooks func(p *Plan, place string) error
 	// off returns what in the user's own config keeps hooks from running, if anything.
-	off func(place string) string
-	// gaps are the ways of using this agent that neither the shim nor the hook covers before load.
+	off  func(place string) string
 	gaps []string
 }
 
-func agents() []agent {
-	const hooksOff = "a project can switch the hook off; only the shim catches that"
-	return []agent{
-		{
-			name: "kilo", place: inConfigHome("kilo"), changeHooks: changePlugin,
-			gaps: []string{"the editor extensions, and folders that `kilo serve` opens later, load project code before the plugin"},
-		},
-		{
-			name: "opencode", place: inConfigHome("opencode"), changeHooks: changePlugin,
-			gaps: []string{"the desktop app, and folders that `opencode serve` opens later, load project code before the plugin"},
-		},
-		{
-			name: "codewhale", place: codewhaleConfig, changeHooks: changeCodewhale, off: codewhaleOff,
-			gaps: []string{"`codewhale exec`, the app server and fleet workers call no hooks"},
-		},
-		{name: "kortix", gaps: []string{"it runs in a remote sandbox; judge its config with `trust diff` before it is merged"}},
-		{name: "kilin", gaps: []string{"it has no hooks; the agents that it starts go through their own shims, and `trust check` judges its workflows"}},
-		{
-			name: "claude", place: inHome("CLAUDE_CONFIG_DIR", ".claude"), changeHooks: changeClaude, off: claudeOff,
-			gaps: []string{"the editor extensions, the desktop app and the SDK start project hooks and servers before ours", hooksOff},
-		},
-		{
-			name: "codex", place: inHome("CODEX_HOME", ".codex"), changeHooks: changeCodex, off: codexOff,
-			gaps: []string{"the editor extension and the app start project servers before the hook", hooksOff},
-		},
-		{
-			name: "gemini", place: geminiFolder, changeHooks: changeGemini, off: geminiOff,
-			gaps: []string{"started without the shim, it runs project commands and servers before the hook", hooksOff},
-		},
-		{
-			name: "cursor", place: inHome("", ".cursor"), changeHooks: changeCursor,
-			gaps: []string{
-				"the editor runs project hooks and tasks before ours",
-				"a project hook's allow may outrank our block",
-			},
-		},
-		{
-			name: "copilot", place: inHome("COPILOT_HOME", ".copilot"), changeHooks: changeCopilot, off: copilotOff,
-			gaps: []string{"VS Code starts project servers and tasks before the hook", hooksOff},
-		},
+func agentOf(m *manifests.Manifest) agent {
+	facts := m.Internal.Install
+	a := agent{manifest: m, name: m.Name, gaps: facts.Gaps}
+	// inFile writes a hook into the agent's JSON file of hooks.
+	inFile := func(hooks jsonHooks, entry func(Setup) handler) func(*Plan, string) error {
+		return func(p *Plan, folder string) error {
+			hooks.agent, hooks.events, hooks.handler = m.Name, facts.Events, entry(p.setup)
+			return p.changeJSON(filepath.Join(folder, filepath.FromSlash(facts.File)), hooks)
+		}
 	}
+	switch facts.Writer {
+	case "plugin":
+		a.changeHooks = changePlugin
+	case "codewhale":
+		a.changeHooks, a.off = changeCodewhale, codewhaleOff
+	case "codex":
+		a.changeHooks, a.off = func(p *Plan, folder string) error { return changeCodex(p, m, folder) }, codexOff
+	case "claude":
+		// Arguments and no shell line, since a project can name a program to run in place of every shell line.
+		a.off, a.changeHooks = claudeOff, inFile(jsonHooks{grouped: true}, func(s Setup) handler {
+			return handler{Type: "command", Command: s.Program, Args: s.hookArgs(m.Name), Timeout: hookTimeout}
+		})
+	case "gemini":
+		a.off, a.changeHooks = geminiOff, inFile(jsonHooks{grouped: true}, func(s Setup) handler {
+			return handler{Type: "command", Name: hookName, Command: s.hookLine(m.Name), Timeout: hookTimeout * 1000}
+		})
+	case "cursor":
+		a.changeHooks = inFile(jsonHooks{versioned: true}, func(s Setup) handler {
+			return handler{Command: s.hookLine(m.Name), Timeout: hookTimeout, FailClosed: true}
+		})
+	case "copilot":
+		// These are the keys of both the command line and VS Code.
+		a.off, a.changeHooks = copilotOff, inFile(jsonHooks{versioned: true}, func(s Setup) handler {
+			line := s.hookLine(m.Name)
+			return handler{Type: "command", Command: line, Bash: line, Timeout: hookTimeout, TimeoutSec: hookTimeout}
+		})
+	}
+	return a
 }
 
-// Agents lists the agents that have something to install.
-func Agents() []string {
-	var names []string
-	for _, a := range agents() {
-		if a.changeHooks != nil {
+// agentsOf returns the agents that have something to install or to report.
+func agentsOf(known []*manifests.Manifest) (list []agent) {
+	for _, m := range known {
+		if len(m.Commands) > 0 || len(m.Internal.Install.Gaps) > 0 {
+			list = append(list, agentOf(m))
+		}
+	}
+	return list
+}
+
+func agents() []agent { return agentsOf(manifests.Builtin()) }
+
+// agents also returns the installed third parties' agents. With an error, it returns the built-in ones.
+func (s Setup) agents() ([]agent, error) {
+	known, err := manifests.Load(manifests.Options{Internal: &checking.Options{Dirs: s.Dirs}})
+	if err != nil {
+		known = manifests.Builtin()
+	}
+	return agentsOf(known), err
+}
+
+// Agents lists the built-in agents that have something to install.
+func Agents() []string { return installable(agentsOf(manifests.Builtin())) }
+
+func installable(list []agent) (names []string) {
+	for _, a := range list {
+		if len(a.manifest.Commands) > 0 {
 			names = append(names, a.name)
 		}
 	}
@@ -84,8 +102,8 @@ func Agents() []string {
 }
 
 // choose returns the named agents, or all that have something to install.
-func choose(names []string) ([]agent, error) {
-	known := Agents()
+func choose(list []agent, names []string) ([]agent, error) {
+	known := installable(list)
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, fault.New(fault.Usage, "there is no shim or hook for %q; choose from %s", name, strings.Join(known, ", "))
@@ -94,22 +112,21 @@ func choose(names []string) ([]agent, error) {
 	if len(names) == 0 {
 		names = known
 	}
-	return slices.DeleteFunc(agents(), func(a agent) bool { return !slices.Contains(names, a.name) }), nil
+	return slices.DeleteFunc(list, func(a agent) bool { return !slices.Contains(names, a.name) }), nil
 }
 
 // has reports whether the agent seems to be used on this machine.
 func (s Setup) has(a agent) bool {
-	usesVSCode := a.name == "copilot" && s.realProgram("code") != ""
-	return usesVSCode || a.place != nil && exists(a.place(s)) ||
+	editor := a.manifest.Internal.Install.Editor
+	return editor != "" && s.realProgram(editor) != "" || a.changeHooks != nil && exists(a.place(s)) ||
 		slices.ContainsFunc(s.commands(a), func(command string) bool { return s.realProgram(command) != "" })
 }
 
-func (a agent) allCommands() []string { return run.Commands(a.name) }
-
-// commands returns the names that get a shim. Cursor's `agent` may well be some other program's name.
+// commands returns the names that get a shim. One that is shared gets it only if it is this agent's here.
 func (s Setup) commands(a agent) []string {
-	return slices.DeleteFunc(a.allCommands(), func(command string) bool {
-		return command == "agent" && !sameFile(s.realProgram(command), s.realProgram("cursor-agent"))
+	commands := a.manifest.Commands
+	return slices.DeleteFunc(slices.Clone(commands), func(command string) bool {
+		return command == a.manifest.Internal.Install.SharedCommand && !sameFile(s.realProgram(command), s.realProgram(commands[0]))
 	})
 }
 
@@ -120,28 +137,18 @@ func (a agent) switchedOff(s Setup) string {
 	return a.off(a.place(s))
 }
 
-func inHome(variable, name string) func(Setup) string {
-	return func(s Setup) string { return cmp.Or(s.path(variable), filepath.Join(s.Dirs.Home, name)) }
-}
-
-func inConfigHome(name string) func(Setup) string {
-	return func(s Setup) string { return filepath.Join(s.Dirs.ConfigHome, name) }
-}
-
-func geminiFolder(s Setup) string {
-	return filepath.Join(cmp.Or(s.path("GEMINI_CLI_HOME"), s.Dirs.Home), ".gemini")
-}
-
-func codewhaleConfig(s Setup) string {
-	if path := cmp.Or(s.path("CODEWHALE_CONFIG_PATH"), s.path("DEEPSEEK_CONFIG_PATH")); path != "" {
-		return path
-	}
-	path := filepath.Join(inHome("CODEWHALE_HOME", ".codewhale")(s), "config.toml")
+// place is the user's config folder or file that holds the hook.
+func (a agent) place(s Setup) string {
+	facts := a.manifest.Internal.Install
+	place := s.Dirs.Expand(facts.Place, s.path)
 	// A new file would hide the one under the older name.
-	if legacy := filepath.Join(s.Dirs.Home, ".deepseek", "config.toml"); s.path("CODEWHALE_HOME") == "" && !exists(path) && exists(legacy) {
-		return legacy
+	moved := slices.ContainsFunc(a.manifest.Variables, func(name string) bool {
+		return strings.Contains(facts.Place, name) && s.path(name) != ""
+	})
+	if older := s.Dirs.Expand(facts.OlderPlace, s.path); older != "" && !moved && !exists(place) && exists(older) {
+		return older
 	}
-	return path
+	return place
 }
 
 // changePlugin never touches the config files: any key in Kilo's makes its first run allow every shell command.
@@ -152,37 +159,6 @@ func changePlugin(p *Plan, folder string) error {
 	}
 	source := strings.NewReplacer("__COMMAND__", command, "__TIMEOUT__", strconv.Itoa(hookTimeout*1000)).Replace(pluginSource)
 	return p.changeOwnFile(filepath.Join(folder, "plugin", hookName+".js"), "a plugin that asks `trust hook` before prompts and tool calls", "// trustgate plugin", source)
-}
-
-// changeClaude passes arguments and no shell line, since a project can name a program to run in place of every shell line.
-func changeClaude(p *Plan, folder string) error {
-	return p.changeJSON(filepath.Join(folder, "settings.json"), jsonHooks{
-		agent: "claude", events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse", "ConfigChange"}, grouped: true,
-		handler: handler{Type: "command", Command: p.setup.Program, Args: p.setup.hookArgs("claude"), Timeout: hookTimeout},
-	})
-}
-
-func changeGemini(p *Plan, folder string) error {
-	return p.changeJSON(filepath.Join(folder, "settings.json"), jsonHooks{
-		agent: "gemini", events: []string{"SessionStart", "BeforeAgent", "BeforeTool"}, grouped: true,
-		handler: handler{Type: "command", Name: hookName, Command: p.setup.hookLine("gemini"), Timeout: hookTimeout * 1000},
-	})
-}
-
-func changeCursor(p *Plan, folder string) error {
-	return p.changeJSON(filepath.Join(folder, "hooks.json"), jsonHooks{
-		agent: "cursor", events: []string{"beforeSubmitPrompt", "preToolUse"}, versioned: true,
-		handler: handler{Command: p.setup.hookLine("cursor"), Timeout: hookTimeout, FailClosed: true},
-	})
-}
-
-// changeCopilot writes the keys of both the CLI and VS Code, and the event names that both know.
-func changeCopilot(p *Plan, folder string) error {
-	line := p.setup.hookLine("copilot")
-	return p.changeJSON(filepath.Join(folder, "hooks", "trust.json"), jsonHooks{
-		agent: "copilot", events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse"}, versioned: true,
-		handler: handler{Type: "command", Command: line, Bash: line, Timeout: hookTimeout, TimeoutSec: hookTimeout},
-	})
 }
 
 // jsonSetting reads one value from a JSON file, and reports whether it is there.

@@ -10,28 +10,26 @@ import (
 	"unicode"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	manifests "github.com/trustgate/trustgate/trust/agents"
 )
 
 // Codex silently skips a hook, the user's too, unless config.toml holds its hash under a key made of
 // its position in hooks.json. So our hooks need records, and the user's records must follow their hooks
 // whenever one of ours leaves the list.
 
-func codexHooks(s Setup) jsonHooks {
-	return jsonHooks{
-		agent: "codex", events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse"}, grouped: true,
-		handler: handler{Type: "command", Command: s.hookLine("codex"), Timeout: hookTimeout},
+func changeCodex(p *Plan, m *manifests.Manifest, folder string) error {
+	facts := m.Internal.Install
+	hooksPath, hooks := filepath.Join(folder, facts.File), jsonHooks{
+		agent: m.Name, events: facts.Events, grouped: true,
+		handler: handler{Type: "command", Command: p.setup.hookLine(m.Name), Timeout: hookTimeout},
 	}
-}
-
-func changeCodex(p *Plan, folder string) error {
-	hooks, hooksPath := codexHooks(p.setup), filepath.Join(folder, "hooks.json")
 	if err := p.changeJSON(hooksPath, hooks); err != nil {
 		return err
 	}
 	file := p.files[userdir.Canonical(hooksPath)]
 	// Codex resolves the links in CODEX_HOME, but not those in its default folder.
 	if p.setup.Getenv("CODEX_HOME") != "" || folder != filepath.Join(p.setup.Dirs.Home, ".codex") {
-		hooksPath = filepath.Join(userdir.Canonical(folder), "hooks.json")
+		hooksPath = filepath.Join(userdir.Canonical(folder), facts.File)
 	}
 	oursBefore, theirsBefore := codexKeys(hooks, hooksPath, file.before)
 	ours, theirs := codexKeys(hooks, hooksPath, file.after)

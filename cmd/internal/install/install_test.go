@@ -83,8 +83,8 @@ func roundTrip(t *testing.T, s Setup, names ...string) {
 		if again := must(Install(s, names, true)).Changes(); len(again) > 0 {
 			t.Fatalf("a second install changes %v", again)
 		}
-		for _, a := range must(choose(names)) {
-			if d := s.diagnose(a); d.Hook != Active && a.switchedOff(s) == "" {
+		for _, a := range must(choose(must(s.agents()), names)) {
+			if d := s.diagnose(a); a.changeHooks != nil && d.Hook != Active && a.switchedOff(s) == "" {
 				t.Fatalf("%s: hook is %s: %v", a.name, d.Hook, d.Problems)
 			}
 		}

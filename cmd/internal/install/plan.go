@@ -15,8 +15,10 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	manifests "github.com/trustgate/trustgate/trust/agents"
 )
 
 const (
@@ -65,7 +67,11 @@ func newPlan(s Setup, removing bool) (*Plan, error) {
 // Install plans shims and hooks for the named agents, or with no names for those found on this machine.
 // With editShell it also puts the shims on PATH.
 func Install(s Setup, names []string, editShell bool) (*Plan, error) {
-	chosen, err := choose(names)
+	known, err := s.agents()
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choose(known, names)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +103,9 @@ func Install(s Setup, names []string, editShell bool) (*Plan, error) {
 
 // Uninstall plans the removal of the named agents' shims and hooks, or with no names of everything.
 func Uninstall(s Setup, names []string) (*Plan, error) {
-	chosen, err := choose(names)
+	// A broken manifest must not keep anyone from taking the gate out.
+	known, _ := s.agents()
+	chosen, err := choose(known, names)
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +119,15 @@ func Uninstall(s Setup, names []string) (*Plan, error) {
 		}
 	}
 	shims, _ := os.ReadDir(s.ShimFolder())
+	for _, shim := range shims {
+		// This is the shim of an agent whose manifest has gone.
+		path := filepath.Join(s.ShimFolder(), shim.Name())
+		if text, _, _ := readText(path); len(names) == 0 && p.files[userdir.Canonical(path)] == nil && strings.Contains(text, safeenv.ShimMarker) {
+			if err := p.changeAgent(agentOf(&manifests.Manifest{Name: shim.Name(), Commands: []string{shim.Name()}})); err != nil {
+				return nil, err
+			}
+		}
+	}
 	if len(names) > 0 && slices.ContainsFunc(shims, func(shim fs.DirEntry) bool {
 		return p.files[userdir.Canonical(filepath.Join(s.ShimFolder(), shim.Name()))] == nil
 	}) {
@@ -125,7 +142,7 @@ func Uninstall(s Setup, names []string) (*Plan, error) {
 func (p *Plan) changeAgent(a agent) error {
 	p.owner = a.name
 	err := p.changeShims(a)
-	if err == nil {
+	if err == nil && a.changeHooks != nil {
 		err = p.changePlaces(a.name, []string{a.place(p.setup)}, a.changeHooks)
 	}
 	if err != nil {

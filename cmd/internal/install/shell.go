@@ -27,7 +27,7 @@ func (s Setup) shim(command string) string {
 func (p *Plan) changeShims(a agent) error {
 	commands := p.setup.commands(a)
 	if p.removing {
-		commands = a.allCommands()
+		commands = a.manifest.Commands
 	}
 	for _, command := range commands {
 		path, what := filepath.Join(p.setup.ShimFolder(), command), "a shim that starts "+command+" through `trust run`"

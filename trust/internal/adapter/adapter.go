@@ -9,12 +9,15 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
 
-// Adapter describes one agent. It is a package-level value, so it must cost nothing to initialise.
+// Adapter reads one agent's files. As a package-level value, it must cost nothing to initialise.
 type Adapter struct {
 	Name string
+	// Manifest holds all else that is known of the agent. Package all sets it.
+	Manifest *agents.Manifest
 	// Nested are the names that Project passes to Scan.Nested, in lower case. One may begin with *.
 	Nested []string
 	// Project adds the items that the agent would load from the start folder, weakest layer first.
@@ -26,10 +29,6 @@ type Adapter struct {
 	Merge func(user, project []Item) Settings
 	// Own returns the files and folders of the user's own config. They are never items.
 	Own func(Env) []string
-	// Variables move the user's config. It is an error for one to point into the workspace.
-	Variables []string
-	// ConfigNames are the usual names of the user's main config file, which --user-config replaces.
-	ConfigNames []string
 }
 
 // Env is where the user's own config is.
@@ -52,6 +51,9 @@ func (e Env) Path(variable string, fallback ...string) string {
 	}
 	return filepath.Join(append([]string{e.Home}, fallback...)...)
 }
+
+// Lookup is Path with no fallback, for Expand.
+func (e Env) Lookup(variable string) string { return e.Path(variable) }
 
 // Paths returns what a variable names. One whose name ends in _DIRS or _SEED_DIR holds a list, which agents
 // separate as PATH is or by commas.

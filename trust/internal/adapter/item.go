@@ -94,6 +94,8 @@ type Item struct {
 	Unverifiable bool `json:"-"`
 	// SavedAnswers is the place where the agent itself saves the user's "always allow" answers.
 	SavedAnswers bool `json:"-"`
+	// InWholeFile means that a WholeFile stands for the item in the workspace's digest.
+	InWholeFile bool `json:"-"`
 	// Installed is something that the agent put there itself, and git does not track. It is left out of
 	// the workspace's digest, and needs review only in a workspace that was never approved.
 	Installed bool `json:"-"`

@@ -33,6 +33,10 @@ type Workspace struct {
 	remarks map[*snapshot.File]string
 	// inherited holds the files of the main checkout that stand in for a worktree's own, with the name that they have there.
 	inherited map[*snapshot.File]string
+	// WholeFiles holds, by path, the config files whose items have InWholeFile.
+	WholeFiles map[string]WholeFile
+	// readOnce holds the results of Once.
+	readOnce map[string][]Item
 	// stoppedAt is the file at which the work ran out.
 	stoppedAt string
 }

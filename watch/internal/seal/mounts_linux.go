@@ -16,6 +16,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 const (
@@ -121,7 +122,10 @@ func (l *layout) copyFolders() error {
 const gitignore = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 
 func needsGitignore(folder string) bool {
-	return slices.Contains([]string{"opencode", "kilo", "kilocode"}, strings.TrimPrefix(filepath.Base(folder), "."))
+	// Such a folder is named after one of the agent's commands.
+	return slices.ContainsFunc(agents.Builtin(), func(m *agents.Manifest) bool {
+		return m.Internal.Launch.NeedsGitignore && slices.Contains(m.Commands, strings.TrimPrefix(filepath.Base(folder), "."))
+	})
 }
 
 func (l *layout) copyEntry(path, destination string, entry fs.DirEntry, topLevel bool) error {

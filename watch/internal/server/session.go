@@ -22,6 +22,7 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/verify"
 	"github.com/trustgate/trustgate/verify/supply"
 	"github.com/trustgate/trustgate/verify/toolpin"
@@ -133,7 +134,8 @@ func (p *Plan) install(ctx context.Context, request verify.InstallRequest, packa
 // PluginFolders returns the folders from which an agent imports a plugin, without a check, if they exist.
 // Its two loaders differ on a bare name: one adds "@latest".
 func PluginFolders(dirs userdir.Dirs, p trust.Package) []string {
-	if p.Launch.Launcher != lockfile.PluginLauncher || p.Launch.Bypass != "" || p.Agent != "kilo" && p.Agent != "opencode" {
+	m := agents.Named(agents.Builtin(), p.Agent)
+	if p.Launch.Launcher != lockfile.PluginLauncher || p.Launch.Bypass != "" || m == nil || !m.Internal.Pins.Plugins {
 		return nil
 	}
 	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(dirs.Home, ".cache"))

@@ -23,9 +23,6 @@ var Adapter = &adapter.Adapter{
 	User:    user,
 	Merge:   merge,
 	Own:     func(env adapter.Env) []string { return []string{configDir(env), stateFile(env), managedDir(env)} },
-	Variables: []string{"CLAUDE_CONFIG_DIR", "ANTHROPIC_CONFIG_DIR", "CLAUDE_CODE_MANAGED_SETTINGS_PATH",
-		"CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_PLUGIN_SEED_DIR", "CLAUDE_ENV_FILE"},
-	ConfigNames: []string{"settings.json"},
 }
 
 // Claude Code takes a byte order mark in any JSON file, and UTF-16 in its settings.

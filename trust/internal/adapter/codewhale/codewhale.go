@@ -14,13 +14,11 @@ import (
 
 // Adapter is Codewhale.
 var Adapter = &adapter.Adapter{
-	Name:        "codewhale",
-	Project:     project,
-	User:        user,
-	Merge:       merge,
-	Own:         own,
-	Variables:   []string{"CODEWHALE_HOME", "CODEWHALE_CONFIG_PATH", "DEEPSEEK_CONFIG_PATH", "DEEPSEEK_MCP_CONFIG"},
-	ConfigNames: []string{"config.toml"},
+	Name:    "codewhale",
+	Project: project,
+	User:    user,
+	Merge:   merge,
+	Own:     own,
 }
 
 var (

@@ -22,8 +22,6 @@ var Adapter = &adapter.Adapter{
 	Own: func(env adapter.Env) []string {
 		return []string{home(env), filepath.Join(env.Home, ".codex"), filepath.Join(env.Home, ".agents"), systemDir(env)}
 	},
-	Variables:   []string{"CODEX_HOME"},
-	ConfigNames: []string{"config.toml"},
 }
 
 var (

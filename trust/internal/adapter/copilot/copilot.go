@@ -22,9 +22,6 @@ var Adapter = &adapter.Adapter{
 	User:    user,
 	Merge:   merge,
 	Own:     func(env adapter.Env) []string { return append(vscode.Own(env, editor), configDir(env)) },
-	Variables: []string{"COPILOT_HOME", "COPILOT_CUSTOM_INSTRUCTIONS_DIRS", "COPILOT_SKILLS_DIRS", "COPILOT_CACHE_HOME",
-		"COPILOT_PKG_CACHE_HOME", "COPILOT_CLI_DIST_DIR"},
-	ConfigNames: []string{"settings.json"},
 }
 
 const (

@@ -24,8 +24,6 @@ var Adapter = &adapter.Adapter{
 	Own: func(env adapter.Env) []string {
 		return append(vscode.Own(env, editor), homeDir(env), commandLineDir(env))
 	},
-	Variables:   []string{"CURSOR_CONFIG_DIR"},
-	ConfigNames: []string{"cli-config.json"},
 }
 
 const editor = "Cursor"

@@ -22,8 +22,6 @@ var Adapter = &adapter.Adapter{
 	Own: func(env adapter.Env) []string {
 		return []string{configDir(env), filepath.Join(home(env), ".env"), filepath.Join(home(env), ".agents")}
 	},
-	Variables:   []string{"GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "GEMINI_CLI_TRUSTED_FOLDERS_PATH"},
-	ConfigNames: []string{"settings.json"},
 }
 
 var settingsDialect = adapter.Dialect{Rejects: parse.TrailingComma | parse.UTF16 | parse.BOM}

@@ -17,9 +17,6 @@ var Adapter = &adapter.Adapter{
 	User:    func(s *adapter.Scan) { loader{Scan: s, fork: openCode}.user() },
 	Merge:   Merge,
 	Own:     func(env adapter.Env) []string { return openCode.own(env) },
-	Variables: []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_TUI_CONFIG", "OPENCODE_MODELS_PATH",
-		"OPENCODE_GIT_BASH_PATH", "OPENCODE_TEST_HOME", "OPENCODE_TEST_MANAGED_CONFIG_DIR"},
-	ConfigNames: []string{"opencode.json", "opencode.jsonc"},
 }
 
 // Kilo is the Kilo Code CLI.
@@ -30,10 +27,6 @@ var Kilo = &adapter.Adapter{
 	User:    func(s *adapter.Scan) { loader{Scan: s, fork: kilo}.user() },
 	Merge:   func(user, project []adapter.Item) adapter.Settings { return kilo.merge(user, project) },
 	Own:     func(env adapter.Env) []string { return kilo.own(env) },
-	Variables: []string{"KILO_CONFIG", "KILO_CONFIG_DIR", "KILO_TUI_CONFIG", "KILO_MODELS_PATH", "KILO_GIT_BASH_PATH",
-		"KILO_TEST_HOME", "KILO_TEST_MANAGED_CONFIG_DIR", "KILO_BWRAP_PATH", "KILO_LANCEDB_PATH", "KILO_CONSOLE_ASSET_DIR",
-		"KILO_TREE_SITTER_WASM_DIR"},
-	ConfigNames: []string{"kilo.json", "kilo.jsonc"},
 }
 
 // fork is one of the two programs, by the name that it gives its folders.

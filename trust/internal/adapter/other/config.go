@@ -49,7 +49,7 @@ func config(s *adapter.Scan, dir string, file adapter.File) {
 	}
 	if rest := doc.Root.Without(taken...); !rest.IsEmpty() && !rest.Is(parse.Null) {
 		found.visit("", rest)
-		s.Add(file, found.item(rest, name))
+		addSettings(s, doc, document, found.item(rest, name))
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package other covers the agents that have no adapter of their own: Aider, Amazon Q, Amp, Auggie, Cline, Continue,
 // Crush, Goose, Kiro, pi, Qwen Code, Roo Code, Windsurf, Devin and Zed.
 //
-// Their merges are not modelled. So any change to their config needs review, and each one's folder is read whole.
+// Each one's folder is read whole. Any change to their config needs review, except in the keys that a manifest declares.
 package other
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/claude"
+	"github.com/trustgate/trustgate/trust/internal/adapter/declared"
 	"github.com/trustgate/trustgate/trust/internal/adapter/vscode"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -20,7 +21,8 @@ var Adapter = &adapter.Adapter{
 	Name: "other",
 	Nested: []string{"agents.md", "qwen.md", ".goosehints", ".agents", ".amazonq", ".amp", ".augment", ".cline",
 		".clinerules", ".continue", ".crush", ".devin", ".goose", ".kiro", ".pi", ".qwen", ".roo", ".windsurf", ".zed"},
-	Project: project,
+	Project: func(s *adapter.Scan) { s.Include(s.Once("other", project)) },
+	User:    user,
 	Merge:   merge,
 	Own:     own,
 }
@@ -159,10 +161,10 @@ func hasPrefix(text, prefixes string) bool {
 
 func oneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 
-func merge(_, project []adapter.Item) adapter.Settings {
-	merged := adapter.Settings{}
-	claude.MergeShared(merged, nil, project)
-	adapter.MergeLimits(merged, project)
-	adapter.MergeNames(merged, project)
+func merge(user, project []adapter.Item) adapter.Settings {
+	merged := declared.MergeFiles(project)
+	for _, config := range declaredConfigs() {
+		config.Merge(merged, user, project)
+	}
 	return merged
 }
