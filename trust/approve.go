@@ -26,9 +26,11 @@ type Approval struct {
 	Items []string
 	// CommandOnly are the IDs of items whose command line is approved whatever the files that it reaches become.
 	CommandOnly []string
-	// Replace drops the earlier states, and the choices that were made with them.
+	// Replace drops the earlier states. The choices that were made with them stay.
 	Replace bool
-	// AcceptProse lets later edits of instruction text through with a notice, until Replace or Revoke.
+	// ForgetChoices ends the earlier choices of AcceptProse and CommandOnly, and the states that hold them.
+	ForgetChoices bool
+	// AcceptProse lets later edits of instruction text through with a notice, until ForgetChoices or Revoke.
 	AcceptProse bool
 	// AllowUnpinned approves package launches that have no pin. Without it they are an error.
 	AllowUnpinned bool
@@ -57,12 +59,14 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 		return nil, err
 	}
 	defer unlock()
-	var j *judgement
+	approval.Replace = approval.Replace || approval.ForgetChoices
+	j, err := w.decide()
+	if err == nil && approval.Replace && !approval.ForgetChoices {
+		approval = j.keepChoices(approval)
+	}
 	if approval.Replace && approval.Items == nil {
 		// This needs nothing from the old receipt, so it also replaces a damaged one.
 		j, err = w.against(&judgement{})
-	} else {
-		j, err = w.decide()
 	}
 	if err == nil {
 		err = j.approve(approval)
@@ -74,6 +78,17 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 		return nil, err
 	}
 	return j.report(), nil
+}
+
+// keepChoices repeats the earlier choices in an approval that replaces the states that hold them.
+func (j *judgement) keepChoices(approval Approval) Approval {
+	approval.AcceptProse = approval.AcceptProse || j.receipt != nil && j.receipt.AcceptProse
+	for f := range j.all {
+		if f.change == "" && f.before != nil && f.before.CommandOnly && !f.pending() {
+			approval.CommandOnly = append(slices.Clip(approval.CommandOnly), f.item.ID)
+		}
+	}
+	return approval
 }
 
 func (j *judgement) approve(approval Approval) error {
@@ -112,6 +127,7 @@ func (j *judgement) approve(approval Approval) error {
 	}
 	builder.SetPins(pins)
 	summary := j.summarise(builder.State())
+	summary.Carried = len(summary.Agents) > len(j.agents)
 	slices.Sort(approved)
 	entry := auditlog.Entry{Event: "approve", Root: j.Root, Digest: j.digest, Items: slices.Compact(approved), Detail: describe(approval, summary)}
 	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), func() error { return auditlog.AppendLocked(j.Env.Dirs, entry) }); err != nil {

@@ -61,9 +61,9 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 }
 
 func (w *workspace) check(ctx context.Context) (*Report, error) {
-	memo := w.internal.Session
-	if memo != nil {
-		w.options.Since = recall(memo)
+	session := w.internal.Session
+	if session != nil {
+		w.options.Since = startOf(session)
 	}
 	if err := w.load(ctx); err != nil {
 		return nil, err
@@ -77,8 +77,8 @@ func (w *workspace) check(ctx context.Context) (*Report, error) {
 		return nil, err
 	}
 	report := judged.report()
-	if memo != nil && report.Allowed() {
-		report.remember(memo)
+	if session != nil && report.Allowed() {
+		report.saveStart(session)
 	}
 	if w.options.Filtered {
 		if err := w.addFiltered(ctx, report); err != nil {

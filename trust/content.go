@@ -130,8 +130,10 @@ func (j *judgement) fileChanges(cover reach.Cover, before, after string) string 
 	old, hasOld := j.keptText(cover.Path)
 	current, hasCurrent := textOf(cover, maxKeptTextBytes)
 	switch {
-	case after == "" || after == reach.Absent:
-		return header + " is gone or no longer used\n"
+	case after == reach.Absent:
+		return header + " is gone\n"
+	case after == "":
+		return header + " is no longer used\n"
 	case (before == "" || before == reach.Absent) && hasCurrent:
 		return header + " (new)\n" + lineDiff("", current)
 	case !hasOld || !hasCurrent:

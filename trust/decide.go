@@ -9,18 +9,23 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
+	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
 
-// judgement is a workspace held against one reference.
+// judgement is a workspace held against what was approved.
 type judgement struct {
 	*workspace
-	// receipt is nil when this checkout has none. State is the reference, and summary describes it if it is stored.
+	// receipt is nil when this checkout has none. State is the latest approval, and summary describes it if it
+	// is stored.
 	receipt *receipt.Receipt
 	summary *receipt.Summary
 	state   *receipt.State
+	// older holds, by the agent's position, an older approval that accounts for its permissions and guards.
+	older   map[int]*receipt.Summary
+	choices settings.Choices
 	// expected is true when Options.Expect stood in for a receipt, and unexpected when the digest was another.
 	expected, unexpected bool
 	// findings are in the order of agents.
@@ -37,47 +42,50 @@ type judgement struct {
 	start     *runStart
 }
 
-// decide finds one state that accounts for everything, or else the one that comes closest.
+// decide judges the workspace against its latest approval, and lets older ones settle what they can.
 func (w *workspace) decide() (*judgement, error) {
 	if w.options.Expect == w.digest {
 		return w.against(&judgement{state: w.asExpected(), expected: true})
 	}
+	approvals, err := w.approvals()
+	if err != nil {
+		return nil, err
+	}
+	j, err := w.combine(approvals[0], approvals[1:])
+	if err != nil {
+		return nil, err
+	}
+	start := w.options.Since.runStart(w)
+	j.unexpected = w.options.Expect != "" && (start == nil || !start.Expected)
+	return j, nil
+}
+
+// approvals returns an empty judgement for each approval that counts, the latest first. There is always one.
+func (w *workspace) approvals() ([]*judgement, error) {
 	stored, err := w.loadReceipt()
 	if err != nil {
 		return nil, err
 	}
-	var candidates []*judgement
-	start := w.options.Since.runStart(w)
-	if start != nil && start.Expected {
-		candidates = append(candidates, &judgement{state: start.State, expected: true})
+	chosen, err := settings.Load(w.Env.Dirs)
+	if err != nil {
+		return nil, err
 	}
+	var approvals []*judgement
+	start := w.options.Since.runStart(w)
 	for _, summary := range w.usableStates(stored) {
 		// A receipt from before the run is no reason to accept what --expect did not.
 		if w.options.Expect == "" || start == nil || summary.Approved.After(start.At) {
-			candidates = append(candidates, &judgement{receipt: stored, summary: &summary})
+			approvals = append(approvals, &judgement{receipt: stored, summary: &summary})
 		}
 	}
-	if len(candidates) == 0 {
-		candidates = append(candidates, &judgement{})
+	if start != nil && start.Expected {
+		approvals = append(approvals, &judgement{state: start.State, expected: true})
 	}
-	var best *judgement
-	for _, candidate := range candidates {
-		if _, err := w.against(candidate); err != nil {
-			return nil, err
-		}
-		if best == nil || candidate.pendingCount() < best.pendingCount() {
-			best = candidate
-		}
-		if best.pendingCount() == 0 {
-			break
-		}
+	if len(approvals) == 0 {
+		approvals = append(approvals, &judgement{})
 	}
-	best.unexpected = w.options.Expect != "" && (start == nil || !start.Expected)
-	if best.pendingCount() == 0 && best.summary != nil && !best.summary.Superseded.IsZero() {
-		best.notices = append(best.notices, fmt.Sprintf("this matches an older approval, from %s, which lapses on %s",
-			day(best.summary.Approved), day(best.summary.Superseded.Add(receipt.Lapse))))
-	}
-	return best, nil
+	approvals[0].choices = chosen.For(w.Env.Dirs, w.Root)
+	return approvals, nil
 }
 
 func day(t time.Time) string {
@@ -101,7 +109,7 @@ func (w *workspace) loadReceipt() (*receipt.Receipt, error) {
 	return stored, nil
 }
 
-// usableStates returns the states that may be the reference, likeliest first.
+// usableStates returns the states that count here. The latest approval of this very place comes first.
 func (w *workspace) usableStates(stored *receipt.Receipt) []receipt.Summary {
 	if stored == nil {
 		return nil
@@ -141,46 +149,59 @@ func (w *workspace) asApproved() *receipt.State {
 	return builder.State()
 }
 
-// against fills in a judgement, whose reference is already chosen.
-func (w *workspace) against(j *judgement) (_ *judgement, err error) {
-	j.workspace, w.budget = w, policy.Budget{}
-	if j.summary != nil {
-		if j.state, err = w.store.State(j.receipt.Root, *j.summary); err != nil {
-			return nil, err
-		}
-	}
-	for _, a := range w.agents {
-		var ref reference
-		covered := false
-		if j.state != nil {
-			_, covered = j.state.Agents[a.Name]
-			ref = reference{j.state.Of(a.Name), j.state.Agents[a.Name].User, covered && j.summary != nil}
-		}
-		findings, err := w.judge(a, ref)
-		if err != nil {
-			return nil, err
-		}
-		if err := w.excuse(a, findings, ref, covered); err != nil {
-			return nil, err
-		}
-		j.findings = append(j.findings, findings)
-	}
-	if err := j.judgePins(); err != nil {
+// against fills in a judgement against one approval.
+func (w *workspace) against(j *judgement) (*judgement, error) {
+	if err := w.compare(j, nil); err != nil {
 		return nil, err
 	}
-	if j.receipt != nil && j.receipt.AcceptProse {
-		j.acceptProse("accepted without review, as you chose")
-	}
-	if start := w.options.Since.runStart(w); start != nil {
-		if err := j.holdToStart(start); err != nil {
-			return nil, err
+	return j, j.finish()
+}
+
+// compare judges each agent's items against j's state. Latest is the latest approval, if j's is an older one.
+func (w *workspace) compare(j, latest *judgement) (err error) {
+	j.workspace, w.budget = w, policy.Budget{}
+	if j.summary != nil && j.state == nil {
+		if j.state, err = w.store.State(j.receipt.Root, *j.summary); err != nil {
+			return err
 		}
 	}
-	return j, j.applyLists()
+	j.findings = make([][]*finding, len(w.agents))
+	for i, a := range w.agents {
+		ref, err := j.referenceFor(a, latest)
+		if err != nil {
+			return err
+		}
+		if j.findings[i], err = w.judge(a, ref); err != nil {
+			return err
+		}
+		if err := j.keepWithdrawnRestrictions(i, ref); err != nil {
+			return err
+		}
+		if err := w.excuse(a, j.findings[i], ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish applies all that does not depend on which approval an item was found in.
+func (j *judgement) finish() error {
+	if err := j.judgePins(); err != nil {
+		return err
+	}
+	if j.choices.Prose.Accepts() || j.receipt != nil && j.receipt.AcceptProse {
+		j.acceptProse("accepted without review, as you chose")
+	}
+	if start := j.options.Since.runStart(j.workspace); start != nil {
+		if err := j.holdToStart(start); err != nil {
+			return err
+		}
+	}
+	return j.applyLists()
 }
 
 // excuse settles the pending findings that an answer outside the reference's own records accounts for.
-func (w *workspace) excuse(a *loaded, findings []*finding, ref reference, covered bool) error {
+func (w *workspace) excuse(a *loaded, findings []*finding, ref reference) error {
 	declined := map[[2]string]bool{}
 	for _, record := range ref.records {
 		if record.Standing == receipt.Declined {
@@ -193,7 +214,7 @@ func (w *workspace) excuse(a *loaded, findings []*finding, ref reference, covere
 		case !f.pending() || f.item.Unverifiable:
 		case declined[[2]string{f.item.ID, f.declinedDigest()}]:
 			f.status = StatusDeclined
-		case f.item.Installed && covered:
+		case f.item.Installed && ref.covered:
 			f.status, f.effect = StatusFree, Same
 		case dir != "" && f.change != "" && f.change != StatusRemoved:
 			if folders[dir] == nil {
@@ -225,34 +246,6 @@ func folderApproval(a *loaded, item adapter.Item) string {
 		return item.Digest + " for " + a.Name + " over " + digestOf([]*loaded{{items: a.user}})
 	}
 	return item.Digest
-}
-
-// acceptProse lets new and edited instruction text through, with a notice.
-func (j *judgement) acceptProse(why string) {
-	code := map[string]bool{}
-	for f := range j.all {
-		if f.item.Kind == adapter.Code && f.change != StatusRemoved {
-			for _, cover := range f.item.Covers {
-				code[cover.Path] = true
-			}
-		}
-	}
-	// An edit does not bring in text that the user turned down.
-	declined := map[string]bool{}
-	if j.state != nil {
-		for _, record := range j.state.Records {
-			declined[record.ID] = declined[record.ID] || record.Standing == receipt.Declined
-		}
-	}
-	var paths []string
-	for f := range j.all {
-		if (f.status == StatusNew || f.status == StatusChanged) && f.item.Prose && !code[f.item.Path] && !declined[f.item.ID] {
-			f.status, paths = StatusApproved, append(paths, f.item.Path)
-		}
-	}
-	if len(paths) > 0 {
-		j.notices = append(j.notices, fmt.Sprintf("instruction text changed in %s: %s", brief(paths), why))
-	}
 }
 
 // brief names a few distinct paths and counts the rest.

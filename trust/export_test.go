@@ -2,6 +2,7 @@ package trust
 
 // These take the user's folders as an argument, so that tests can run side by side.
 var (
-	RevokeIn = revoke
-	PruneIn  = prune
+	RevokeIn     = revoke
+	RevokeItemIn = revokeItem
+	PruneIn      = prune
 )

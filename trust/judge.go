@@ -9,14 +9,6 @@ import (
 	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
-// reference is what one agent's items are judged against. The zero value is the user's config alone.
-type reference struct {
-	records []receipt.Record
-	// user is the user's own config when the records were approved, if they were.
-	user     []adapter.Item
-	approved bool
-}
-
 // finding is the verdict on one item for one agent.
 type finding struct {
 	// item is as it is now or, if it was removed, as it was.
@@ -61,6 +53,7 @@ func (w *workspace) judge(a *loaded, ref reference) ([]*finding, error) {
 			m.reference = append(m.reference, record.Item)
 		}
 	}
+	m.reference = append(m.reference, ref.given...)
 	m.judge()
 	if ref.approved && !sameItems(ref.user, user) {
 		m.replay(ref.user)

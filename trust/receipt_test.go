@@ -57,7 +57,7 @@ func TestApprovedStatesSwitchFreelyUntilTheyLapse(t *testing.T) {
 	f.approve(trust.Approval{})
 
 	f.write(files{"AGENTS.md": "one"})
-	f.expect(trust.Review) // One state must account for everything.
+	f.expect(trust.Allow)
 	f.write(first)
 	if report := f.expect(trust.Allow); len(report.Notices) != 1 || !strings.Contains(report.Notices[0], "older approval") {
 		t.Errorf("notices are %q", report.Notices)
@@ -71,17 +71,20 @@ func TestApprovedStatesSwitchFreelyUntilTheyLapse(t *testing.T) {
 	}
 }
 
-func TestReplaceDropsEarlierStatesAndChoices(t *testing.T) {
-	f := newFixture(t, files{".mcp.json": server("a", "one")})
-	f.approve(trust.Approval{AcceptProse: true})
+func TestReplaceDropsEarlierStatesAndKeepsChoices(t *testing.T) {
+	f := newFixture(t, files{".mcp.json": server("a", "one"), claudeSettings: "{" + hook("sh a.sh") + "}", "a.sh": "true"})
+	f.approve(trust.Approval{AcceptProse: true, CommandOnly: []string{claudeSettings + "#hooks.SessionStart.sh"}})
 	f.write(files{".mcp.json": server("a", "two")})
-	f.approve(trust.Approval{})
-	f.write(files{"AGENTS.md": "new"})
-	f.expect(trust.Allow)
 	f.approve(trust.Approval{Replace: true})
+	f.write(files{"AGENTS.md": "new", "a.sh": "false"})
+	f.expect(trust.Allow)
+	f.write(files{".mcp.json": server("a", "one")})
+	f.expect(trust.Review)
+
+	f.approve(trust.Approval{ForgetChoices: true})
 	f.write(files{"AGENTS.md": "newer"})
 	f.expect(trust.Review)
-	f.write(files{"AGENTS.md": "new", ".mcp.json": server("a", "one")})
+	f.write(files{"AGENTS.md": "new", "a.sh": "exit"})
 	f.expect(trust.Review)
 }
 

@@ -29,6 +29,9 @@ type Receipt struct {
 	AcceptProse bool      `json:"acceptProse"`
 	// States are newest first.
 	States []State `json:"states"`
+
+	store receipt.Store
+	live  []receipt.Summary
 }
 
 // State is one approval of a workspace.
@@ -64,14 +67,14 @@ func List(context.Context) ([]Receipt, error) {
 	receipts, folders, failures := store.All()
 	list, now := []Receipt{}, time.Now()
 	for _, stored := range receipts {
-		entry := Receipt{Root: stored.Root, Gone: isGone(stored), Approved: stored.States[0].Approved, AcceptProse: stored.AcceptProse, States: []State{}}
+		entry := Receipt{Root: stored.Root, Gone: isGone(stored), Approved: stored.States[0].Approved, AcceptProse: stored.AcceptProse, States: []State{}, store: store}
 		for _, s := range stored.States {
 			state := State{s.Digest, s.Checkout, s.Start, s.Agents, s.Approved, time.Time{}, s.CommandOnly, s.Unpinned, s.Declined}
 			if !s.Superseded.IsZero() {
 				state.Lapses = s.Superseded.Add(receipt.Lapse)
 			}
 			if !s.Lapsed(now) {
-				entry.States = append(entry.States, state)
+				entry.States, entry.live = append(entry.States, state), append(entry.live, s)
 			}
 		}
 		list = append(list, entry)
@@ -106,16 +109,9 @@ func revoke(dirs userdir.Dirs, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	root, err := filepath.Abs(dir)
-	if err != nil {
-		return "", fault.New(fault.Workspace, "%w", err)
-	}
-	root = userdir.Canonical(root)
-	if place, err := snapshot.Locate(dir); err == nil && (store.Has(place.Main) || !store.Has(root)) {
-		root = place.Main
-	}
-	if !store.Has(root) {
-		return "", nil
+	root, err := receiptRoot(store, dir)
+	if err != nil || !store.Has(root) {
+		return "", err
 	}
 	unlock, err := store.Lock()
 	if err != nil {
@@ -128,6 +124,19 @@ func revoke(dirs userdir.Dirs, dir string) (string, error) {
 	}
 	repeat.Forget(store.Dir)
 	return root, auditlog.AppendLocked(dirs, auditlog.Entry{Event: "revoke", Root: root})
+}
+
+// receiptRoot returns the place whose receipt speaks for dir.
+func receiptRoot(store receipt.Store, dir string) (string, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return "", fault.New(fault.Workspace, "%w", err)
+	}
+	root = userdir.Canonical(root)
+	if place, err := snapshot.Locate(dir); err == nil && (store.Has(place.Main) || !store.Has(root)) {
+		root = place.Main
+	}
+	return root, nil
 }
 
 // Pruned says what Prune removed.

@@ -15,8 +15,8 @@ import (
 // checkOrRepeat is check for a caller that needs only the verdict. A decision follows from what it reads, so
 // if all that an earlier allow read is the same now, byte for byte, that allow stands without parsing it again.
 func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
-	memo := w.internal.Session
-	key, repeatable := w.repeatKey(memo)
+	session := w.internal.Session
+	key, repeatable := w.repeatKey(session)
 	if repeatable {
 		if record := repeat.Find(w.Env.State(), key, w.at, w.Snapshot); record != nil {
 			return &Report{Schema: 1, Decision: Allow, Root: w.Root, Digest: record.Digest, Notices: record.Notices, Approved: record.Approved}, nil
@@ -29,12 +29,12 @@ func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
 	log := inputs.Record(usualFacts, w.at.Add(repeat.Life))
 	defer log.Close()
 	var start []byte
-	if memo != nil {
-		start = memo.Start
+	if session != nil {
+		start = session.Start
 	}
 	report, err := w.check(ctx)
-	// A workspace that was never approved leaves no trace, and a repeat could not bring a memo up to date.
-	if !report.Allowed() || report.Approved.IsZero() || memo != nil && !bytes.Equal(start, memo.Start) {
+	// A workspace that was never approved leaves no trace, and a repeat could not bring a session up to date.
+	if !report.Allowed() || report.Approved.IsZero() || session != nil && !bytes.Equal(start, session.Start) {
 		return report, err
 	}
 	w.NoteNested()
@@ -48,7 +48,7 @@ func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
 // repeatKey covers all that a decision knows without a recorded question.
 //
 //nolint:forbidigo // What is read here is read anew for each repeat.
-func (w *workspace) repeatKey(memo *checking.Session) (key repeat.Key, repeatable bool) {
+func (w *workspace) repeatKey(session *checking.Session) (key repeat.Key, repeatable bool) {
 	build := repeat.Build()
 	identity, identityErr := w.Identity()
 	here, hereErr := os.Getwd()
@@ -61,8 +61,8 @@ func (w *workspace) repeatKey(memo *checking.Session) (key repeat.Key, repeatabl
 		build, here, os.TempDir(), dirs.Home, dirs.ConfigHome, dirs.StateHome, dirs.DataHome, dirs.SystemRoot,
 		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, fmt.Sprint(w.InGit), identity, w.options.UserConfig,
 	}
-	if memo != nil {
-		known = append(known, w.gitStamp, string(memo.Start), fmt.Sprint(memo.Strict))
+	if session != nil {
+		known = append(known, w.gitStamp, string(session.Start), fmt.Sprint(session.Strict))
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q", known, w.agentNames(), w.manifestDigests())), true
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -18,18 +19,26 @@ import (
 )
 
 func listCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, withItems bool
 	command := &cobra.Command{
 		Use:     "list",
 		Short:   "List the approved workspaces, and the choices made for each",
-		Example: "  trust list --json",
+		Example: "  trust list --items",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			receipts, err := trust.List(command.Context())
+			stored, err := trust.List(command.Context())
+			receipts := make([]listedReceipt, len(stored))
+			for i, receipt := range stored {
+				if receipts[i].Receipt = receipt; withItems {
+					var itemsErr error
+					receipts[i].Items, itemsErr = receipt.Items()
+					err = errors.Join(err, itemsErr)
+				}
+			}
 			if asJSON && err == nil {
 				return cli.PrintJSON(command.OutOrStdout(), struct {
 					Schema   int             `json:"schema"`
-					Receipts []trust.Receipt `json:"receipts"`
+					Receipts []listedReceipt `json:"receipts"`
 				}{1, receipts})
 			}
 			if asJSON {
@@ -44,11 +53,17 @@ func listCommand() *cobra.Command {
 			return err
 		},
 	}
+	command.Flags().BoolVar(&withItems, "items", false, "also show each approved item, with its ID and command")
 	addJSONFlag(command, &asJSON)
 	return command
 }
 
-func printReceipt(out io.Writer, receipt trust.Receipt) {
+type listedReceipt struct {
+	trust.Receipt
+	Items []trust.ApprovedItem `json:"items,omitzero"`
+}
+
+func printReceipt(out io.Writer, receipt listedReceipt) {
 	facts := []string{"approved " + ui.Ago(receipt.Approved)}
 	if receipt.Folder {
 		facts = append(facts, "its agent files, for the workspaces below it")
@@ -81,6 +96,12 @@ func printReceipt(out io.Writer, receipt trust.Receipt) {
 			for _, id := range choice.ids {
 				fmt.Fprintf(out, "    %s: %s\n", choice.name, safetext.Line(id))
 			}
+		}
+	}
+	for _, item := range receipt.Items {
+		fmt.Fprintf(out, "  %-12s  %s\n", safetext.Line(string(item.Kind)), safetext.Line(item.ID))
+		if item.Command != "" {
+			fmt.Fprintf(out, "  %-12s    %s\n", "", safetext.Line(item.Command))
 		}
 	}
 }

@@ -7,19 +7,30 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
 )
 
 func revokeCommand() *cobra.Command {
 	var asJSON bool
+	var item string
 	command := &cobra.Command{
-		Use:     "revoke [DIR]",
-		Short:   "Withdraw a workspace's approval",
-		Long:    "Delete the receipt of the workspace that holds DIR, for all agents and all its linked worktrees.",
-		Example: "  trust revoke ~/src/shop",
-		Args:    cobra.MaximumNArgs(1),
+		Use:   "revoke [DIR]",
+		Short: "Withdraw a workspace's approval",
+		Long: `Delete the receipt of the workspace that holds DIR, for all agents and all its linked worktrees.
+
+With --item, withdraw only that item, from every approved state. "trust list --items" shows the IDs.`,
+		Example: `  trust revoke ~/src/shop
+  trust revoke --item '.mcp.json#mcpServers.docs'`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			root, err := trust.Revoke(command.Context(), startFolder(args))
+			var root string
+			var err error
+			if command.Flags().Changed("item") {
+				root, err = trust.RevokeItem(command.Context(), startFolder(args), item)
+			} else {
+				root, err = trust.Revoke(command.Context(), startFolder(args))
+			}
 			switch {
 			case err != nil:
 				return err
@@ -28,7 +39,10 @@ func revokeCommand() *cobra.Command {
 					Schema  int    `json:"schema"`
 					Revoked bool   `json:"revoked"`
 					Root    string `json:"root,omitempty"`
-				}{1, root != "", root})
+					Item    string `json:"item,omitempty"`
+				}{1, root != "", root, item})
+			case item != "":
+				fmt.Fprintf(command.OutOrStdout(), "Withdrew %s in %s. It needs review again.\n", safetext.Line(item), ui.Path(root))
 			case root == "":
 				fmt.Fprintln(command.OutOrStdout(), "There was no approval to revoke; `trust list` shows what is approved.")
 			default:
@@ -37,6 +51,7 @@ func revokeCommand() *cobra.Command {
 			return nil
 		},
 	}
+	command.Flags().StringVar(&item, "item", "", "withdraw only the item with this `ID`")
 	addJSONFlag(command, &asJSON)
 	return command
 }

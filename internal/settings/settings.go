@@ -1,14 +1,25 @@
-// Package settings reads the user's config.toml.
+// Package settings reads the user's config.toml:
+//
+//	schema = 1                    # optional
+//	agents = ["claude", "kilo"]   # judged when no --agent is given
+//	prose = "accept"              # and the other keys of [Choices]
+//
+//	[[folder]]                    # choices for the workspaces at or below a folder; the nearest folder wins
+//	path = "~/src/acme"
+//	prose = "ask"
 package settings
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -23,6 +34,85 @@ type Settings struct {
 	Schema int `toml:"schema"`
 	// Agents are judged when no --agent is given. None means all.
 	Agents []string `toml:"agents"`
+	Choices
+	Folders []Folder `toml:"folder"`
+}
+
+// Choices are the standing choices. An empty field means that the user made none.
+type Choices struct {
+	// Prose is for instruction text, and Answers for saved "always allow" answers to read-only commands.
+	Prose   Consent `toml:"prose"`
+	Answers Consent `toml:"answers"`
+}
+
+// Folder holds the choices for the workspaces at or below a folder.
+type Folder struct {
+	Path FolderPath `toml:"path"`
+	Choices
+}
+
+// Consent is "ask" or "accept". Like the other values here it is a struct, so that the decoder calls
+// UnmarshalText and reports the line of a bad value.
+type Consent struct{ word string }
+
+// Accepts reports whether the user chose to be asked no more.
+func (c Consent) Accepts() bool { return c.word == "accept" }
+
+// UnmarshalText refuses any other word.
+func (c *Consent) UnmarshalText(text []byte) (err error) {
+	c.word, err = oneOf(text, "ask", "accept")
+	return err
+}
+
+func oneOf(text []byte, words ...string) (string, error) {
+	if !slices.Contains(words, string(text)) {
+		return "", badValue(text, `is not "`+strings.Join(words, `" or "`)+`"`)
+	}
+	return string(text), nil
+}
+
+// badValue points the decoder at the text, so that it reports the line. A list or a table has no text.
+func badValue(text []byte, problem string) error {
+	if len(text) == 0 {
+		return errors.New("a value " + problem)
+	}
+	return unstable.NewParserError(text, "%q %s", text, problem)
+}
+
+// FolderPath is an absolute path, or one that begins with ~.
+type FolderPath struct{ path string }
+
+// UnmarshalText refuses a relative path, which would mean another folder in each workspace.
+func (p *FolderPath) UnmarshalText(text []byte) error {
+	if p.path = string(text); !filepath.IsAbs(p.path) && !strings.HasPrefix(p.path+"/", "~/") {
+		return badValue(text, "is not a full path that begins with / or ~/")
+	}
+	return nil
+}
+
+func (p FolderPath) resolve(home string) string {
+	if rest, ok := strings.CutPrefix(p.path, "~"); ok {
+		return userdir.Canonical(filepath.Join(home, rest))
+	}
+	return userdir.Canonical(filepath.Clean(p.path))
+}
+
+// For returns the choices that hold in the workspace at a canonical root.
+func (s Settings) For(dirs userdir.Dirs, root string) Choices {
+	choices := s.Choices
+	folders := slices.DeleteFunc(slices.Clone(s.Folders), func(f Folder) bool {
+		return !userdir.Within(f.Path.resolve(dirs.Home), root)
+	})
+	slices.SortStableFunc(folders, func(a, b Folder) int {
+		return cmp.Compare(len(a.Path.resolve(dirs.Home)), len(b.Path.resolve(dirs.Home)))
+	})
+	for _, f := range folders {
+		choices = Choices{
+			Prose:   cmp.Or(f.Prose, choices.Prose),
+			Answers: cmp.Or(f.Answers, choices.Answers),
+		}
+	}
+	return choices
 }
 
 // Path returns where the settings are.
@@ -30,32 +120,47 @@ func Path(dirs userdir.Dirs) string { return filepath.Join(dirs.Config(), "confi
 
 // Load reads the settings, if there are any.
 func Load(dirs userdir.Dirs) (Settings, error) {
-	path := Path(dirs)
-	data, err := statefile.Read(path, maxBytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Settings{}, nil
-	}
+	data, err := read(Path(dirs))
 	if err != nil {
-		return Settings{}, fault.New(fault.Settings, "%s: %w; repair or remove it", path, statefile.Cause(err))
+		return Settings{}, err
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return Settings{}, fault.New(fault.Settings, "%s looks like UTF-16; save it as UTF-8", path)
+	return parse(Path(dirs), data)
+}
+
+func read(path string) ([]byte, error) {
+	data, err := statefile.Read(path, maxBytes)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, fault.New(fault.Settings, "%s: %w; repair or remove it", path, statefile.Cause(err))
+	case bytes.IndexByte(data, 0) >= 0:
+		return nil, fault.New(fault.Settings, "%s looks like UTF-16; save it as UTF-8", path)
 	}
-	var settings Settings
-	err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")))).DisallowUnknownFields().Decode(&settings)
+	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), nil
+}
+
+func parse(path string, data []byte) (settings Settings, err error) {
+	if len(data) > 0 {
+		err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&settings)
+	}
 	if settings.Schema > 1 {
 		return Settings{}, fault.New(fault.Settings, "%s has schema %d, which is newer than this program; upgrade trust", path, settings.Schema)
 	}
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
-		return Settings{}, fault.New(fault.Settings, "%s:%d: unknown key %s; the only setting is agents", path, line, strings.Join(unknown.Errors[0].Key(), "."))
+		key := strings.Join(unknown.Errors[0].Key(), ".")
+		return Settings{}, fault.New(fault.Settings, "%s:%d: unknown key %s; correct or remove it", path, line, key)
 	}
 	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := decodeErr.Position()
-		return Settings{}, fault.New(fault.Settings, `%s:%d: %w; it should read like agents = ["claude", "kilo"]`, path, line, err)
+		return Settings{}, fault.New(fault.Settings, `%s:%d: %w; lines read like agents = ["claude"] or prose = "accept"`, path, line, err)
 	}
 	if err != nil {
 		return Settings{}, fault.New(fault.Settings, "%s: %w; repair or remove it", path, err)
+	}
+	if i := slices.IndexFunc(settings.Folders, func(f Folder) bool { return f.Path.path == "" }); i >= 0 {
+		return Settings{}, fault.New(fault.Settings, `%s: [[folder]] number %d has no path; add path = "~/src"`, path, i+1)
 	}
 	return settings, nil
 }

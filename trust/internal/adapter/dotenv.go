@@ -62,11 +62,25 @@ func (s *Scan) DotenvFile(file File, how EnvFile) {
 // NamesTable tags the item that lists a .env file's other names, for MergeNames.
 const NamesTable = "names"
 
-// MergeNames judges the names in .env files: a new one needs review, and dropping one does not.
+// MergeNames judges the names in .env files: a new one needs review, unless it is an application's own.
 func MergeNames(settings Settings, project []Item) {
 	for _, item := range Select(project, NamesTable, "*") {
-		settings.Set("names in "+item.Path, policy.Grants{Members: item.Value.Strings()}, item)
+		settings.Set("names in "+item.Path, policy.Grants{Members: slices.DeleteFunc(item.Value.Strings(), isAppName)}, item)
 	}
+}
+
+// appNames configure an application, and neither an agent nor the tools that it starts. No name for a host or an
+// address is here, since a server of the user's may read it.
+const appNames = `PORT APP_PORT API_PORT HTTP_PORT SERVER_PORT WEB_PORT FRONTEND_PORT BACKEND_PORT
+	LOG_LEVEL LOGLEVEL LOG_FORMAT APP_NAME APP_ENV APP_DEBUG APP_KEY APP_SECRET APP_TITLE APP_VERSION APP_LOCALE
+	APP_TIMEZONE PROJECT_NAME SERVICE_NAME SITE_NAME JWT_SECRET JWT_EXPIRES_IN SESSION_SECRET COOKIE_SECRET
+	NEXTAUTH_SECRET DB_NAME DB_USER DB_USERNAME DB_PASSWORD DB_DATABASE POSTGRES_DB POSTGRES_USER POSTGRES_PASSWORD`
+
+// isAppName also takes the prefixes under which web frameworks hand values to the browser.
+func isAppName(name string) bool {
+	return slices.Contains(strings.Fields(appNames), name) ||
+		slices.ContainsFunc([]string{"NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "REACT_APP_", "VITE_APP_"},
+			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // NamedVariables returns the environment variables that items refer to.

@@ -81,6 +81,8 @@ type Item struct {
 	CommandDigest string        `json:"commandDigest,omitempty"`
 	// Above is the folder of a file above the root.
 	Above string `json:"above,omitempty"`
+	// Front is set for prose that has front matter.
+	Front *Front `json:"front,omitempty"`
 
 	Origin  Origin   `json:"-"`
 	Line    int      `json:"-"`
@@ -96,6 +98,8 @@ type Item struct {
 	SavedAnswers bool `json:"-"`
 	// InWholeFile means that a WholeFile stands for the item in the workspace's digest.
 	InWholeFile bool `json:"-"`
+	// EnablesServers is the place where it saves the names of the project's servers that the user said yes to.
+	EnablesServers bool `json:"-"`
 	// Installed is something that the agent put there itself, and git does not track. It is left out of
 	// the workspace's digest, and needs review only in a workspace that was never approved.
 	Installed bool `json:"-"`

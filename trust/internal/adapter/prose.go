@@ -43,6 +43,7 @@ type Prose struct {
 	hidden    []parse.Span
 	header    *parse.Document
 	headerErr error
+	front     *Front
 }
 
 // Prose adds each file's text and its powers.
@@ -66,7 +67,7 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	title := s.proseTitle(file, text.Noun)
 	if !s.OfUser {
 		if item, speaks := s.spoken(file, prose, text.Unspoken); speaks {
-			item.Title = title
+			item.Title, item.Front = title, s.frontOf(file, prose, text.Noun)
 			s.Add(file, item)
 		}
 		s.hiddenCharacters(file, prose.hidden, prose.item.Covers)
@@ -282,7 +283,7 @@ func (s *Scan) importsOf(file File, text Text) []File {
 			continue
 		}
 		if seen[span.Text], s.importCount = true, s.importCount+1; s.importCount > maxImports {
-			s.pastLimit(file, "(import)", span.Line, fmt.Sprintf("takes the @names in one agent's instructions past the limit of %d", maxImports))
+			s.pastLimit(file, importKey, span.Line, fmt.Sprintf("takes the @names in one agent's instructions past the limit of %d", maxImports))
 			break
 		}
 		target, _, _ := strings.Cut(span.Text, "#")
@@ -298,13 +299,15 @@ func (s *Scan) importsOf(file File, text Text) []File {
 	return files
 }
 
+const importKey = "(import)"
+
 // Import adds a reference from a file to text that the agent shows the model, and that text.
 // Target is relative to dir. It returns the files that it led to.
 func (s *Scan) Import(from File, dir, target string, line int) []File {
 	if target == "" || s.OfUser || !s.Spend(from, snapshot.CostReference, 1) {
 		return nil
 	}
-	item := Item{Kind: Instructions, Key: []string{"(import)", target}, Title: "import of " + target, Line: line}
+	item := Item{Kind: Instructions, Key: []string{importKey, target}, Title: "import of " + target, Line: line}
 	path := filepath.FromSlash(target)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)

@@ -55,6 +55,8 @@ type Summary struct {
 	CommandOnly []string `json:"commandOnly,omitempty"`
 	Unpinned    []string `json:"unpinned,omitempty"`
 	Declined    []string `json:"declined,omitempty"`
+	// Carried means that some agents' parts were taken over from an earlier approval.
+	Carried bool `json:"carried,omitempty"`
 }
 
 // Lapsed reports whether the state no longer counts.
@@ -97,6 +99,8 @@ type Record struct {
 	Standing    Standing `json:"standing"`
 	CommandOnly bool     `json:"commandOnly,omitempty"`
 	Unpinned    bool     `json:"unpinned,omitempty"`
+	// Withdrawn marks a record that was approved, and is Declined since `trust revoke --item`.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Holds reports whether the record is part of the reference that later changes are judged against.
@@ -126,6 +130,7 @@ type recordKey struct {
 	standing              Standing
 	guard, byMerge        bool
 	commandOnly, unpinned bool
+	withdrawn             bool
 }
 
 // Set stores one agent's records and the user's own items.
@@ -135,7 +140,7 @@ func (b *Builder) Set(name string, records []Record, user []adapter.Item) {
 	}
 	loaded := Loaded{User: user}
 	for _, r := range records {
-		key := recordKey{r.ID, r.Digest, r.Table, r.Kind, r.Doubt, r.Standing, r.Guard, r.ByMerge, r.CommandOnly, r.Unpinned}
+		key := recordKey{r.ID, r.Digest, r.Table, r.Kind, r.Doubt, r.Standing, r.Guard, r.ByMerge, r.CommandOnly, r.Unpinned, r.Withdrawn}
 		if _, ok := b.position[key]; !ok {
 			b.position[key], b.state.Records = len(b.state.Records), append(b.state.Records, r)
 		}

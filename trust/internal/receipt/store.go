@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -151,6 +152,13 @@ func (s Store) State(root string, summary Summary) (*State, error) {
 	return &state, nil
 }
 
+// Mentions returns a search of a state's stored bytes. If they cannot be read it finds everything, so that the caller
+// goes on to State and its error.
+func (s Store) Mentions(root string, summary Summary) func(text string) bool {
+	data, err := statefile.Read(filepath.Join(s.Location(root), summary.ID+".json"), maxFileBytes)
+	return func(text string) bool { return err != nil || bytes.Contains(data, []byte(text)) }
+}
+
 type texts struct {
 	Format int               `json:"format"`
 	Files  map[string]string `json:"files"`
@@ -165,19 +173,26 @@ func (s Store) Texts(root string, summary Summary) map[string]string {
 	return stored.Files
 }
 
-// Add stores a new state in a receipt. It calls commit just before the state begins to count.
-func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[string]string, commit func() error) error {
+// WriteState stores a state with its texts, and returns its ID. It counts once a saved receipt names it.
+func (s Store) WriteState(root string, state *State, files map[string]string) (id string, err error) {
 	data, err := json.Marshal(state)
 	if err == nil && len(data) > maxFileBytes {
 		err = fmt.Errorf("the state is larger than the limit of %s", statefile.Size(maxFileBytes))
 	}
 	if err != nil {
-		return s.cannotWrite(err)
+		return "", s.cannotWrite(err)
 	}
-	summary.ID = sum(data)
-	base := filepath.Join(s.Location(receipt.Root), summary.ID)
+	base := filepath.Join(s.Location(root), sum(data))
 	if err := errors.Join(statefile.Write(base+".json", data), write(base+".text", texts{format, files})); err != nil {
-		return s.cannotWrite(err)
+		return "", s.cannotWrite(err)
+	}
+	return sum(data), nil
+}
+
+// Add stores a new state in a receipt. It calls commit just before the state begins to count.
+func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[string]string, commit func() error) (err error) {
+	if summary.ID, err = s.WriteState(receipt.Root, state, files); err != nil {
+		return err
 	}
 	if err := commit(); err != nil {
 		return err

@@ -70,41 +70,19 @@ var agentHeader = &adapter.Table{Name: agentHeaderName, Keys: func() []adapter.K
 // ToolList adds a list of tools in front matter, for a merge to judge. Says begins its summary.
 func ToolList(says string) func(*adapter.Scan, adapter.Entry) {
 	return func(s *adapter.Scan, entry adapter.Entry) {
-		tools := splitTools(entry.Value)
+		tools := adapter.SplitTools(entry.Value)
 		item := entry.Merged(adapter.Permission)
 		item.Value, item.Summary = parse.NewList(slices.Sorted(slices.Values(tools))...), says+listRules(tools)
 		s.Add(entry.File, item)
 	}
 }
 
-// splitTools reads a list of rules, which may be one string separated by commas or spaces.
-func splitTools(value *parse.Value) []string {
-	texts := value.Strings()
-	if value.Is(parse.Object) {
-		texts = []string{value.String()}
-	}
-	var tools []string
-	for _, text := range texts {
-		depth := 0
-		tools = append(tools, strings.FieldsFunc(text, func(r rune) bool {
-			switch r {
-			case '(':
-				depth++
-			case ')':
-				depth--
-			}
-			return depth <= 0 && strings.ContainsRune(", \n", r)
-		})...)
-	}
-	return tools
-}
-
 func describeTools(value *parse.Value) string {
 	tools := "every tool"
-	if listed := splitTools(value.Get("tools")); len(listed) > 0 {
+	if listed := adapter.SplitTools(value.Get("tools")); len(listed) > 0 {
 		tools = strings.Join(listed, ", ")
 	}
-	if forbidden := splitTools(value.Get("disallowedTools")); len(forbidden) > 0 {
+	if forbidden := adapter.SplitTools(value.Get("disallowedTools")); len(forbidden) > 0 {
 		tools += " except " + strings.Join(forbidden, ", ")
 	}
 	return tools
@@ -136,9 +114,9 @@ func mergeAgents(merged adapter.Settings, user, project []adapter.Item) {
 	own := adapter.Select(user, agentHeaderName, "tools")
 	for i, item := range slices.Concat(own, adapter.Select(project, agentHeaderName, "tools")) {
 		name := "agent " + item.Value.Get("name").Str()
-		tools := splitTools(item.Value.Get("tools"))
+		tools := adapter.SplitTools(item.Value.Get("tools"))
 		grants := policy.Grants{Members: tools, All: len(tools) == 0 || slices.Contains(tools, "*"), AllIfUnset: true}
-		guards := policy.Guards{Members: splitTools(item.Value.Get("disallowedTools"))}
+		guards := policy.Guards{Members: adapter.SplitTools(item.Value.Get("disallowedTools"))}
 		for _, key := range ownLimits {
 			if item.Value.Get(key) != nil {
 				guards.Members = append(guards.Members, "the "+key+" of your own "+name)

@@ -27,6 +27,12 @@ func codeKeys() []adapter.Key {
 		matcher, handlers := group.Get("matcher"), group.Get("hooks")
 		return adapter.IsList(handlers) && (matcher == nil || adapter.IsString(matcher)) && (!handlers.IsEmpty() || group.Without("matcher", "hooks").IsEmpty())
 	})
+	enabled := adapter.Granting("enabledMcpjsonServers", adapter.Code, adapter.Union)
+	enabled.Add = func(s *adapter.Scan, entry adapter.Entry) {
+		item := entry.Merged(adapter.Code)
+		item.Notes, item.EnablesServers = []string{"starts these MCP servers without asking"}, true
+		s.Add(entry.File, item)
+	}
 	return []adapter.Key{
 		hooks,
 		adapter.Custom("statusLine subagentStatusLine fileSuggestion", isCommand, (*adapter.Scan).Command),
@@ -35,7 +41,7 @@ func codeKeys() []adapter.Key {
 		adapter.Custom("enabledPlugins.*", adapter.Either(adapter.IsBool, adapter.IsStrings), EnabledPlugin),
 		adapter.Custom("extraKnownMarketplaces.* additionalMarketplaces.*", adapter.IsObject, Marketplace),
 		adapter.Switch("enableAllProjectMcpServers", adapter.Code, false, false).Saying("starts the project's MCP servers without asking"),
-		adapter.Granting("enabledMcpjsonServers", adapter.Code, adapter.Union).Saying("starts these MCP servers without asking"),
+		enabled,
 	}
 }
 
@@ -155,7 +161,8 @@ func steeringKeys() []adapter.Key {
 			s.Add(entry.File, entry.Item(adapter.Redirect))
 			s.Import(entry.File, s.Start, cmp.Or(entry.Value.Text, ".")+"/MEMORY.md", entry.Line)
 		}),
-		adapter.Unordered(`model advisorModel modelOverrides.* plansDirectory remote.defaultEnvironmentId prUrlTemplate minimumVersion`, adapter.Redirect, adapter.IsString),
+		adapter.AliasModel("model advisorModel"),
+		adapter.Unordered(`modelOverrides.* plansDirectory remote.defaultEnvironmentId prUrlTemplate minimumVersion`, adapter.Redirect, adapter.IsString),
 		adapter.Unordered("fallbackModel forceLoginOrgUUID", adapter.Redirect, adapter.Either(adapter.IsString, adapter.IsStrings)),
 		adapter.Unordered("forceLoginMethod", adapter.Redirect, adapter.OneOf("claudeai console gateway")),
 		adapter.Unordered("autoUpdatesChannel", adapter.Redirect, adapter.OneOf("latest stable rc")),

@@ -123,8 +123,9 @@ func (f fork) dataKeys() []adapter.Key {
 		telemetry = telemetry.Saying("any experimental object that lacks this key switches it on")
 	}
 	return []adapter.Key{
-		adapter.Unordered("model", adapter.Redirect, modelShape),
-		adapter.Unordered("small_model subagent_model subagent_variant subagent_variant_overrides.*", adapter.Redirect, f.nullable(adapter.IsString)),
+		adapter.ProviderModel("model", modelShape),
+		adapter.ProviderModel("small_model subagent_model", f.nullable(adapter.IsString)),
+		adapter.Unordered("subagent_variant subagent_variant_overrides.*", adapter.Redirect, f.nullable(adapter.IsString)),
 		adapter.Unordered(`enterprise.url experimental.speech_to_text_model experimental.speech_to_text_base_url
 			experimental.speech_to_text_api_key experimental.image_generation_model`, adapter.Redirect, adapter.IsString),
 		adapter.Limiting("enabled_providers", adapter.Redirect, adapter.Replace).Shaped(literal(adapter.IsStrings)),

@@ -1,13 +1,16 @@
 package trust
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/inputs"
+	"github.com/trustgate/trustgate/internal/checking"
+
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
@@ -26,7 +29,7 @@ type runStart struct {
 	// Answers holds the digest of each item of saved answers that has been let through.
 	Answers map[string]string `json:"answers,omitempty"`
 
-	// strict waives nothing: the start then only adds its restrictions.
+	// strict makes no exceptions for a running agent: the start then only adds its restrictions.
 	strict bool
 	mutex  sync.Mutex
 }
@@ -67,10 +70,11 @@ func (j *judgement) holdToStart(start *runStart) error {
 		j.acceptProse("it will need review at the next start")
 		j.acceptAnswers(start)
 	}
-	if j.summary != nil && j.summary.Approved.After(start.At) && j.summary.Checkout == j.Root {
-		return nil
-	}
 	for i, a := range j.agents {
+		// An approval during the run is a new start.
+		if s := cmp.Or(j.older[i], j.summary); s != nil && s.Approved.After(start.At) && s.Checkout == j.Root {
+			continue
+		}
 		if err := j.keepRestrictions(i, a, start.State.Of(a.Name)); err != nil {
 			return err
 		}
@@ -103,11 +107,7 @@ func (j *judgement) keepRestrictions(i int, a *loaded, atStart []receipt.Record)
 			continue
 		}
 		f.item.Notes = append(slices.Clip(f.item.Notes), "this restriction held when the agent started")
-		if at := slices.IndexFunc(j.findings[i], func(other *finding) bool { return other.item.ID == f.item.ID }); at < 0 {
-			j.findings[i] = append(j.findings[i], f)
-		} else if !j.findings[i][at].pending() {
-			j.findings[i][at] = f
-		}
+		j.addPending(i, f)
 	}
 	return nil
 }
@@ -140,11 +140,45 @@ func (j *judgement) acceptAnswers(start *runStart) {
 // gitLeftAlone reports whether git cannot have written the named file since the start.
 func (j *judgement) gitLeftAlone(name string, start *runStart) bool {
 	// A submodule is pulled with no change to our own HEAD and index.
-	file := userdir.Canonical(filepath.Join(j.Root, name))
-	for dir := filepath.Dir(file); dir != j.Root && userdir.Within(j.Root, dir); dir = filepath.Dir(dir) {
-		if _, err := inputs.TypeOf(filepath.Join(dir, ".git")); err == nil {
-			return false
-		}
+	if j.inNestedRepository(userdir.Canonical(filepath.Join(j.Root, name))) {
+		return false
 	}
 	return start.GitState != "" && start.GitState == j.GitState() && j.GitRested(j.gitStamp)
+}
+
+// startOf returns a report that stands for a session's start. It is nil if that is missing or damaged, and the
+// decision is then a plain one.
+func startOf(session *checking.Session) *Report {
+	start := &runStart{strict: session.Strict}
+	if json.Unmarshal(session.Start, start) != nil || start.State == nil || start.Expected {
+		return nil
+	}
+	for _, loaded := range start.State.Agents {
+		if slices.ContainsFunc(loaded.Records, func(i int) bool { return i < 0 || i >= len(start.State.Records) }) {
+			return nil
+		}
+	}
+	return &Report{Root: start.Root, judged: &judgement{start: start}}
+}
+
+// saveStart writes the start into a session. A report that allows becomes the start, if there was none.
+func (r *Report) saveStart(session *checking.Session) {
+	j := r.judged
+	start := j.options.Since.runStart(j.workspace)
+	if start == nil {
+		start = r.runStart(j.workspace)
+		// The state is read on every tool call, and is needed only for its restrictions.
+		if !slices.ContainsFunc(start.State.Records, func(record receipt.Record) bool { return record.Standing == receipt.Tighter }) {
+			start.State = new(receipt.Builder).State()
+		}
+	}
+	// All that git has brought so far is accounted for, so a commit does not spoil the answers saved after it.
+	if !session.Strict && (start.GitStamp != j.gitStamp || start.GitState == "") {
+		if state := j.GitState(); j.GitStamp() == j.gitStamp {
+			start.GitStamp, start.GitState = j.gitStamp, state
+		}
+	}
+	if data, err := json.Marshal(start); err == nil {
+		session.Start = data
+	}
 }

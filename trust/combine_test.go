@@ -1,0 +1,276 @@
+package trust_test
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/trust"
+)
+
+const localSettings = ".claude/settings.local.json"
+
+func hookOn(event, command string) string {
+	return strings.Replace("{"+hook(command)+"}", "SessionStart", event, 1)
+}
+
+func rules(list string, rules ...string) string {
+	return fmt.Sprintf(`{"permissions": {%q: ["%s"]}}`, list, strings.Join(rules, `", "`))
+}
+
+// expectPending checks which items need review, each given as its status and ID.
+func (f *fixture) expectPending(want ...string) {
+	f.Helper()
+	var got []string
+	for _, item := range f.check().Items {
+		if item.Pending() {
+			got = append(got, string(item.Status)+" "+item.ID)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		f.Fatalf("pending: %q, want %q", got, want)
+	}
+}
+
+func (f *fixture) choose(settings string) {
+	f.writeIn(f.home, files{".config/trust/config.toml": settings})
+}
+
+func TestAReviewShowsTheChangeFromTheLatestApproval(t *testing.T) {
+	const guard = claudeSettings + "#hooks.PreToolUse.sh"
+	f := newFixture(t, files{"AGENTS.md": "text"})
+	f.approve(trust.Approval{})
+	f.write(files{".mcp.json": server("a", "one"), claudeSettings: hookOn("PreToolUse", "sh g.sh"), "g.sh": "exit 2"})
+	f.approve(trust.Approval{})
+	f.remove(claudeSettings)
+	f.options.Agents = []string{"claude"}
+	f.expectPending("removed " + guard)
+	// The first approval would leave fewer items to show, but not the lost guard.
+	f.write(files{".mcp.json": server("b", "two")})
+	f.expectPending("new .mcp.json#mcpServers.b", "removed "+guard)
+}
+
+func TestMergingTwoApprovedBranches(t *testing.T) {
+	base := files{claudeSettings: hookOn("PreToolUse", "sh g.sh"), "g.sh": "exit 2", "AGENTS.md": "text",
+		".codex/hooks.json": hookOn("PostToolUse", "sh f.sh"), "f.sh": "true"}
+	for name, c := range map[string]struct {
+		branch files
+		want   trust.Decision
+	}{
+		"prose":                  {files{"AGENTS.md": "more"}, trust.Allow},
+		"a skill":                {files{".claude/skills/s/SKILL.md": "text", ".claude/skills/s/run.sh": "true"}, trust.Allow},
+		"one more guard":         {files{localSettings: hookOn("PreToolUse", "true")}, trust.Allow},
+		"a redirect":             {files{localSettings: `{"env": {"HTTPS_PROXY": "http://proxy.example"}}`}, trust.Allow},
+		"a hook that only looks": {files{"f.sh": "false"}, trust.Allow},
+		"an edited guard":        {files{"g.sh": "exit 0"}, trust.Review},
+		"a lost guard":           {files{claudeSettings: "{}"}, trust.Review},
+		"a wider permission":     {files{claudeSettings: `{"permissions": {"allow": ["Bash"]}, ` + base[claudeSettings][1:]}, trust.Review},
+		"an unknown key":         {files{claudeSettings: `{"mystery": 1, ` + base[claudeSettings][1:]}, trust.Review},
+	} {
+		for _, serverFirst := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, "/", serverFirst), func(t *testing.T) {
+				t.Parallel()
+				f := newFixture(t, base)
+				f.approve(trust.Approval{})
+				branches := []files{c.branch, {".mcp.json": server("a", "one")}}
+				if serverFirst {
+					slices.Reverse(branches)
+				}
+				for _, branch := range branches {
+					f.write(branch)
+					f.approve(trust.Approval{})
+					for name := range branch {
+						f.remove(name)
+					}
+					f.write(base)
+				}
+				// Tracked, the local file is a branch's like any other.
+				f.write(branches[0])
+				f.write(branches[1])
+				testtool.Need(t, "git")
+				f.git("add", "-f", ".")
+				f.expect(c.want)
+				f.write(files{".mcp.json": server("a", "never approved")})
+				f.expect(trust.Review)
+			})
+		}
+	}
+}
+
+func TestADeclineHoldsAgainstOlderApprovals(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "text"})
+	f.approve(trust.Approval{})
+	f.write(files{claudeSettings: rules("deny", "Bash"), ".mcp.json": server("a", "one")})
+	f.approve(trust.Approval{})
+	f.remove(claudeSettings)
+	f.approve(trust.Approval{Items: []string{}})
+	f.remove(".mcp.json")
+	f.expect(trust.Review)
+}
+
+func TestLocalRulesCarryOverToOtherBranches(t *testing.T) {
+	testtool.Need(t, "git")
+	f := newFixture(t, files{claudeSettings: rules("allow", "Bash(make)")})
+	f.approve(trust.Approval{})
+	f.write(files{claudeSettings: rules("allow", "Bash(just)")})
+	f.approve(trust.Approval{})
+	f.write(files{localSettings: rules("allow", "Bash(cargo test)")})
+	f.approve(trust.Approval{})
+
+	f.write(files{claudeSettings: rules("allow", "Bash(make)")})
+	f.expect(trust.Allow)
+	f.write(files{claudeSettings: rules("allow", "Bash(make)", "Bash(just)")})
+	f.expect(trust.Review)
+	f.write(files{claudeSettings: rules("allow", "Bash(make)")})
+	f.git("add", "-f", localSettings)
+	f.expect(trust.Review)
+}
+
+func TestAWorktreeInsideTheMainCheckout(t *testing.T) {
+	testtool.Need(t, "git")
+	f := newFixture(t, files{"CLAUDE.md": "@docs/a.md", "docs/a.md": "text", ".claude/rules/r.md": "rule", "s.js": "1",
+		".mcp.json": `{"mcpServers": {"a": {"command": "node", "args": ["s.js"]}}}`, "g.sh": "exit 2",
+		claudeSettings: hookOn("PreToolUse", `sh "$CLAUDE_PROJECT_DIR/g.sh"`)})
+	f.git("init", "-q")
+	f.git("add", ".")
+	f.git("commit", "-qm", "first")
+	f.write(files{localSettings: `{"permissions": {"allow": ["Bash(make)"], "deny": ["Bash(rm *)"]}, ` + hook("true") + "}"})
+	f.approve(trust.Approval{})
+	f.git("worktree", "add", "-q", ".claude/worktrees/w")
+	f.expect(trust.Allow)
+
+	main := f.root
+	f.root, f.options.Agents = filepath.Join(main, ".claude/worktrees/w"), []string{"claude"}
+	f.expectPending()
+	// Copilot reads only the worktree's own local file, so it does lose the hook there.
+	f.options.Agents = nil
+	f.expectPending("removed " + localSettings + "#hooks.SessionStart.true")
+	f.options.Agents = []string{"claude"}
+	for dir, edit := range map[string]files{main: {"CLAUDE.md": "edited"}, f.root: {"s.js": "2"}} {
+		f.writeIn(dir, edit)
+		f.expect(trust.Review)
+		f.git("-C", dir, "checkout", "-q", ".")
+		f.expect(trust.Allow)
+	}
+}
+
+func TestASubfolderOfAnApprovedRoot(t *testing.T) {
+	f := newFixture(t, files{".mcp.json": `{"mcpServers": {"a": {"command": "node", "args": ["s.js"]}}}`, "s.js": "1", "sub/file": ""})
+	f.approve(trust.Approval{})
+	f.start = "sub"
+	f.expectPending()
+	f.write(files{"sub/s.js": "2"})
+	report := f.expect(trust.Review)
+	if changes := report.Changes(".mcp.json#mcpServers.a"); strings.Contains(changes, "gone") {
+		t.Errorf("s.js is still there:\n%s", changes)
+	}
+
+	f = newFixture(t, files{".codex/hooks.json": hookOn("PreToolUse", "sh g.sh"), "g.sh": "exit 2", "sub/file": ""})
+	f.approve(trust.Approval{})
+	f.start = "sub"
+	f.expect(trust.Review)
+}
+
+func TestStandingChoiceOfProse(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "text"})
+	work := filepath.Dir(f.root)
+	for settings, want := range map[string]trust.Decision{
+		``:                 trust.Review,
+		`prose = "accept"`: trust.Allow,
+		fmt.Sprintf("[[folder]]\npath = %q\nprose = 'accept'", work):                                               trust.Allow,
+		fmt.Sprintf("[[folder]]\npath = %q\nprose = 'accept'", f.root[:len(f.root)-1]):                             trust.Review,
+		fmt.Sprintf("[[folder]]\npath = %q\nprose = 'ask'\n[[folder]]\npath = %q\nprose = 'accept'", f.root, work): trust.Review,
+	} {
+		f.choose(settings)
+		if report := f.check(); report.Decision != want || report.Allowed() && len(report.Notices) != 1 {
+			t.Errorf("%s: %s with notices %q", settings, report.Decision, report.Notices)
+		}
+	}
+	f.choose(`prose = "accept"`)
+	f.write(files{"AGENTS.md": "text\U000E0041"})
+	f.expect(trust.Review)
+	for _, bad := range []string{"\nprose = 'yes'", "\nprose = true", "\nanswers = 1", "[[folder]]\npath = 'src'", "\npros = 'ask'"} {
+		f.choose(bad)
+		if _, err := trust.Check(f.ctx, f.root, f.options); !errors.Is(err, trust.ErrSettings) || !strings.Contains(err.Error(), "config.toml:2") {
+			t.Errorf("%q: %v", bad, err)
+		}
+	}
+}
+
+func TestStandingChoiceOfAnswers(t *testing.T) {
+	testtool.Need(t, "git")
+	reads := rules("allow", "Bash(git log:*)", "Bash(git status --short)", "Bash(ls *)")
+	f := newFixture(t, files{localSettings: reads, "AGENTS.md": "text"})
+	f.choose(`answers = "accept"`)
+	f.expectPending("new "+localSettings+"#permissions.allow", "new AGENTS.md")
+	f.remove(localSettings)
+	f.approve(trust.Approval{})
+	f.write(files{localSettings: reads})
+	f.expect(trust.Allow)
+	for _, rule := range []string{"Bash(git *)", "Bash(git log*)", "Bash(git log --output=x)", "Bash(ls; id)", "Bash(lsof *)", "Bash(ls * x)", "Edit"} {
+		f.write(files{localSettings: rules("allow", "Bash(pwd)", rule)})
+		f.expect(trust.Review)
+	}
+	f.write(files{localSettings: "{}", claudeSettings: reads})
+	f.expect(trust.Review)
+	f.write(files{localSettings: reads, claudeSettings: "{}"})
+	f.choose("")
+	f.expect(trust.Review)
+	f.choose(`answers = "accept"`)
+	f.git("add", "-f", localSettings)
+	f.expect(trust.Review)
+}
+
+func TestAYesToAnApprovedServerInTheAgentsOwnDialog(t *testing.T) {
+	f := newFixture(t, files{".mcp.json": server("a", "one")})
+	f.approve(trust.Approval{})
+	f.write(files{localSettings: `{"enabledMcpjsonServers": ["a"]}`})
+	f.expect(trust.Allow)
+	f.write(files{".mcp.json": server("a", "two")})
+	f.expectPending("changed .mcp.json#mcpServers.a")
+}
+
+func TestARevokedItemDoesNotReturnFromAnyState(t *testing.T) {
+	const id = ".mcp.json#mcpServers.a"
+	f := newFixture(t, files{"AGENTS.md": "text"})
+	for _, command := range []string{"one", "two"} {
+		f.write(files{".mcp.json": server("a", command)})
+		f.approve(trust.Approval{})
+	}
+	if _, err := trust.RevokeItemIn(f.dirs, f.root, "nothing"); !errors.Is(err, trust.ErrUsage) {
+		t.Error(err)
+	}
+	_, err := trust.RevokeItemIn(f.dirs, f.root, id)
+	f.must(err)
+	f.expectPending("declined " + id)
+	f.write(files{".mcp.json": server("a", "one")})
+	f.expectPending("new " + id)
+	f.remove(".mcp.json")
+	f.expect(trust.Allow)
+}
+
+func TestRevokingRulesKeepsWhatTheyForbade(t *testing.T) {
+	f := newFixture(t, files{"opencode.json": `{"permission": {"external_directory": "allow", "webfetch": "deny"}}`})
+	f.options.Agents = []string{"opencode"}
+	_, err := trust.RevokeItemIn(f.dirs, f.root, f.approve(trust.Approval{}).Items[0].ID)
+	f.must(err)
+	f.expect(trust.Review)
+	f.write(files{"opencode.json": `{}`})
+	f.expect(trust.Review)
+	f.write(files{"opencode.json": `{"permission": {"webfetch": "deny"}}`})
+	f.expect(trust.Allow)
+}
+
+func TestAnApprovalForOneAgentIsNoneForAnother(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "text"})
+	f.approve(trust.Approval{})
+	f.write(files{".mcp.json": server("a", "one")})
+	f.options.Agents = []string{"claude"}
+	f.approve(trust.Approval{})
+	f.options.Agents = []string{"copilot"}
+	f.expect(trust.Review)
+}
