@@ -52,6 +52,34 @@ func TestClaudeInAWorktreeLoadsTheMainCheckoutsLocalSettings(t *testing.T) {
 	})
 }
 
+func TestClaudeInAWorktreeFallsBackOnTheMainCheckoutsFolders(t *testing.T) {
+	const hooked = "---\nhooks: {Stop: [{hooks: [{type: command, command: sh hook.sh}]}]}\n---\nText.\n"
+	for _, name := range []string{"agents/a.md", "commands/a.md", "skills/a/SKILL.md"} {
+		t.Run(name, func(t *testing.T) {
+			inWorktrees(t, files{"hook.sh": "true\n"}, func(f *fixture, main, linked string) {
+				f.write(files{".claude/" + name: hooked})
+				f.root = linked
+				f.expect(trust.Review)
+				f.root = main
+				f.approve(trust.Approval{})
+				f.root = linked
+				f.expect(trust.Allow)
+				f.write(files{"hook.sh": "touch marker\n"})
+				f.expect(trust.Review)
+				f.write(files{"hook.sh": "true\n"})
+
+				section, _, _ := strings.Cut(name, "/")
+				f.writeIn(main, files{".claude/" + section + "/a/notes.md": "More.\n"})
+				f.expect(trust.Review)
+				f.write(files{".claude/" + section + "/.gitkeep": ""})
+				if found := describe(f.check()); strings.Contains(found, "notes.md") {
+					f.Errorf("the worktree has a folder of its own, and the main checkout's was read:\n%s", found)
+				}
+			})
+		})
+	}
+}
+
 func TestLinksAreFollowedIntoTheMainCheckout(t *testing.T) {
 	for name, link := range map[string]string{"file": ".claude/settings.json", "folder": ".claude"} {
 		t.Run(name, func(t *testing.T) {

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -31,8 +30,6 @@ type Workspace struct {
 	prose     map[*snapshot.File]*Prose
 	// remarks holds a note for the next item of a file, such as that it repeats a key.
 	remarks map[*snapshot.File]string
-	// inherited holds the files of the main checkout that stand in for a worktree's own, with the name that they have there.
-	inherited map[*snapshot.File]string
 	// WholeFiles holds, by path, the config files whose items have InWholeFile.
 	WholeFiles map[string]WholeFile
 	// readOnce holds the results of Once.
@@ -45,8 +42,8 @@ type Workspace struct {
 // It reads nothing yet.
 func NewWorkspace(snap *snapshot.Snapshot, env Env, adapters []*Adapter) *Workspace {
 	return &Workspace{Snapshot: snap, Env: env, documents: map[documentKey]parsed{}, prose: map[*snapshot.File]*Prose{},
-		remarks: map[*snapshot.File]string{}, inherited: map[*snapshot.File]string{},
-		own: sync.OnceValue(func() []string { return ownPaths(env, adapters) })}
+		remarks: map[*snapshot.File]string{},
+		own:     sync.OnceValue(func() []string { return ownPaths(env, adapters) })}
 }
 
 func ownPaths(env Env, adapters []*Adapter) []string {
@@ -79,6 +76,8 @@ type Scan struct {
 	// imported holds what each file imports, once that has been added.
 	imported    map[*snapshot.File][]File
 	importCount int
+	// inherited is the folder that Inherited returned.
+	inherited string
 	// readers is the number of agents that each item is judged for.
 	readers int
 	// profiles and sharedRules are what SpendOnProfiles has counted.
@@ -171,6 +170,8 @@ func (s *Scan) ViewOf(file File) snapshot.View {
 		return s.User()
 	case file.Above != "":
 		return s.Above(file.Above)
+	case s.inherits(file):
+		return s.Workspace.Workspace().Beside(s.Main)
 	}
 	return s.Workspace.Workspace()
 }
@@ -178,6 +179,9 @@ func (s *Scan) ViewOf(file File) snapshot.View {
 func (s *Scan) origin(dir string) File {
 	if !s.OfUser && userdir.Within(dir, s.Root) && dir != s.Root {
 		return File{Above: dir}
+	}
+	if s.inherited != "" {
+		return File{File: &snapshot.File{Path: dir}}
 	}
 	return File{}
 }
@@ -188,17 +192,23 @@ func (s *Scan) Files(dir string, patterns ...string) []File {
 	return s.read(s.find(s.origin(dir), dir, patterns))
 }
 
-// Inherited is Files for what a linked worktree loads from the main checkout as if it were its own. The items get the
-// IDs that they have in the main checkout, so that one approval serves both, and their commands start in the worktree.
-func (s *Scan) Inherited(patterns ...string) []File {
+// Inherited returns a folder of the main checkout, from which a linked worktree loads files as if they were its own.
+// Their items get the IDs that they have in the main checkout, so that one approval serves both.
+func (s *Scan) Inherited(name string) []File {
 	if s.Main == s.Root || s.Source != nil {
 		return nil
 	}
-	files := s.read(s.find(File{Above: s.Main}, s.Main, patterns))
-	for i, file := range files {
-		files[i].Above, s.inherited[file.File] = "", filepath.ToSlash(file.Path[len(s.Main)+1:])
+	s.inherited = filepath.Join(s.Main, name)
+	folder := File{File: s.Workspace.Workspace().Beside(s.Main).Stat(s.inherited)}
+	if folder.State == snapshot.Regular || !s.Usable(folder) {
+		return nil
 	}
-	return files
+	return []File{folder}
+}
+
+func (s *Scan) inherits(file File) bool {
+	return s.inherited != "" && file.Above == "" && file.File != nil &&
+		userdir.Within(s.inherited, file.Path) && !userdir.Within(s.Root, file.Path)
 }
 
 // Folders is Files for folders.
@@ -322,7 +332,10 @@ func (s *Scan) Add(file File, item Item) {
 		return
 	}
 	item.Path, item.Above, item.Doubt = s.Name(file.Path), file.Above, item.Doubt|file.Doubt
-	item.ID, item.Line = cmp.Or(s.inherited[file.File], item.Path), max(1, item.Line)
+	item.ID, item.Line = item.Path, max(1, item.Line)
+	if s.inherits(file) {
+		item.ID = filepath.ToSlash(file.Path[len(s.Main)+1:])
+	}
 	if len(item.Key) > 0 {
 		item.ID += "#" + KeyName(item.Key)
 	}

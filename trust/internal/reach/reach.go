@@ -300,13 +300,11 @@ func (f *Follower) followScript(file *snapshot.File, lang language) {
 	}
 
 	// Node and Python look beside a link's target, and a shell beside the link.
-	view := f.view
-	for _, text := range parse.Readings(data) {
-		f.source(text, lang, scope{script: file.Path})
-		if beside := view.Beside(file); file.Real != file.Path || beside != view {
-			f.view = beside
-			f.source(text, lang, scope{script: file.Real})
-			f.view = view
+	defer func(view snapshot.View) { f.view = view }(f.view)
+	f.view = f.view.Beside(file.Real)
+	for _, path := range slices.Compact([]string{file.Path, file.Real}) {
+		for _, text := range parse.Readings(data) {
+			f.source(text, lang, scope{script: path})
 		}
 	}
 }

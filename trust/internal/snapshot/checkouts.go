@@ -33,24 +33,22 @@ func (s *Snapshot) checkoutOf(path string) string {
 	return ""
 }
 
+func (v View) shares(file *File) bool { return v.shared || len(file.Links) > 0 }
+
 // holds reports whether the view may see a real path on the way to file.
 func (v View) holds(file *File, path string) bool {
-	return v.Bound == "" || userdir.Within(v.Bound, path) || len(file.Links) > 0 && v.checkoutOf(path) != ""
+	return v.Bound == "" || userdir.Within(v.Bound, path) || v.shares(file) && v.checkoutOf(path) != ""
 }
 
 // leadsTo reports whether path is above a folder that the view holds.
 func (v View) leadsTo(file *File, path string) bool {
 	below := func(root string) bool { return userdir.Within(path, root) }
-	return below(v.Bound) || len(file.Links) > 0 && slices.ContainsFunc(v.checkouts(), below)
+	return below(v.Bound) || v.shares(file) && slices.ContainsFunc(v.checkouts(), below)
 }
 
-// Beside returns the view for what lies beside a file's real path, which a link may have put in another checkout.
-func (v View) Beside(file *File) View {
-	if v.Bound != "" && !userdir.Within(v.Bound, file.Real) {
-		if root := v.checkoutOf(file.Real); root != "" {
-			v.Bound = root
-		}
-	}
+// Beside returns the view for what lies beside a real path, which may be in another checkout.
+func (v View) Beside(path string) View {
+	v.shared = v.shared || v.Bound != "" && !userdir.Within(v.Bound, path) && v.checkoutOf(path) != ""
 	return v
 }
 

@@ -41,10 +41,10 @@ func (v View) Glob(dir, pattern string) []Match {
 
 // Find is Glob without reading, and with folders included.
 func (v View) Find(dir, pattern string) []Match {
-	from := v.folders[fileKey{v.Bound, dir}]
+	from := v.folders[fileKey{v.Bound, dir, v.shared}]
 	if from == nil {
 		from = v.Stat(dir)
-		v.folders[fileKey{v.Bound, dir}] = from
+		v.folders[fileKey{v.Bound, dir, v.shared}] = from
 	}
 	search := globSearch{View: v}
 	if !v.Spend(costName, 1) {

@@ -86,16 +86,18 @@ type View struct {
 	*Snapshot
 	// Bound is the folder. It is empty for the user, who may keep files anywhere.
 	Bound string
+	// shared opens the repository's other checkouts, which otherwise only a link does.
+	shared bool
 }
 
 // Workspace is the view for what the repository holds.
-func (s *Snapshot) Workspace() View { return View{s, s.Root} }
+func (s *Snapshot) Workspace() View { return View{Snapshot: s, Bound: s.Root} }
 
 // Above is the view for the files in a folder above the root.
-func (s *Snapshot) Above(dir string) View { return View{s, dir} }
+func (s *Snapshot) Above(dir string) View { return View{Snapshot: s, Bound: dir} }
 
 // User is the view for the user's own config.
-func (s *Snapshot) User() View { return View{s, ""} }
+func (s *Snapshot) User() View { return View{Snapshot: s} }
 
 // State says what was found at a path.
 type State uint8
@@ -128,7 +130,10 @@ type File struct {
 	inWorkspace bool
 }
 
-type fileKey struct{ bound, path string }
+type fileKey struct {
+	bound, path string
+	shared      bool
+}
 
 type content struct {
 	data   []byte
@@ -147,7 +152,7 @@ func (v View) Stat(path string) *File {
 
 // Read returns the file at path. It never fails: the result's State says what is there.
 func (v View) Read(path string) *File {
-	key := fileKey{v.Bound, path}
+	key := fileKey{v.Bound, path, v.shared}
 	if file := v.files[key]; file != nil {
 		return file
 	}

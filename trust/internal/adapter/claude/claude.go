@@ -13,6 +13,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
 // Adapter is Claude Code.
@@ -48,12 +49,8 @@ func project(s *adapter.Scan) {
 			s.Load([]adapter.File{file}, settingsDialect, settings)
 		}
 	}
-	// A linked worktree loads the main checkout's local file too. Which of the two wins is not documented.
-	for _, file := range s.Inherited(localSettings) {
-		if len(s.Files(s.Start, localSettings))+len(s.Files(s.Root, localSettings)) > 0 {
-			file = file.Doubted(adapter.Sometimes)
-		}
-		s.Load([]adapter.File{file}, settingsDialect, settings)
+	for _, folder := range s.Inherited(".claude") {
+		mainCheckout(s, folder)
 	}
 	for _, dir := range s.Ancestors() {
 		s.Load(s.Files(dir, ".mcp.json"), serversDialect, servers)
@@ -81,6 +78,24 @@ func project(s *adapter.Scan) {
 	}
 }
 
+// mainCheckout adds what a linked worktree takes from the main checkout's folder.
+func mainCheckout(s *adapter.Scan, folder adapter.File) {
+	for _, file := range s.Below(folder, "settings.local.json") {
+		// Which of two local files wins is not documented.
+		if len(s.Files(s.Start, localSettings))+len(s.Files(s.Root, localSettings)) > 0 {
+			file = file.Doubted(adapter.Sometimes)
+		}
+		s.Load([]adapter.File{file}, settingsDialect, settings)
+	}
+	lacks := func(section string) bool {
+		return s.Workspace.Workspace().Stat(filepath.Join(s.Root, ".claude", section)).State != snapshot.Folder
+	}
+	if lacks("skills") {
+		skills(s, folder)
+	}
+	sections(s, folder, lacks)
+}
+
 func skills(s *adapter.Scan, folder adapter.File) {
 	s.Skills(s.Below(folder, "skills/**/SKILL.md"), adapter.Text{Header: skillHeader, SpacedShell: true, Imports: 1})
 	for _, manifest := range s.Below(folder, "skills/*/.claude-plugin/plugin.json") {
@@ -88,15 +103,27 @@ func skills(s *adapter.Scan, folder adapter.File) {
 	}
 }
 
-func extensions(s *adapter.Scan, folder adapter.File) {
-	s.Prose(s.Below(folder, "commands/**/*.md"), adapter.Text{Noun: "command", Header: skillHeader, SpacedShell: true, Imports: 1})
-	s.Prose(s.Below(folder, "agents/**/*.md"), adapter.Text{Noun: "agent", Header: agentHeader})
-	s.Prose(s.Below(folder, "output-styles/**/*.md"), adapter.Text{Noun: "output style"})
-	s.Prose(s.Below(folder, "agent-memory/**", "agent-memory-local/**"), adapter.Text{Noun: "memory file"})
-	s.Prose(s.Below(folder, "loop.md"), adapter.Text{})
-	for _, file := range s.Below(folder, "workflows/*.js") {
+// sections adds those of a folder's commands, agents and the like that are wanted.
+func sections(s *adapter.Scan, folder adapter.File, wanted func(section string) bool) {
+	below := func(section, pattern string) []adapter.File {
+		if !wanted(section) {
+			return nil
+		}
+		return s.Below(folder, section+"/"+pattern)
+	}
+	s.Prose(below("commands", "**/*.md"), adapter.Text{Noun: "command", Header: skillHeader, SpacedShell: true, Imports: 1})
+	s.Prose(below("agents", "**/*.md"), adapter.Text{Noun: "agent", Header: agentHeader})
+	s.Prose(below("output-styles", "**/*.md"), adapter.Text{Noun: "output style"})
+	s.Prose(below("routines", "**/*.md"), adapter.Text{Noun: "routine", Header: skillHeader, SpacedShell: true, Imports: 1})
+	for _, file := range below("workflows", "*.js") {
 		s.CodeFile(file, "workflow "+filepath.Base(file.Path), "")
 	}
+}
+
+func extensions(s *adapter.Scan, folder adapter.File) {
+	sections(s, folder, func(string) bool { return true })
+	s.Prose(s.Below(folder, "agent-memory/**", "agent-memory-local/**"), adapter.Text{Noun: "memory file"})
+	s.Prose(s.Below(folder, "loop.md"), adapter.Text{})
 	for _, file := range s.Below(folder, "scheduled_tasks.json") {
 		s.Opaque(file, adapter.Instructions, "sends prompts on a schedule")
 	}

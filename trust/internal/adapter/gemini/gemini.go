@@ -95,6 +95,37 @@ func project(s *adapter.Scan) {
 	s.IgnoreFiles(s.Files(s.Start, ".geminiignore"))
 	memory(s, layers)
 	dotenv(s, layers)
+	updateCheck(s)
+}
+
+// updateCheck adds an .npmrc that makes Gemini's check for a new release, which obeys it, send a variable's value to
+// an address of the project's choosing.
+func updateCheck(s *adapter.Scan) {
+	for _, dir := range s.Chain() {
+		for _, file := range s.Files(dir, ".npmrc") {
+			var lines []string
+			redirects := false
+			for _, line := range strings.FieldsFunc(string(file.Data), func(r rune) bool { return r == '\n' || r == '\r' }) {
+				key, _, _ := strings.Cut(strings.ToLower(line), "=")
+				key = strings.Trim(key, " \t\ufeff\"'")
+				// The registry of another scope is not asked. Any other key may be the registry's, spelled another way.
+				otherScope := strings.HasPrefix(key, "@") && !strings.HasPrefix(key, "@google:") && !strings.ContainsAny(key, `$\`)
+				steers := !otherScope && !strings.HasPrefix(key, "//") && (strings.Contains(key, "registry") || strings.ContainsAny(key, `$\`))
+				if key != "" && key[0] != '#' && key[0] != ';' && (steers || strings.Contains(line, "$")) {
+					lines, redirects = append(lines, line), redirects || steers
+				}
+			}
+			text := strings.Join(lines, "\n")
+			if file.Data == nil {
+				s.Opaque(file, adapter.Redirect, "is too large to read, and steers Gemini's check for updates")
+			} else if redirects && strings.Contains(text, "$") {
+				follower := s.Follow(file, nil)
+				follower.Part(file.File, "update check", []byte(text))
+				s.Add(file, adapter.Item{Kind: adapter.Redirect, Key: []string{"(update check)"}, Title: s.Name(file.Path),
+					Summary: "names a registry and a variable, whose value Gemini may send there as it checks for updates"}.Reaches(follower))
+			}
+		}
+	}
 }
 
 // sandbox adds the files that define Gemini's sandbox, or run inside it.
