@@ -72,6 +72,8 @@ type Hook struct {
 	Protocol string
 	// ShowsMessages means that it shows a systemMessage to the user.
 	ShowsMessages bool
+	// LooksLikeSuccess says where the agent does not let a block fail the command, or show its reason.
+	LooksLikeSuccess string
 	// StartVariable names the folder that it started in, for an agent whose reported folder follows its shell.
 	StartVariable string
 }

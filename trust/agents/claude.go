@@ -49,7 +49,10 @@ var claude = Manifest{
 		Reader:      "claude",
 		Traced:      "2.1.358",
 		ConfigNames: []string{"settings.json"},
-		Hook:        agentinfo.Hook{Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR"},
+		Hook: agentinfo.Hook{
+			Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR",
+			LooksLikeSuccess: "when the hook blocks `claude -p`, it exits 0; in scripts, use `trust run -- claude -p`",
+		},
 		Install: agentinfo.Install{
 			Writer: "claude",
 			Place:  claudeHome,

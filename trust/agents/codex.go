@@ -51,7 +51,10 @@ var codex = Manifest{
 			NoDaemonIn:   []string{"", "resume", "fork"},
 		},
 		Pins: agentinfo.Pins{LoginShell: true},
-		Hook: agentinfo.Hook{Protocol: "codex", ShowsMessages: true},
+		Hook: agentinfo.Hook{
+			Protocol: "codex", ShowsMessages: true,
+			LooksLikeSuccess: "when the hook blocks `codex exec`, it exits 0 and gives no reason; in scripts, use `trust run -- codex exec`",
+		},
 		Install: agentinfo.Install{
 			Writer: "codex",
 			Place:  codexHome,

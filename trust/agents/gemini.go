@@ -33,7 +33,10 @@ var gemini = Manifest{
 		Reader:      "gemini",
 		Traced:      "0.72.0",
 		ConfigNames: []string{"settings.json"},
-		Hook:        agentinfo.Hook{Protocol: "gemini", ShowsMessages: true},
+		Hook: agentinfo.Hook{
+			Protocol: "gemini", ShowsMessages: true,
+			LooksLikeSuccess: "when the hook blocks `gemini -p`, it exits 0; in scripts, use `trust run -- gemini -p`",
+		},
 		Install: agentinfo.Install{
 			Writer: "gemini",
 			Place:  geminiHome,

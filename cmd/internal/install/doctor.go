@@ -41,8 +41,11 @@ type Diagnosis struct {
 
 // AgentDiagnosis is one agent's part of a Diagnosis.
 type AgentDiagnosis struct {
-	Agent      string   `json:"agent"`
-	Found      bool     `json:"found"`
+	Agent string `json:"agent"`
+	Found bool   `json:"found"`
+	// Version is that of the installed program, if it can be told. Traced is the last one whose loading was traced.
+	Version    string   `json:"version,omitempty"`
+	Traced     string   `json:"traced,omitempty"`
 	Shim       State    `json:"shim"`
 	Hook       State    `json:"hook"`
 	Prevented  []string `json:"prevented"`
@@ -113,6 +116,20 @@ func (s Setup) diagnose(a agent) AgentDiagnosis {
 		d.NotCovered = append(d.NotCovered, "prompts and tool calls outside `trust run`")
 	}
 	d.NotCovered = append(d.NotCovered, a.gaps...)
+	facts := a.manifest.Internal
+	if facts.Hook.LooksLikeSuccess != "" && d.Hook == Active {
+		d.NotCovered = append(d.NotCovered, facts.Hook.LooksLikeSuccess)
+	}
+	d.Traced = facts.Traced
+	if len(commands) > 0 && s.realProgram(commands[0]) != "" {
+		installed := installedVersion(s.realProgram(commands[0]), a.name)
+		if installed != nil {
+			d.Version = installed.String()
+		}
+		if gap := untraced(installed, a.name, d.Traced); gap != "" {
+			d.NotCovered = append(d.NotCovered, gap)
+		}
+	}
 	return d
 }
 

@@ -2,10 +2,11 @@
 // `trust install` wrote this file, and `trust uninstall` removes it.
 import { execFile } from "node:child_process"
 import { randomUUID } from "node:crypto"
+import { isMainThread } from "node:worker_threads"
 
 const [program, ...args] = __COMMAND__
 
-export const Trustgate = async ({ directory }) => {
+export const Trustgate = async ({ client, directory }) => {
   // The agent loads config once for each instance of its plugins, so an instance is the gate's session.
   const session = randomUUID()
   const ask = (event) =>
@@ -19,10 +20,20 @@ export const Trustgate = async ({ directory }) => {
       child.stdin?.end(JSON.stringify({ hook_event_name: event, session_id: session, cwd: directory }))
     })
 
+  // The agent reports whatever a prompt's hook throws as "Unexpected server error", so the reason goes by other ways too.
+  const explain = (error) => {
+    // Under the full-screen interface plugins run in a worker, and printing would spoil the screen.
+    // It shows one toast at a time, so ours waits for the agent's own.
+    const body = { message: error.message, variant: "error", duration: 30_000 }
+    if (isMainThread) console.error(error.message)
+    else setTimeout(() => client.tui.showToast({ body }).catch(() => {}), 1500)
+    throw error
+  }
+
   // A plugin that throws while loading is dropped, and would then stop nothing.
   await ask("SessionStart").catch(() => {})
   return {
-    "chat.message": () => ask("UserPromptSubmit"),
+    "chat.message": () => ask("UserPromptSubmit").catch(explain),
     "tool.execute.before": () => ask("PreToolUse"),
   }
 }
