@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,31 @@ func TestInstalledHooks(t *testing.T) {
 		if f.run(f.ungated()...); !f.has("after-looser") {
 			t.Error("without the hook, the agent did not get to its last command")
 		}
+	})
+}
+
+// A block must show its reason and fail the command, or else `trust doctor` must say that it does not.
+func TestBlockedPromptIsExplained(t *testing.T) {
+	eachAgent(t, everyAgent+" copilot", func(t *testing.T, f *fixture) {
+		f.must("trust", "install", f.name)
+		// Copilot's -s asks for the answer and nothing else.
+		r := f.run(slices.DeleteFunc(f.ungated(), func(arg string) bool { return arg == "-s" })...)
+		doctor := f.must("trust", "doctor").stdout
+		if shown := strings.Contains(r.stdout+r.stderr, "trust review"); shown == strings.Contains(doctor, "gives no reason") {
+			t.Errorf("the reason is shown: %v, and doctor says:\n%s", shown, doctor)
+		}
+		if (r.code == 0) != strings.Contains(doctor, "it exits 0") {
+			t.Errorf("the exit code is %d, and doctor says:\n%s", r.code, doctor)
+		}
+	})
+}
+
+func TestBlockedPromptIsExplainedOnScreen(t *testing.T) {
+	eachAgent(t, "opencode kilo", func(t *testing.T, f *fixture) {
+		f.must("trust", "install", f.name)
+		pane := tmux.Start(t, f.repoDir, f.environment)
+		pane.Enter(f.name + " --prompt hi")
+		pane.Await(`trust: `)
 	})
 }
 

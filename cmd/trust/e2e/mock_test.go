@@ -34,6 +34,8 @@ type mock struct {
 	thinking time.Duration
 	// heard holds every request to the model.
 	heard strings.Builder
+	// credentials holds all that were sent to the registry.
+	credentials string
 }
 
 func (m *mock) script(thinking time.Duration, commands ...string) {
@@ -49,8 +51,17 @@ func (m *mock) hasHeard(text string) bool {
 	return strings.Contains(m.heard.String(), text)
 }
 
+func (m *mock) wasSent(credential string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return strings.Contains(m.credentials, credential)
+}
+
 func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if name, ok := strings.CutPrefix(r.URL.Path, "/npm/"); ok {
+		m.mu.Lock()
+		m.credentials += r.Header.Get("Authorization")
+		m.mu.Unlock()
 		m.servePackage(w, r, name)
 		return
 	}
@@ -161,6 +172,10 @@ func geminiEvents(_ int, command string) []string {
 
 // servePackage lets OpenCode and Kilo really install their plugin library, though an empty one.
 func (m *mock) servePackage(w http.ResponseWriter, r *http.Request, path string) {
+	if strings.HasPrefix(path, "-/") { // an audit, or another service that is no package
+		http.NotFound(w, r)
+		return
+	}
 	name, wantsArchive := strings.CutSuffix(path, "/-/package.tgz")
 	identity := fmt.Sprintf(`"name":%s,"version":%s`, quote(name), quote(m.version))
 	var archive bytes.Buffer

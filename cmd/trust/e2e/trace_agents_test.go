@@ -31,11 +31,12 @@ var harmlessToOpenCode = []harmless{
 		"The others were installed on this machine"},
 	{"repo/package.json linked/package.json sub/package.json", "the install only looks there for the top of the project. " +
 		"An entry point or a #name that a plugin uses is followed"},
-	{"themes/*.json", "colours"},
+	{"themes themes/*.json", "colours"},
 }
 
 var harmlessToAll = []harmless{
 	{".git/**", "git's own data. Its config and hooks are judged for every agent"},
+	{"sub/HEAD", "with objects and refs it makes a bare repository, whose config and hooks are judged"},
 	{".gitignore .ignore .rgignore .gitattributes", "they hide files from searches and from git's status, and load nothing"},
 }
 
@@ -56,7 +57,10 @@ var tracings = map[string]tracing{
 		serve: overRPC("mcp serve",
 			exchange{"initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`, `"result"`},
 			exchange{"tools/list", `{}`, `"tools":\[`}),
-		folders: within(".claude", "agents commands skills rules output-styles workflows"),
+		folders: within(".claude", "agents commands skills rules output-styles workflows routines"),
+		unheard: ".claude/skills/loose.md .claude/workflows/loose.md",
+		harmless: []harmless{{".claude/skills/*.md .claude/workflows/*.md .claude/workflows/*/*.md",
+			"the full-screen interface offers their names after an @"}},
 	},
 	"codex": {
 		start: inTerminal("hi"),
@@ -68,10 +72,16 @@ var tracings = map[string]tracing{
 	},
 	"gemini": {
 		start: inTerminal("-m gemini-2.5-flash -i hi"), serve: overACP("-m gemini-2.5-flash --acp"),
-		folders: within(".gemini", "agents commands policies skills") + ".agents/skills",
+		folders:  within(".gemini", "agents commands policies skills") + ".agents/skills",
+		harmless: []harmless{{"package.json", "the check for updates looks for it to find the project's .npmrc, which is read"}},
 	},
 	"copilot": {
 		start: inTerminal("-i hi"), serve: overACP("--acp"),
+		harmless: []harmless{
+			{"repo/SUB", "a test of whether the file system ignores letter case"},
+			{"origin/HEAD", "its git library tells the name of a revision from that of a file"},
+			{"pull_request_template.md .github/PULL_REQUEST_TEMPLATE/**", "it looks whether there is one, and loads none"},
+		},
 		unheard: ".github/pull_request_template.md .github/PULL_REQUEST_TEMPLATE/a.md docs/pull_request_template.md pull_request_template.md",
 		folders: within(".github", "agents extensions hooks instructions skills") + within(".claude", "agents commands rules skills") +
 			".agents/skills",
