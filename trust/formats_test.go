@@ -150,3 +150,12 @@ func TestSettingsV1(t *testing.T) {
 		t.Errorf("the agents are %q", got)
 	}
 }
+
+func TestStandingChoicesV1(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "text"})
+	f.copyFormat("config-choices-v1", f.dirs.Config())
+	f.expect(trust.Allow)
+	f.root = filepath.Join(f.home, "strangers")
+	f.write(files{"AGENTS.md": "text"})
+	f.expect(trust.Review)
+}

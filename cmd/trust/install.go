@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/trustgate/trustgate/cmd/internal/install"
+	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/safetext"
 )
@@ -46,7 +47,11 @@ It lists the changes first, and asks if there is a terminal. Running it twice is
 				}
 				done += "\n" + when + "\n  " + setup.PathCommand(filepath.Base(os.Getenv("SHELL")) == "fish")
 			}
-			return options.carryOut(command, plan, "add", "Already installed; nothing to change.", done)
+			err = options.carryOut(command, plan, "add", "Already installed; nothing to change.", done)
+			if err != nil || options != (planOptions{}) || !ui.IsTerminal(os.Stdin, os.Stdout) {
+				return err
+			}
+			return offerChoices(bufio.NewReader(os.Stdin), command.OutOrStdout(), setup.Dirs)
 		},
 	}
 	options.addFlags(command)

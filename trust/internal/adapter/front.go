@@ -41,7 +41,7 @@ func splitFront(p *Prose) *Front {
 	}
 	lines, fields := strings.SplitAfter(p.Text, "\n"), p.header.Root.Members()
 	for i, field := range slices.Backward(fields) {
-		from, to := field.Line-1, p.BodyLine
+		from, to := field.Line-1, p.BodyLine-1
 		if i+1 < len(fields) {
 			to = fields[i+1].Line - 1
 		}
