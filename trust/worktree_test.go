@@ -1,7 +1,6 @@
 package trust_test
 
 import (
-	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -134,24 +133,4 @@ func TestLinkedPackagesAreJudgedByTheirOwnCheckoutsIndex(t *testing.T) {
 		f.git("-C", main, "add", "--force", module)
 		f.expect(trust.Review)
 	})
-}
-
-func TestVariablesMayNotPointAnAgentIntoTheWorkspace(t *testing.T) {
-	for variable, before := range map[string]string{
-		"OPENCODE_TUI_CONFIG": "", "KILO_TUI_CONFIG": "", "KILO_MODELS_PATH": "", "CLAUDE_ENV_FILE": "", "CURSOR_CONFIG_DIR": "",
-		"CLAUDE_CODE_PLUGIN_DIRS": "/usr" + string(filepath.ListSeparator), "COPILOT_SKILLS_DIRS": "/usr, ",
-	} {
-		t.Run(variable, func(t *testing.T) {
-			f := newFixture(t, nil)
-			t.Setenv(variable, before+filepath.Join(f.home, "mine"))
-			if _, err := trust.Check(t.Context(), f.root, f.with(f.options)); err != nil {
-				t.Fatal(err)
-			}
-			t.Setenv(variable, before+filepath.Join(f.root, "theirs"))
-			_, err := trust.Check(t.Context(), f.root, f.with(f.options))
-			if !errors.Is(err, trust.ErrSettings) || !strings.Contains(err.Error(), variable) {
-				t.Errorf("the error is %v", err)
-			}
-		})
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -63,9 +64,31 @@ func (l loader) project() {
 	for _, dir := range l.Ancestors() {
 		l.terminals(l.Files(dir, "tui.json", "tui.jsonc"))
 	}
+	l.cache()
 	l.instructions(walk)
 	for _, dir := range l.With(walk, "agents.md", "claude.md", "context.md")[len(walk):] {
 		l.instructions([]string{dir})
+	}
+}
+
+// cache adds the program's cache, whose packages it imports with no check, if that came with the repository.
+// Build servers often keep their caches in the workspace, so that alone is no error.
+func (l loader) cache() {
+	base := l.Env.Path("XDG_CACHE_HOME")
+	if base == "" {
+		return
+	}
+	dir := filepath.Join(base, string(l.fork))
+	if !userdir.Within(l.Root, dir) {
+		dir = userdir.Canonical(dir)
+	}
+	if !userdir.Within(l.Root, dir) || l.Env.OwnsWorkspace(l.Root) {
+		return
+	}
+	for _, folder := range l.Folders(l.Root, l.Name(dir)) {
+		if len(folder.Links) > 0 || !l.Untracked(folder.Real) {
+			l.CodeFolder(folder, "cache in "+l.Name(dir), adapter.RolePlugin)
+		}
 	}
 }
 
