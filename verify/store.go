@@ -43,7 +43,7 @@ func (s Store) kept() string { return filepath.Join(s.Data, "kept") }
 
 // lock takes one of 256 locks, so that lock files never have to be removed.
 func (s Store) lock(entry string) (unlock func(), err error) {
-	return statefile.Lock(filepath.Join(s.Data, "locks", entry[:2]))
+	return statefile.LockLong(filepath.Join(s.Data, "locks", entry[:2]))
 }
 
 // Verify hashes every file of a pin's entry, and returns the entry's folder if none has changed.
@@ -211,7 +211,7 @@ func (s Store) Copy(pin lockfile.Pin, dir string) (replaced bool, err error) {
 	if installed.compare(dir, "") == nil {
 		return false, nil
 	}
-	unlock, err := statefile.Lock(filepath.Join(s.Data, "locks", "copies"))
+	unlock, err := statefile.LockLong(filepath.Join(s.Data, "locks", "copies"))
 	if err != nil {
 		return false, err
 	}

@@ -44,12 +44,14 @@ type files struct {
 	// descriptors counts the entries of watched folders, each of which costs kqueue an open file.
 	descriptors int
 	sizes       map[string]int
+	// opensEntries is set for kqueue, which stops reading a folder at an entry that it cannot open.
+	opensEntries bool
 	// pollReason is set once events have been given up for good.
 	pollReason string
 }
 
 func newFiles(tree string) *files {
-	f := &files{tree: tree, add: (*fsnotify.Watcher).Add}
+	f := &files{tree: tree, add: (*fsnotify.Watcher).Add, opensEntries: opensEntries}
 	f.open()
 	return f
 }
@@ -85,6 +87,14 @@ func (f *files) giveUp(path string, cause error) {
 
 // watch reports whether path is now watched.
 func (f *files) watch(path string) bool {
+	if f.opensEntries && f.notify != nil {
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			if entry.Type()&fs.ModeSymlink != 0 {
+				f.giveUpIfBroken(filepath.Join(path, entry.Name()))
+			}
+		}
+	}
 	if f.notify == nil {
 		return false
 	}
@@ -95,6 +105,16 @@ func (f *files) watch(path string) bool {
 		f.giveUp(path, err)
 	}
 	return err == nil
+}
+
+// giveUpIfBroken turns to polling if path is a link that dangles or loops.
+func (f *files) giveUpIfBroken(path string) {
+	if _, err := os.Readlink(path); err != nil {
+		return
+	}
+	if _, err := os.Stat(path); err != nil {
+		f.giveUp(filepath.Dir(path), fmt.Errorf("the link %s leads nowhere, and this system then misses events", filepath.Base(path)))
+	}
 }
 
 // isClosedOrGone reports whether nothing can be loaded from path, until an event in its parent says otherwise.
@@ -216,6 +236,11 @@ func (f *files) changed(ctx context.Context, limit time.Duration) bool {
 
 func (f *files) handle(event fsnotify.Event) (matters bool) {
 	path := filepath.Clean(event.Name)
+	if f.opensEntries {
+		if f.giveUpIfBroken(path); f.notify == nil {
+			return true
+		}
+	}
 	matters = f.matters(path)
 	if event.Op == fsnotify.Write {
 		return matters

@@ -6,6 +6,7 @@ const (
 	// maxDescriptors stays well below the 10,240 files that a process may open, which the decision needs too.
 	maxDescriptors = 4000
 	watchesInodes  = false // kqueue watches each file of a folder already.
+	opensEntries   = true
 	raiseLimit     = "raise the limit on open files"
 )
 

@@ -5,6 +5,7 @@ import "golang.org/x/sys/unix"
 const (
 	maxDescriptors = 0
 	watchesInodes  = true
+	opensEntries   = false
 	raiseLimit     = "raise fs.inotify.max_user_watches and fs.inotify.max_user_instances"
 )
 

@@ -70,7 +70,6 @@ func start(ctx context.Context, dir string, options trust.Options, open func(tre
 		w.dir = userdir.Canonical(absolute)
 		w.files = open(w.dir)
 		defer w.files.close()
-		internal.Search = &w.files.search
 		w.run(ctx)
 	}()
 	return w.out
@@ -92,7 +91,7 @@ func (w *watcher) run(ctx context.Context) {
 	const firstTries = 5
 	stale := true
 	for try := 0; stale && try < firstTries; try++ {
-		stale = w.decide(ctx)
+		stale = w.decide(ctx, nil)
 	}
 	if ctx.Err() != nil {
 		return
@@ -111,7 +110,11 @@ func (w *watcher) run(ctx context.Context) {
 		if stale {
 			for end := time.Now().Add(longestWait); time.Now().Before(end) && w.files.changed(ctx, quietSpell); {
 			}
-			stale = w.decide(ctx)
+			var late <-chan time.Time
+			if limit := w.options.Internal.LateAfter; limit > 0 && w.sent.Report.Allowed() {
+				late = time.After(limit - time.Since(unsettled))
+			}
+			stale = w.decide(ctx, late)
 			if ctx.Err() != nil {
 				return
 			}
@@ -147,16 +150,33 @@ func (w *watcher) wait(ctx context.Context, holding bool) bool {
 }
 
 // decide checks the workspace, and reports whether that read from places which were not being watched.
-func (w *watcher) decide(ctx context.Context) (stale bool) {
+// However long the check takes, it returns when ctx ends, and tells the reader when late fires.
+func (w *watcher) decide(ctx context.Context, late <-chan time.Time) (stale bool) {
 	began := time.Now()
-	report, err := trust.Check(ctx, w.dir, w.options)
+	// A check that is left behind must share nothing with the watcher.
+	options, internal, search := w.options, *w.options.Internal, w.files.search
+	options.Internal, internal.Search = &internal, &search
+	done := make(chan Event, 1)
+	go func() {
+		report, err := trust.Check(ctx, w.dir, options)
+		done <- Event{Report: report, Err: err}
+	}()
+	for finished := false; !finished; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-late:
+			w.send(Event{Err: checking.ErrLate})
+		case w.latest = <-done:
+			finished = true
+		}
+	}
+	w.files.search = search
 	w.rest = min(max(pollFactor*time.Since(began), shortestPoll), longestPoll)
-	w.latest = Event{Err: err}
-	if err == nil {
-		w.latest.Report = report
+	if w.latest.Err == nil {
 		// The settings file may be a link into a folder of dotfiles.
 		dirs, _ := w.options.Internal.Dirs.OrCurrent()
-		stale = w.files.follow(report, settings.Path(dirs))
+		stale = w.files.follow(w.latest.Report, settings.Path(dirs))
 	}
 	if w.files.pollReason != "" {
 		w.latest.Notice = "polling, so changes show later: " + w.files.pollReason

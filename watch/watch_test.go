@@ -4,6 +4,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -377,6 +378,52 @@ func TestPollsAndSaysSoWithNoWatchesLeft(t *testing.T) {
 			w.await(trust.Review)
 		})
 	}
+}
+
+func TestPollsWhereABrokenLinkWouldHideEvents(t *testing.T) {
+	for script, polls := range map[string]bool{"ln -s . a": false, "ln -s absent a": true, "mkdir d; ln -s a d/a": true} {
+		for _, beforeStart := range []bool{true, false} {
+			w := newWorkspace(t)
+			if beforeStart {
+				w.sh(script)
+			}
+			w.events = start(w.ctx, w.dir, w.options(nil), func(tree string) *files {
+				f := &files{tree: tree, add: (*fsnotify.Watcher).Add, opensEntries: true}
+				f.open()
+				return f
+			})
+			if w.next(); !beforeStart {
+				w.sh(script)
+			}
+			w.sh(`echo '{"mcpServers": {"m": {"command": "true"}}}' > .mcp.json`)
+			if notice := w.await(trust.Review).Notice; strings.Contains(notice, "leads nowhere") != polls {
+				t.Errorf("%s, before the start=%v: the notice is %q", script, beforeStart, notice)
+			}
+		}
+	}
+}
+
+func TestALateDecisionIsAnnouncedAndThenSent(t *testing.T) {
+	w := newWorkspace(t)
+	w.sh("mkdir -p .claude")
+	options := w.options(nil)
+	options.Internal.LateAfter = time.Nanosecond
+	w.events = Start(w.ctx, w.dir, options)
+	w.keepAll()
+	w.next()
+	// A reader that falls behind misses the announcement, so it may take several changes to see one.
+	for round := range 50 {
+		w.write(".claude/settings.json", "{}"+strings.Repeat(" ", round))
+		select {
+		case event := <-w.events:
+			if errors.Is(event.Err, checking.ErrLate) {
+				w.await(trust.Allow)
+				return
+			}
+		case <-time.After(time.Second):
+		}
+	}
+	t.Error("no decision was announced as late")
 }
 
 func TestRescansAfterTheQueueOverflows(t *testing.T) {

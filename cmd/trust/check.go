@@ -30,9 +30,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 			if options.Filtered && !asJSON {
 				return fault.New(fault.Usage, "--filtered adds a field to the JSON report; give --json too")
 			}
-			if asJSON {
-				tuneForOneDecision()
-			} else {
+			if !asJSON {
 				options.Internal = &checking.Options{VerdictOnly: true}
 			}
 			report, err := trust.Check(command.Context(), startFolder(args), options)

@@ -27,7 +27,6 @@ On a terminal it asks what to approve. With none, it prints the review and the d
   trust review --full | less     every line of every item`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			tuneForOneDecision()
 			report, err := trust.Check(command.Context(), startFolder(args), options)
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ The exit code is the agent's, or that of "trust check" if the gate stopped it. S
 			}
 			code, err := run.Agent(command.Context(), args, options)
 			if stopped, ok := errors.AsType[*run.StoppedError](err); ok {
-				return printStop(stopped, args[0], asJSON)
+				return printStop(command.OutOrStdout(), stopped, args[0], asJSON)
 			}
 			return exitWith(code, err)
 		},
@@ -59,9 +60,9 @@ The exit code is the agent's, or that of "trust check" if the gate stopped it. S
 }
 
 // printStop says why the gate stopped the agent.
-func printStop(stopped *run.StoppedError, agent string, asJSON bool) error {
+func printStop(out io.Writer, stopped *run.StoppedError, agent string, asJSON bool) error {
 	if stopped.Report != nil && asJSON {
-		_ = cli.PrintJSON(os.Stdout, stopped.Report)
+		_ = cli.PrintJSON(out, stopped.Report)
 	} else if stopped.Report != nil {
 		ui.NewScreen(os.Stderr).Check(stopped.Report)
 	}

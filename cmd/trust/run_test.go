@@ -108,6 +108,28 @@ func TestRunPausesForReview(t *testing.T) {
 	r.requireStill()
 }
 
+func TestRunResumesWhenTheChangeIsRevertedOrApprovedElsewhere(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write(".mcp.json", "{}")
+	r.Enter("trust run -- claude")
+	r.Await(`agent ready`)
+	approve := exec.Command("sh", "-c", `trust approve --digest $(trust check --json | grep -o 'sha256:[0-9a-f]*' | head -1)`)
+	approve.Dir, approve.Env = r.repo, []string{"HOME=" + filepath.Join(r.repo, "../home"), "PATH=" + binDir + ":" + os.Getenv("PATH")}
+	for _, settle := range []func() error{func() error { r.write(".mcp.json", "{}"); return nil }, approve.Run} {
+		r.write(".mcp.json", someServer)
+		r.Await(runQuestion)
+		r.requireStill()
+		if err := settle(); err != nil {
+			t.Fatal(err)
+		}
+		r.Until("it ticks again", r.ticks)
+		r.Await(`agent ready`)
+	}
+	r.Type("e")
+	r.Await(`resumed claude`)
+	r.RequireUsable("5")
+}
+
 func TestRunAsksAboutAllThatAnApprovalWouldStore(t *testing.T) {
 	r := newRunTerminal(t)
 	r.write(".claude/settings.json", `{"permissions": {"deny": ["WebFetch"]}}`)

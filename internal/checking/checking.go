@@ -4,6 +4,8 @@ package checking
 
 import (
 	"encoding/json"
+	"errors"
+	"time"
 
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -25,7 +27,13 @@ type Options struct {
 	// VerdictOnly lets the answer come from the cache of earlier allows. The report then has no items or
 	// files, so the caller must need only the decision and the notices.
 	VerdictOnly bool
+	// LateAfter, if set, makes a watcher send ErrLate when a change has gone unjudged for so long. The decision
+	// follows as another event, so the caller must wait for it.
+	LateAfter time.Duration
 }
+
+// ErrLate stands for a decision that is not back yet.
+var ErrLate = errors.New("the decision is not back yet")
 
 // Copy returns the options to read or change. A nil o gives the zero value.
 func Copy(o *Options) Options {

@@ -13,12 +13,14 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/statefile"
 )
 
 // The exit codes.
@@ -48,6 +50,23 @@ func Version() string {
 	return "devel"
 }
 
+// output is standard output. It remembers a failed write, so that no command has to check each of its own.
+type output struct {
+	file   *os.File
+	failed atomic.Pointer[error]
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	n, err := o.file.Write(p)
+	if err != nil {
+		o.failed.Store(&err)
+	}
+	return n, err
+}
+
+// Fd lets a command find out whether the output is a terminal.
+func (o *output) Fd() uintptr { return o.file.Fd() }
+
 // Run executes root with the process's arguments and returns the exit code.
 func Run(root *cobra.Command) (code int) {
 	defer func() {
@@ -58,7 +77,17 @@ func Run(root *cobra.Command) (code int) {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	out := &output{file: os.Stdout}
+	root.SetOut(out)
+	statefile.Waiting = func(path string) {
+		fmt.Fprintln(root.ErrOrStderr(), "trust: waiting for another trust command, which holds", safetext.Line(path))
+	}
 	command, err := root.ExecuteC()
+	// Whatever the command found, its reader has not heard it.
+	if failed := out.failed.Load(); failed != nil {
+		fmt.Fprintln(root.ErrOrStderr(), "trust: cannot write to standard output:", statefile.Cause(*failed))
+		return ExitError
+	}
 	if err == nil {
 		return ExitAllow
 	}

@@ -10,10 +10,11 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
-
 	"github.com/trustgate/trustgate/internal/inputs"
 )
+
+// tempPrefix starts the name of each temporary file. It names us, since some folders are an agent's or a project's.
+const tempPrefix = ".tmp-trust-"
 
 // Write replaces path atomically with a file that only its owner can read.
 func Write(path string, data []byte) error { return writeOwn(path, data, (*os.File).Sync) }
@@ -37,7 +38,13 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 
 func replace(path string, data []byte, mode fs.FileMode, sync func(*os.File) error) error {
 	dir := filepath.Dir(path)
-	temp, err := os.CreateTemp(dir, ".tmp-*")
+	// Not every system can open or sync a folder, and the rename is atomic either way.
+	folder, err := os.Open(dir)
+	if err == nil {
+		defer folder.Close()
+		joinWriters(folder)
+	}
+	temp, err := os.CreateTemp(dir, tempPrefix+"*")
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
 	}
@@ -50,24 +57,8 @@ func replace(path string, data []byte, mode fs.FileMode, sync func(*os.File) err
 		_ = os.Remove(temp.Name())
 		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
 	}
-	// Not every system can sync a folder, and the rename is atomic either way.
-	if folder, err := os.Open(dir); err == nil {
-		_ = sync(folder)
-		_ = folder.Close()
-	}
+	_ = sync(folder)
 	return nil
-}
-
-// Lock waits for the exclusive lock on dir, creating the folder. The system drops it if the process dies.
-func Lock(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := lockedfile.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return func() { _ = file.Close() }, nil
 }
 
 // Open opens a regular file for reading. It never blocks on a FIFO or a device.

@@ -11,6 +11,8 @@ import (
 // Question is something that only the user can decide.
 type Question struct {
 	Kind QuestionKind
+	// Paused is set on the first question about a paused agent, and says why it was paused. It is safe to print.
+	Paused string
 	// Text says what is being asked. It is safe to print, and may be empty for a [Review].
 	Text string
 	// Report holds the pending items that the question is about. It is nil when Text says it all.
@@ -37,6 +39,8 @@ const (
 	AcceptChange
 	// Retry says why no decision could be made about a paused agent. It takes [CheckAgain].
 	Retry
+	// Wait says that the agent is paused until a slow decision is back. Only [Quit] stops the agent.
+	Wait
 )
 
 // Answer is the user's reply to a [Question].

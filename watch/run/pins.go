@@ -36,9 +36,9 @@ func (r *session) releasePins() {
 }
 
 // updatePins follows decisions that allow. A failure is only told: a shim verifies again before it starts anything.
-func (s *supervisor) updatePins(ctx context.Context, changes ...change) {
-	for _, c := range changes {
-		if err := c.pins.Update(ctx, c.Report, s.Progress); err != nil {
+func (s *supervisor) updatePins(ctx context.Context) {
+	for _, w := range s.workspaces {
+		if err := w.pins.Update(ctx, s.latest[w].Report, s.Progress); err != nil {
 			s.notify(safetext.Redact(err.Error()))
 		}
 	}

@@ -9,18 +9,25 @@ import (
 	"github.com/trustgate/trustgate/trust"
 )
 
-// reviewChange reviews what a watcher saw. Once the user has accepted it, it becomes the workspace's new start.
-// The answer is CheckAgain if the workspace is worth another look.
+// outcome is how the questions about a change ended.
+type outcome struct {
+	answer Answer
+	err    error
+	// accepted is the decision that the user accepted, which becomes the workspace's new start.
+	accepted *trust.Report
+}
+
+// reviewChange reviews what a watcher saw. The answer is CheckAgain if the workspace is worth another look.
 //
 // An approval stores all that is there, so the review is of a plain decision: it shows the prose and saved
 // answers that the watcher let through. A dropped restriction that needed no receipt is not in it, and gets
 // a question of its own.
-func (s *supervisor) reviewChange(ctx context.Context, c change, ask func(Question) (Answer, error)) (Answer, error) {
+func reviewChange(ctx context.Context, c change, ask func(Question) (Answer, error)) outcome {
 	options := c.options
 	options.Expect = ""
 	plain, err := trust.Check(ctx, c.dir, options)
 	if err != nil || plain.Digest != c.Report.Digest {
-		return CheckAgain, err
+		return outcome{answer: CheckAgain, err: err}
 	}
 	dropped := *c.Report
 	dropped.Items = slices.DeleteFunc(slices.Clone(dropped.Items), func(item trust.Item) bool {
@@ -28,24 +35,20 @@ func (s *supervisor) reviewChange(ctx context.Context, c change, ask func(Questi
 	})
 	if len(dropped.Items) > 0 {
 		if answer, err := ask(Question{Kind: AcceptChange, Text: "Go on with this change?", Report: &dropped}); answer != Proceed || err != nil {
-			return Quit, err
+			return outcome{answer: Quit, err: err}
 		}
 	}
 	if !plain.Allowed() {
 		if answer, err := ask(Question{Kind: Review, Report: plain, Options: options}); answer != CheckAgain || err != nil {
-			return Quit, err
+			return outcome{answer: Quit, err: err}
 		}
 		if plain, err = trust.Check(ctx, c.dir, options); err != nil || plain.Digest != c.Report.Digest {
-			return CheckAgain, err
+			return outcome{answer: CheckAgain, err: err}
 		}
 		// A running agent cannot be made to leave out what was declined.
 		if !plain.Allowed() {
-			return Quit, nil
+			return outcome{answer: Quit}
 		}
 	}
-	c.options, c.report = options, plain
-	if s.sealed() {
-		s.notify("the seal kept the config from the start of this run; the next start loads what you approved")
-	}
-	return CheckAgain, nil
+	return outcome{answer: CheckAgain, accepted: plain}
 }

@@ -34,7 +34,8 @@ type Options struct {
 	// process inside the seal is a copy of this program, which this package takes over before main begins.
 	Seal bool
 
-	// Ask puts a question to the user. It should return soon after ctx ends, or the question's terminal does.
+	// Ask puts a question to the user. It should return soon after ctx ends, which means that the question no longer
+	// stands, as when the change was reverted. It may be called on another goroutine, but never twice at once.
 	Ask func(ctx context.Context, question Question) (Answer, error)
 	// Notify tells the user something. While the agent has the screen, notices wait until it has ended.
 	Notify func(Notice)

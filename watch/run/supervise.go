@@ -5,12 +5,12 @@ package run
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
@@ -27,11 +27,31 @@ type supervisor struct {
 	changes      chan change
 	stopWatching context.CancelFunc
 	breaches     <-chan seal.Breach
+	// latest holds each workspace's newest event, which is ErrLate while there is none.
+	latest map[*workspace]change
+	// paused is nil while the agent runs.
+	paused *pause
+	// signalled is set once this process has been asked to end.
+	signalled bool
 }
 
 type change struct {
 	*workspace
 	watch.Event
+}
+
+func (c change) isLate() bool { return errors.Is(c.Err, checking.ErrLate) }
+
+func (c change) notices() []string { return append(slices.Clip(c.Report.Notices), c.Notice) }
+
+// unsettled returns the first workspace whose newest event does not allow.
+func (s *supervisor) unsettled() (change, bool) {
+	for _, w := range s.workspaces {
+		if c := s.latest[w]; !c.Report.Allowed() {
+			return c, true
+		}
+	}
+	return change{}, false
 }
 
 // start runs the agent to its end.
@@ -45,16 +65,25 @@ func (r *session) start(ctx context.Context, program string) (int, error) {
 	}
 	s := &supervisor{session: r}
 	// Watching begins first, so that no change falls between the decision and the start.
-	first := s.watch(ctx)
+	s.watch(ctx)
 	defer func() { s.stopWatching() }()
-	for _, c := range first {
-		if c.Err != nil {
+	for c, found := s.unsettled(); found; c, found = s.unsettled() {
+		switch {
+		case c.isLate():
+			select {
+			case next := <-s.changes:
+				s.latest[next.workspace] = next
+			case <-ctx.Done():
+				return 0, ctx.Err()
+			}
+		case c.Err != nil:
 			return 0, c.Err
-		}
-		if !c.Report.Allowed() {
+		default:
 			return 0, r.refuse(c.Report, "did not start "+r.name+", since the workspace changed after it was checked")
 		}
-		r.notify(append(c.Report.Notices, c.Notice)...)
+	}
+	for _, w := range s.workspaces {
+		r.notify(s.latest[w].notices()...)
 	}
 	if err := s.spawn(program, argv, env); err != nil {
 		return 0, err
@@ -86,17 +115,23 @@ func (s *supervisor) spawn(program string, argv, env []string) (err error) {
 	return err
 }
 
-// watch starts a watcher for each workspace in place of any earlier one, and returns their first events.
-func (s *supervisor) watch(ctx context.Context) (first []change) {
+// startWatching is replaced by tests, which have no other way to make a decision slow.
+var startWatching = watch.Start
+
+// watch starts a watcher for each workspace in place of any earlier one.
+func (s *supervisor) watch(ctx context.Context) {
 	if s.stopWatching != nil {
 		s.stopWatching()
 	}
 	ctx, s.stopWatching = context.WithCancel(ctx)
 	changes := make(chan change)
-	s.changes = changes
+	s.changes, s.latest = changes, map[*workspace]change{}
 	for _, w := range s.workspaces {
-		events := watch.Start(ctx, w.dir, w.sinceStart())
-		first = append(first, w.changeOf(<-events))
+		s.latest[w] = change{w, watch.Event{Err: checking.ErrLate}}
+		options := w.sinceStart()
+		internal := checking.Copy(options.Internal)
+		options.Internal, internal.LateAfter = &internal, quietWait
+		events := startWatching(ctx, w.dir, options)
 		go func() {
 			for event := range events {
 				select {
@@ -106,7 +141,6 @@ func (s *supervisor) watch(ctx context.Context) (first []change) {
 			}
 		}()
 	}
-	return first
 }
 
 // changeOf refuses a decision about another root, against which the state at the start says nothing.
@@ -134,24 +168,26 @@ func (s *supervisor) supervise(ctx context.Context) (end ending) {
 	for end == nil {
 		select {
 		case received := <-s.job.Signals:
+			s.signalled = s.signalled || process.IsFatal(received)
 			switch s.job.Handle(received) {
 			case process.Exited:
 				return nil
 			case process.Suspended:
 				s.job.Suspend(s.sealed())
 				// The user may have switched branches meanwhile.
-				end = s.settle(ctx, s.watch(ctx))
+				s.pause()
+				s.paused.brief = true
+				s.watch(ctx)
+				end = s.settle(ctx)
 			case process.Running:
 			}
 		case breach := <-s.breaches:
 			end = s.onBreach(breach)
 		case c := <-s.changes:
-			if c.Report.Allowed() {
-				s.updatePins(ctx, c)
-				s.notify(append(c.Report.Notices, c.Notice)...)
-			} else {
-				end = s.settle(ctx, []change{c})
-			}
+			s.latest[c.workspace] = c
+			end = s.settle(ctx)
+		case <-ctx.Done():
+			end = func() (int, error) { return 0, ctx.Err() }
 		}
 	}
 	s.job.End()
@@ -180,74 +216,6 @@ func (s *supervisor) holdMessages() (show func()) {
 			notify(notice)
 		}
 	}
-}
-
-// settle pauses the agent, and resumes it once every workspace is acceptable again.
-func (s *supervisor) settle(ctx context.Context, changes []change) ending {
-	unstoppable := s.job.Pause()
-	var prompt *process.Prompt
-	end := func() ending {
-		for ; ; changes = s.watch(ctx) {
-			if end := s.pendingBreach(); end != nil {
-				return end
-			}
-			at := slices.IndexFunc(changes, func(c change) bool { return !c.Report.Allowed() })
-			if at < 0 {
-				s.updatePins(ctx, changes...)
-				return nil
-			}
-			c := changes[at]
-			if c.Err == nil && c.Report.Decision != trust.Review {
-				return s.endFor(c)
-			}
-			if prompt == nil && s.Ask != nil {
-				prompt = s.job.Prompt()
-			}
-			if end := s.askAbout(ctx, c, prompt, unstoppable); end != nil {
-				return end
-			}
-		}
-	}()
-	if prompt != nil {
-		prompt.Close()
-	}
-	if end != nil {
-		return end
-	}
-	s.job.Resume()
-	if prompt != nil {
-		prompt.Redraw()
-	}
-	return nil
-}
-
-// askAbout returns nil when the workspaces are worth another look. The prompt is nil if there is no terminal.
-func (s *supervisor) askAbout(ctx context.Context, c change, prompt *process.Prompt, unstoppable []int) ending {
-	intro := fmt.Sprintf("Paused %s, since its workspace has changed.\n", s.name)
-	if len(unstoppable) > 0 {
-		intro += fmt.Sprintf("These of its processes did not stop: %v\n", unstoppable)
-	}
-	ask := func(question Question) (Answer, error) {
-		if prompt != nil {
-			question.Terminal = prompt
-		}
-		question.Text, intro = strings.TrimSpace(intro+question.Text), ""
-		return s.ask(ctx, question)
-	}
-	var answer Answer
-	if c.Err == nil {
-		answer, c.Err = s.reviewChange(ctx, c, ask)
-	}
-	if c.Err != nil {
-		answer, _ = ask(Question{Kind: Retry, Text: safetext.Redact(c.Err.Error())})
-	}
-	switch {
-	case prompt != nil && prompt.Interrupted != nil:
-		return func() (int, error) { return 128 + int(prompt.Interrupted.(syscall.Signal)), nil }
-	case answer == CheckAgain:
-		return nil
-	}
-	return s.endFor(c)
 }
 
 func (s *supervisor) endFor(c change) ending {
@@ -290,8 +258,24 @@ func (s *supervisor) onBreach(breach seal.Breach) ending {
 // lookBack tells of a change that the agent made too late for the watcher.
 func (s *supervisor) lookBack(ctx context.Context) {
 	s.stopWatching()
+	// Whoever asked this process to end should not have to wait for a slow decision.
+	var giveUp <-chan time.Time
+	if s.signalled {
+		giveUp = time.After(quietWait)
+	}
 	for _, w := range s.workspaces {
-		report, err := trust.Check(ctx, w.dir, w.sinceStart())
+		done := make(chan watch.Event, 1)
+		go func() {
+			report, err := trust.Check(ctx, w.dir, w.sinceStart())
+			done <- watch.Event{Report: report, Err: err}
+		}()
+		var last watch.Event
+		select {
+		case last = <-done:
+		case <-giveUp:
+			return
+		}
+		report, err := last.Report, last.Err
 		switch {
 		case err != nil:
 			s.notify(safetext.Redact(err.Error()))

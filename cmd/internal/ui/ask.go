@@ -30,6 +30,9 @@ func Ask(ctx context.Context, question run.Question) (run.Answer, error) {
 	}
 	screen.Out = question.Terminal
 	p := Prompt{Screen: screen, In: question.Terminal}
+	if question.Paused != "" {
+		p.println("trust: ", question.Paused, ".")
+	}
 	if question.Kind == run.Review {
 		return p.askReview(ctx, question)
 	}
@@ -37,23 +40,26 @@ func Ask(ctx context.Context, question run.Question) (run.Answer, error) {
 		p.Items(question.Report)
 		p.println()
 	}
-	word, menu, yes := "once", "[o]nce", run.Proceed
+	word, menu, yes := "once", "[o]nce  ", run.Proceed
 	switch question.Kind {
 	case run.AcceptChange:
-		word, menu = "approve", "[a]pprove"
+		word, menu = "approve", "[a]pprove  "
 	case run.Retry:
-		word, menu, yes = "try", "[t]ry again", run.CheckAgain
+		word, menu, yes = "try", "[t]ry again  ", run.CheckAgain
+	case run.Wait:
+		word, menu = "", ""
 	}
-	if typed, _ := p.read(question.Text + "\n" + menu + "  [q]uit\n> "); typed == word || typed == word[:1] {
-		return yes, nil
+	for text := question.Text + "\n" + menu + "[q]uit\n> "; ; text = "> " {
+		switch typed, err := p.read(text); {
+		case err != nil || typed == "q" || typed == "quit" || typed == "n":
+			return run.Quit, nil
+		case word != "" && (typed == word || typed == word[:1]):
+			return yes, nil
+		}
 	}
-	return run.Quit, nil
 }
 
 func (p Prompt) askReview(ctx context.Context, question run.Question) (run.Answer, error) {
-	if question.Text != "" {
-		p.println(question.Text)
-	}
 	if question.CanRestrict {
 		p.Extra = []Choice{{Key: "r", Label: "[r]estricted"}}
 	}

@@ -31,7 +31,7 @@ type Screen struct {
 func NewScreen(w io.Writer) Screen {
 	const narrowest, widest, piped = 40, 120, 100
 	screen := Screen{Out: w, Width: piped}
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if file, ok := w.(interface{ Fd() uintptr }); ok && term.IsTerminal(int(file.Fd())) {
 		screen.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 		screen.Width = 80
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {

@@ -274,7 +274,7 @@ func (s Scope) Lock() (unlock func(), err error) {
 			}
 		}
 	}
-	return statefile.Lock(s.indexes)
+	return statefile.LockLong(s.indexes)
 }
 
 func (s Scope) write(path string, data []byte) error {

@@ -215,6 +215,11 @@ func (j *Job) Resume() {
 	}
 	j.frozen = nil
 	_ = unix.Kill(-j.pid, unix.SIGCONT)
+	// The program may have been killed while nobody was passing signals to Handle.
+	select {
+	case j.Signals <- unix.SIGCHLD:
+	default:
+	}
 }
 
 // Suspend stops this process too, so that the shell sees a stopped job, and returns once it is continued.

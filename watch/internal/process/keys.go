@@ -3,6 +3,7 @@
 package process
 
 import (
+	"context"
 	"io"
 	"os"
 	"time"
@@ -14,12 +15,24 @@ import (
 // middle of a sentence for the program, and the terminal may still be answering its queries.
 const quietTime = 500 * time.Millisecond
 
-// Read returns the next line that the user types. Ctrl-C, Ctrl-D and a signal to end give io.EOF.
-func (p *Prompt) Read(out []byte) (int, error) {
+// Lines returns the prompt as a terminal whose reads give the lines that the user types. Ctrl-C and Ctrl-D give
+// io.EOF. Once ctx has ended, reads give its error, and a half-typed line is forgotten.
+func (p *Prompt) Lines(ctx context.Context) io.ReadWriter { return lines{p, ctx} }
+
+type lines struct {
+	*Prompt
+	ctx context.Context
+}
+
+func (p lines) Read(out []byte) (int, error) {
 	var input [256]byte
 	for lastKey := time.Now(); len(p.keys.done) == 0; {
-		if p.keys.ended || p.interrupted() {
+		if p.keys.ended {
 			return 0, io.EOF
+		}
+		if err := p.ctx.Err(); err != nil {
+			p.keys.line, p.keys.listening = nil, false
+			return 0, err
 		}
 		p.keys.listening = p.keys.listening || time.Since(lastKey) >= quietTime
 		// Not poll, which macOS does not offer for terminals.
@@ -51,21 +64,8 @@ func (p *Prompt) Read(out []byte) (int, error) {
 	return n, nil
 }
 
-func (p *Prompt) interrupted() bool {
-	for p.Interrupted == nil {
-		select {
-		case s := <-p.job.Signals:
-			if isFatal(s) {
-				p.Interrupted = s
-			}
-		default:
-			return false
-		}
-	}
-	return true
-}
-
-func isFatal(s os.Signal) bool {
+// IsFatal reports whether a signal asks this process to end.
+func IsFatal(s os.Signal) bool {
 	return s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGTERM || s == unix.SIGHUP
 }
 

@@ -123,15 +123,13 @@ func (t *Terminal) recover() {
 	_ = unix.IoctlSetTermios(t.fd, setTermiosAndFlush, &t.initial)
 }
 
-// Prompt is the terminal while a question is on it. Reads return whole lines.
+// Prompt is the terminal while a question is on it.
 type Prompt struct {
 	*Terminal
 	job        *Job
 	before     unix.Termios
 	fullScreen bool
 	keys       keyReader
-	// Interrupted is the signal that ended the input, if one did.
-	Interrupted os.Signal
 }
 
 // Prompt takes the terminal from a paused job. It returns nil if there is nobody to ask.
