@@ -8,6 +8,8 @@
 //
 // It follows file events, and decides anew only when one could matter. Where events cannot be had it
 // polls, and says so. Watching detects a change; an agent can still load that change first.
+//
+// A hook, which is a new process for each question, calls [Judge] instead.
 package watch
 
 import (

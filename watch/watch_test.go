@@ -405,15 +405,14 @@ func TestPollsWhereABrokenLinkWouldHideEvents(t *testing.T) {
 
 func TestALateDecisionIsAnnouncedAndThenSent(t *testing.T) {
 	w := newWorkspace(t)
-	w.sh("mkdir -p .claude")
 	options := w.options(nil)
 	options.Internal.LateAfter = time.Nanosecond
 	w.events = Start(w.ctx, w.dir, options)
 	w.keepAll()
 	w.next()
 	// A reader that falls behind misses the announcement, so it may take several changes to see one.
-	for round := range 50 {
-		w.write(".claude/settings.json", "{}"+strings.Repeat(" ", round))
+	for range 50 {
+		w.sh("echo >> .claude/settings.json")
 		select {
 		case event := <-w.events:
 			if errors.Is(event.Err, checking.ErrLate) {

@@ -14,6 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/agents"
+	"github.com/trustgate/trustgate/watch"
 )
 
 const (
@@ -76,25 +77,11 @@ func (p *present) UnmarshalJSON([]byte) error {
 	return nil
 }
 
-// call is one question from an agent.
+// call is one question from an agent. Its Hook is the agent that reads the answer.
 type call struct {
-	// host is the agent that reads the answer, and agents are those whose config is judged.
-	host   string
-	agents []string
+	watch.Call
 	moment moment
-	// session is empty if the agent names none. reloads says that it has just read its config anew.
-	session string
-	reloads bool
-	folders []string
-	// drifts says that the folder follows the agent's shell, and may lie below the one it started in.
-	drifts bool
-	// startHint is where the environment says that the agent started. It is never the only folder judged.
-	startHint string
-	lease     string
 }
-
-// caller is the agent that is running, also when it calls the hook that was installed for Claude Code.
-func (c call) caller() string { return c.agents[len(c.agents)-1] }
 
 // readPayload takes the first JSON value, without waiting for the input to end.
 func readPayload(input io.Reader) (payload, error) {
@@ -140,7 +127,7 @@ func readCodewhale(input io.Reader, getenv func(string) string) (payload, error)
 }
 
 func readCall(agent string, input io.Reader, getenv func(string) string) (call, error) {
-	c := call{host: agent, agents: []string{agent}}
+	c := call{Call: watch.Call{Hook: agent, Agents: []string{agent}}}
 	var p payload
 	var err error
 	if agent == "codewhale" {
@@ -155,9 +142,9 @@ func readCall(agent string, input io.Reader, getenv func(string) string) (call, 
 	// Cursor and VS Code run the hooks in Claude Code's files too. They load config of their own besides.
 	if agent == "claude" {
 		if bool(p.CursorVersion) || p.WorkspaceRoots != nil {
-			c.host, c.agents = "cursor", []string{"claude", "cursor"}
+			c.Hook, c.Agents = "cursor", []string{"claude", "cursor"}
 		} else if bool(p.Timestamp) || p.EventCamel != "" {
-			c.agents = []string{"claude", "copilot"}
+			c.Agents = []string{"claude", "copilot"}
 		}
 	}
 	event := cmp.Or(p.Event, p.EventCamel, p.EventShort)
@@ -167,21 +154,21 @@ func readCall(agent string, input io.Reader, getenv func(string) string) (call, 
 	} else if event == "" && p.Prompt {
 		c.moment = beforePrompt
 	}
-	c.session = cmp.Or(p.Conversation, p.Session, p.SessionCamel)
-	c.reloads = c.moment == sessionStart && p.Source != "compact"
+	c.Session = cmp.Or(p.Conversation, p.Session, p.SessionCamel)
+	c.Reloads = c.moment == sessionStart && p.Source != "compact"
 
 	folder := cmp.Or(p.Workspace, p.Cwd)
 	switch {
 	case p.WorkspaceRoots != nil && (len(*p.WorkspaceRoots) > 0 || folder == ""):
-		c.folders = slices.Clone(*p.WorkspaceRoots)
-	case c.host == "cursor":
+		c.Folders = slices.Clone(*p.WorkspaceRoots)
+	case c.Hook == "cursor":
 		// Cursor runs the user's hooks in its own folder, so ours says nothing.
-		c.folders = slices.DeleteFunc([]string{folder, getenv("CURSOR_PROJECT_DIR")}, func(s string) bool { return s == "" })
-		if len(c.folders) == 0 {
+		c.Folders = slices.DeleteFunc([]string{folder, getenv("CURSOR_PROJECT_DIR")}, func(s string) bool { return s == "" })
+		if len(c.Folders) == 0 {
 			return c, errors.New("the agent's input names no workspace")
 		}
 	case folder != "":
-		c.folders = []string{folder}
+		c.Folders = []string{folder}
 	case event == "":
 		return c, errors.New("the agent's input names no event and no folder")
 	default:
@@ -189,23 +176,23 @@ func readCall(agent string, input io.Reader, getenv func(string) string) (call, 
 		if err != nil {
 			return c, err
 		}
-		c.folders = []string{here}
+		c.Folders = []string{here}
 	}
 	if named := getenv("DEEPSEEK_WORKSPACE"); agent == "codewhale" && named != "" {
-		c.folders = append(c.folders, named)
+		c.Folders = append(c.Folders, named)
 	}
-	for i, folder := range c.folders {
+	for i, folder := range c.Folders {
 		if !filepath.IsAbs(folder) {
 			return c, fmt.Errorf("the agent's folder %q is not an absolute path", folder)
 		}
-		c.folders[i] = userdir.Canonical(filepath.Clean(folder))
+		c.Folders[i] = userdir.Canonical(filepath.Clean(folder))
 	}
-	c.folders = slices.Compact(c.folders)
+	c.Folders = slices.Compact(c.Folders)
 
-	variable := agents.Named(agents.Builtin(), c.host).Internal.Hook.StartVariable
-	c.drifts = variable != ""
-	if hint := getenv(variable); c.drifts && filepath.IsAbs(hint) {
-		c.startHint = userdir.Canonical(filepath.Clean(hint))
+	variable := agents.Named(agents.Builtin(), c.Hook).Internal.Hook.StartVariable
+	c.FollowsShell = variable != ""
+	if hint := getenv(variable); c.FollowsShell && filepath.IsAbs(hint) {
+		c.StartFolder = userdir.Canonical(filepath.Clean(hint))
 	}
 	return c, nil
 }

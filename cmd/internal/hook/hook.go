@@ -19,6 +19,7 @@ import (
 	"github.com/trustgate/trustgate/internal/lease"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/watch"
 )
 
 // maxReason bounds what a repository's file names can put in front of the model.
@@ -55,13 +56,13 @@ func answerCall(ctx context.Context, decide gate, args []string, stdin io.Reader
 	}
 
 	var current atomic.Pointer[call]
-	current.Store(&call{host: agent})
+	current.Store(&call{Call: watch.Call{Hook: agent}})
 	var notice string // It is read only once answerCall has returned nil.
 	answerCall := func() (err error) {
 		var c call
 		if protocolOf(agent).agent != "" {
 			c, err = readCall(agent, stdin, os.Getenv)
-			c.lease = os.Getenv(lease.Variable)
+			c.RunToken = os.Getenv(lease.Variable)
 			current.Store(&c)
 		}
 		var dirs userdir.Dirs
@@ -84,7 +85,7 @@ func answerCall(ctx context.Context, decide gate, args []string, stdin io.Reader
 	err := within(f.timeout, answerCall)
 
 	c := current.Load()
-	speaks := protocolOf(c.host)
+	speaks := protocolOf(c.Hook)
 	var reply *answer
 	code := 0
 	if err != nil {

@@ -131,7 +131,7 @@ func TestWhatIsJudged(t *testing.T) {
 		{"codewhale", ``, "codewhale " + here + " /named"},
 	} {
 		call, err := readCall(c.agent, strings.NewReader(c.payload), func(name string) string { return env[name] })
-		if got := strings.Join(slices.Concat(call.agents, call.folders), " "); err != nil || got != c.want {
+		if got := strings.Join(slices.Concat(call.Agents, call.Folders), " "); err != nil || got != c.want {
 			t.Errorf("%s %s: got %q, %v; want %q", c.agent, c.payload, got, err, c.want)
 		}
 	}
@@ -162,8 +162,8 @@ func FuzzReadCall(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, input string) {
 		c, err := readCall("claude", strings.NewReader(input), func(string) string { return "" })
-		if err == nil && (slices.ContainsFunc(c.folders, func(dir string) bool { return !filepath.IsAbs(dir) }) || len(c.folders) == 0 && c.host != "cursor") {
-			t.Errorf("%q gives the folders %q", input, c.folders)
+		if err == nil && (slices.ContainsFunc(c.Folders, func(dir string) bool { return !filepath.IsAbs(dir) }) || len(c.Folders) == 0 && c.Hook != "cursor") {
+			t.Errorf("%q gives the folders %q", input, c.Folders)
 		}
 	})
 }

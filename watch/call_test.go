@@ -1,9 +1,8 @@
 //go:build unix
 
-package hook
+package watch
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/lease"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -22,12 +22,12 @@ type running struct {
 	t    *testing.T
 	dirs userdir.Dirs
 	dir  string
-	call call
+	call Call
 }
 
 func newRunning(t *testing.T) *running {
 	dir := userdir.Canonical(t.TempDir())
-	return &running{t, userdir.Below(t.TempDir()), dir, call{host: "claude", agents: []string{"claude"}, session: "s", folders: []string{dir}, drifts: true}}
+	return &running{t, userdir.Below(t.TempDir()), dir, Call{Agents: []string{"claude"}, Session: "s", Folders: []string{dir}, FollowsShell: true}}
 }
 
 func (r *running) write(path, text string) {
@@ -38,9 +38,9 @@ func (r *running) write(path, text string) {
 
 func (r *running) expect(passes bool) {
 	r.t.Helper()
-	_, err := decide(r.t.Context(), r.dirs, r.call)
-	if _, refused := errors.AsType[refusal](err); refused == passes || err != nil && !refused {
-		r.t.Errorf("got %v, want passes=%v", err, passes)
+	r.call.Internal = &checking.Options{Dirs: r.dirs}
+	if verdict, err := Judge(r.t.Context(), r.call); err != nil || verdict.Allowed != passes || passes != (verdict.Refusal == nil) {
+		r.t.Errorf("got %+v and %v, want passes=%v", verdict, err, passes)
 	}
 }
 
@@ -54,7 +54,7 @@ func TestALeasePassesOnlyWhileItsRunLives(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.expect(false)
-	r.call.lease = strings.TrimPrefix(held.Env(), lease.Variable+"=")
+	r.call.RunToken = strings.TrimPrefix(held.Env(), lease.Variable+"=")
 	r.expect(true)
 	held.Release()
 	r.expect(false)
@@ -73,14 +73,14 @@ func TestALeasePassesOnlyWhatItsRunWatches(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer held.Release()
-	r.call.lease, r.call.startHint = strings.TrimPrefix(held.Env(), lease.Variable+"="), r.dir
+	r.call.RunToken, r.call.StartFolder = strings.TrimPrefix(held.Env(), lease.Variable+"="), r.dir
 	// The agent's shell may go anywhere in the run's folders. In a worktree it loads other config.
 	for _, dir := range []string{r.dir + "/src", nested, added + "/src", worktree} {
-		r.call.folders = []string{dir}
+		r.call.Folders = []string{dir}
 		r.expect(dir != worktree)
 	}
 	// A second agent, which the first has started in a subfolder, inherits the variable.
-	r.call.session, r.call.startHint, r.call.folders = "child", nested, []string{nested}
+	r.call.Session, r.call.StartFolder, r.call.Folders = "child", nested, []string{nested}
 	r.expect(false)
 }
 
@@ -92,14 +92,14 @@ func TestALeaseIsForTheAgentThatCallsAnothersHook(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.call.host, r.call.agents, r.call.drifts = "cursor", []string{"claude", "cursor"}, false
-		r.call.lease = strings.TrimPrefix(held.Env(), lease.Variable+"=")
+		r.call.Hook, r.call.Agents, r.call.FollowsShell = "cursor", []string{"claude", "cursor"}, false
+		r.call.RunToken = strings.TrimPrefix(held.Env(), lease.Variable+"=")
 		r.expect(agent == "cursor")
 		held.Release()
 	}
 }
 
-func TestADamagedOrOldSessionWaivesNothing(t *testing.T) {
+func TestACallWithADamagedOrOldSessionCountsAsAStart(t *testing.T) {
 	for _, damage := range [][2]string{
 		{`^.`, ""}, {`"version":1`, `"version":2`}, {`"began":"\d+`, `"began":"2001`}, {`"state":`, `"other":`},
 		{`"agents":(null|{})`, `"agents":{"claude":{"records":[7]}}`}, {`"root":"`, `"root":"/else`}, {`"root":`, `"expected":true,"root":`},
@@ -120,7 +120,7 @@ func TestAWorktreeThatTheAgentEntersIsJudged(t *testing.T) {
 	r.write(worktree+"/.git/HEAD", "ref: refs/heads/main\n")
 	r.write(worktree+"/src/main.go", "")
 	r.expect(true)
-	r.call.folders = []string{worktree + "/src"}
+	r.call.Folders = []string{worktree + "/src"}
 	r.expect(true)
 	r.write(worktree+"/.claude/settings.json", `{"disableAllHooks":true}`)
 	r.expect(false)

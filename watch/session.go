@@ -1,4 +1,4 @@
-package hook
+package watch
 
 import (
 	"bytes"
@@ -27,27 +27,27 @@ type session struct {
 	Version int       `json:"version"`
 	Began   time.Time `json:"began"`
 	// Starts are in the order in which their folders first passed.
-	Starts []start `json:"starts"`
+	Starts []sessionStart `json:"starts"`
 
 	path   string // Empty if the agent names no session.
 	stored []byte
 }
 
-type start struct {
+type sessionStart struct {
 	Folder string          `json:"folder"`
 	Memo   json.RawMessage `json:"memo"`
 	// Told holds the notices that the user has been shown.
 	Told string `json:"told,omitempty"`
 }
 
-func openSession(dirs userdir.Dirs, c call, now time.Time) *session {
+func openSession(dirs userdir.Dirs, c Call, now time.Time) *session {
 	fresh := &session{Version: sessionVersion, Began: now}
-	if c.session == "" {
+	if c.Session == "" {
 		return fresh
 	}
-	name := sha256.Sum256([]byte(strings.Join(c.agents, ",") + " " + c.session))
+	name := sha256.Sum256([]byte(strings.Join(c.Agents, ",") + " " + c.Session))
 	fresh.path = filepath.Join(dirs.State(), "sessions", fmt.Sprintf("%x.json", name[:16]))
-	if c.reloads {
+	if c.Reloads {
 		_ = os.Remove(fresh.path)
 		return fresh
 	}
@@ -62,13 +62,13 @@ func openSession(dirs userdir.Dirs, c call, now time.Time) *session {
 	return s
 }
 
-func (s *session) startIn(folder string) *start {
+func (s *session) startIn(folder string) *sessionStart {
 	for i := range s.Starts {
 		if s.Starts[i].Folder == folder {
 			return &s.Starts[i]
 		}
 	}
-	s.Starts = append(s.Starts, start{Folder: folder})
+	s.Starts = append(s.Starts, sessionStart{Folder: folder})
 	return &s.Starts[len(s.Starts)-1]
 }
 
