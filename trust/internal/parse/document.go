@@ -46,6 +46,10 @@ const (
 	Alias
 	// LooseYAML is front matter that is not YAML and was read key by key.
 	LooseYAML
+	// NewerTOML is what TOML 0.5 lacks, and so what @iarna/toml refuses.
+	NewerTOML
+	// prototypeKey is refused in a file, but a receipt may hold it.
+	prototypeKey
 )
 
 // Found is the first place where a document has a quirk.

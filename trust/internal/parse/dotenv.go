@@ -1,8 +1,10 @@
 package parse
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 const maxDotenvNames = 10_000
@@ -16,7 +18,11 @@ func Dotenv(data []byte) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u2028", "\n", "\u2029", "\n").Replace(string(text))
+	// To Node's dotenv such a character begins a line, but does not end a value.
+	if at := bytes.IndexAny(text, "\u2028\u2029"); at >= 0 {
+		return nil, &Error{Line: indexLines(text).at(at), Cause: "holds a Unicode line separator, which loaders disagree on"}
+	}
+	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 	builder := newObjectBuilder(1)
 	offset, number, quotedUntil, size := 0, 0, 0, 0
 	for line := range strings.Lines(source) {
@@ -26,12 +32,19 @@ func Dotenv(data []byte) (*Document, error) {
 		if name == "" {
 			continue
 		}
-		value, length := dotenvValue(source[start+valueAt:])
+		rest := source[start+valueAt:]
+		// Node's dotenv takes a line break for the space after a colon.
+		if source[start+valueAt-1] == ':' {
+			rest = strings.TrimPrefix(rest, "\n")
+		}
+		value, length, isQuoted := dotenvValue(rest)
 		// The padded last line of a key or certificate is no assignment.
 		if start < quotedUntil && strings.Trim(value, "=\"'") == "" {
 			continue
 		}
-		quotedUntil = max(quotedUntil, start+valueAt+length)
+		if isQuoted {
+			quotedUntil = max(quotedUntil, start+valueAt+length)
+		}
 		if i, repeated := builder.position[name]; repeated {
 			value = builder.object.Fields[i].Value.Text + "\n" + value
 			document.note(DuplicateKey, number, "repeats "+name)
@@ -70,22 +83,32 @@ func assignment(rest string, lineLength int) (name string, valueAt int) {
 }
 
 // dotenvValue returns the value at the start of rest, and how many bytes it spans.
-func dotenvValue(rest string) (value string, length int) {
-	if trimmed := strings.TrimLeft(rest, " \t\n"); trimmed != "" && strings.IndexByte("\"'`", trimmed[0]) >= 0 {
-		for i := 1; i < len(trimmed); i++ {
-			if trimmed[i] != trimmed[0] || trimmed[i-1] == '\\' {
-				continue
-			}
-			trailer, _, _ := strings.Cut(trimmed[i+1:], "\n")
-			length = len(rest) - len(trimmed) + i + 1
-			return trimmed[1:i] + withoutComment(trailer), length
+// Where loaders could disagree on its quotes, the value is all of its text as written.
+func dotenvValue(rest string) (value string, length int, isQuoted bool) {
+	line, _, _ := strings.Cut(rest, "\n")
+	trimmed := strings.TrimLeftFunc(rest, isDotenvSpace)
+	if trimmed == "" || strings.IndexByte("\"'`", trimmed[0]) < 0 {
+		return withoutComment(line), len(line), false
+	}
+	skipped, end := len(rest)-len(trimmed), 0
+	for i := 1; i < len(trimmed); i++ {
+		if trimmed[i] != trimmed[0] {
+			continue
+		}
+		if end = i; trimmed[i-1] != '\\' {
+			break
 		}
 	}
-	line, _, _ := strings.Cut(rest, "\n")
-	return withoutComment(line), len(line)
+	trailer, _, _ := strings.Cut(trimmed[end+1:], "\n")
+	if end > 0 && trimmed[end-1] != '\\' && withoutComment(trailer) == "" {
+		return trimmed[1:end], skipped + end + 1, true
+	}
+	return strings.TrimSpace(rest[:skipped+end+1+len(trailer)]), skipped + end + 1, false
 }
+
+func isDotenvSpace(r rune) bool { return r == '\ufeff' || unicode.IsSpace(r) && r != '\u0085' }
 
 func withoutComment(line string) string {
 	value, _, _ := strings.Cut(line, " #")
-	return strings.TrimSpace(value)
+	return strings.TrimFunc(value, isDotenvSpace)
 }

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -45,8 +46,8 @@ func (m Markdown) Header() (*Document, error) {
 	if len(m.FrontMatter) > maxYAMLBytes {
 		return nil, &Error{Line: 1, Cause: "front matter is larger than the limit of 1 MiB", Limit: true}
 	}
-	chunks := splitAtKeys(m.FrontMatter)
-	err := (&yamlReader{document: document, lineOffset: 1}).read([]byte(m.FrontMatter))
+	chunks := splitAtKeys(withLastLineEnd(m.FrontMatter))
+	err := (&yamlReader{document: document, lineOffset: 1, inHeader: true}).read([]byte(withLastLineEnd(m.FrontMatter)))
 	if err != nil && (AsError(err).Limit || !strings.HasPrefix(AsError(err).Cause, "invalid YAML")) {
 		return nil, err
 	}
@@ -56,7 +57,40 @@ func (m Markdown) Header() (*Document, error) {
 		}
 		return document, nil
 	}
+	// Read key by key, an alias would not follow its anchor.
+	if line := lineOfAlias(m.FrontMatter); line > 0 {
+		return nil, cmp.Or[error](err, &Error{Line: line, Cause: "has a YAML alias, and a key inside a quoted value"})
+	}
 	return readLoosely(chunks)
+}
+
+// withLastLineEnd restores the line end of a last block scalar that is one word, since to an agent "deny\n" is not
+// "deny". Longer text means the same without it, and receipts hold it that way.
+func withLastLineEnd(frontMatter string) string {
+	before, last := "", frontMatter
+	if at := strings.LastIndexByte(frontMatter, '\n'); at >= 0 {
+		before, last = strings.TrimRight(frontMatter[:at], " \t\n"), frontMatter[at+1:]
+	}
+	if len(strings.Fields(last)) == 1 && strings.ContainsAny(before[strings.LastIndexByte(before, '\n')+1:], "|>") {
+		return frontMatter + "\n"
+	}
+	return frontMatter
+}
+
+// lineOfAlias returns the line of the first *name that has an &name, or 0.
+func lineOfAlias(frontMatter string) int {
+	anchors, number := map[string]bool{}, 1
+	for line := range strings.Lines(frontMatter) {
+		number++
+		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t\n,:[]{}", r) }) {
+			if word[0] == '*' && anchors[word[1:]] {
+				return number
+			} else if word[0] == '&' && len(word) > 1 {
+				anchors[word[1:]] = true
+			}
+		}
+	}
+	return 0
 }
 
 // chunk is a line that begins with "key:", and the lines up to the next such line.
@@ -107,7 +141,7 @@ func readLoosely(chunks []chunk) (*Document, error) {
 	builder := newObjectBuilder(1)
 	document := &Document{Root: builder.object}
 	document.note(LooseYAML, 2, "has front matter that is not valid YAML")
-	reader := &yamlReader{}
+	reader := &yamlReader{inHeader: true}
 	for _, c := range chunks {
 		part := &Document{}
 		reader.document, reader.lineOffset = part, c.line-1
@@ -115,11 +149,12 @@ func readLoosely(chunks []chunk) (*Document, error) {
 		fields := part.Root.Members()
 		if err != nil {
 			// A stray line may spell a key in a way that only the agent's repair reveals.
-			if AsError(err).Limit || c.key == "" || hasStrayKey(c.text) {
+			if !strings.HasPrefix(AsError(err).Cause, "invalid YAML") || c.key == "" || hasStrayKey(c.text) {
 				return nil, err
 			}
 			_, value, _ := strings.Cut(c.text, ":")
-			fields = []Field{{c.key, &Value{Type: String, Text: strings.TrimSpace(value), Line: c.line}, c.line}}
+			value = strings.TrimSpace(value)
+			fields = []Field{{c.key, &Value{Type: String, Text: value, Literal: value, Line: c.line}, c.line}}
 		}
 		for _, field := range fields {
 			if builder.set(field) {
@@ -134,9 +169,34 @@ func readLoosely(chunks []chunk) (*Document, error) {
 func hasStrayKey(text string) bool {
 	_, rest, _ := strings.Cut(text, "\n")
 	for line := range strings.Lines(rest) {
+		// Some libraries end the value at a line that is indented by a tab, or take a key's colon from the next line.
+		content := strings.TrimLeft(line, " \t")
+		if line[0] == '\t' && strings.Contains(line, ":") || strings.HasPrefix(content, ":") {
+			return true
+		}
 		if strings.IndexByte(`"'?<*&![{`, line[0]) >= 0 && (line[0] == '?' || strings.Contains(line, ":")) {
 			return true
 		}
 	}
-	return strings.Contains(text, "\r")
+	return hasKeyAfterValue(text)
+}
+
+// hasKeyAfterValue finds the likes of "a: [b] c: d", which js-yaml 3 reads as two keys.
+func hasKeyAfterValue(text string) bool {
+	_, value, _ := strings.Cut(text, ":")
+	if value = strings.TrimSpace(value); value == "" || !strings.ContainsAny(value[:1], `[{"'&*!#`) {
+		return false
+	}
+	for {
+		at := strings.IndexAny(value, `]}"'`)
+		if at < 0 {
+			return false
+		}
+		value = value[at+1:]
+		name := strings.TrimLeft(value, " \t")
+		rest := strings.TrimLeft(name, bareKeyCharacters)
+		if rest != name && strings.HasPrefix(strings.TrimLeft(rest, " \t\"'"), ":") {
+			return true
+		}
+	}
 }

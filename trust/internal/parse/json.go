@@ -13,7 +13,16 @@ import (
 )
 
 // JSON reads JSON with comments and trailing commas.
-func JSON(data []byte) (*Document, error) { return decodeJSON(data, MaxDepth) }
+func JSON(data []byte) (*Document, error) {
+	document, err := decodeJSON(data, MaxDepth)
+	if err != nil {
+		return nil, err
+	}
+	if found, ok := document.First(prototypeKey); ok {
+		return nil, &Error{Line: found.Line, Cause: found.What}
+	}
+	return document, nil
+}
 
 func decodeJSON(data []byte, maxDepth int) (*Document, error) {
 	document, text, err := open(data, MaxBytes*maxDepth/MaxDepth)
@@ -147,6 +156,9 @@ func (r jsonReader) convert(node *hujson.Value) *Value {
 		builder := newObjectBuilder(line)
 		for i := range content.Members {
 			name := r.convert(&content.Members[i].Name)
+			if name.Text == "__proto__" {
+				r.document.note(prototypeKey, name.Line, "has the key __proto__, whose members some parsers give to the object around it")
+			}
 			if builder.set(Field{name.Text, r.convert(&content.Members[i].Value), name.Line}) {
 				r.document.note(DuplicateKey, name.Line, fmt.Sprintf("repeats the key %q", name.Text))
 			}

@@ -35,9 +35,14 @@ func TestDocumentsReadAsPeopleSaveThem(t *testing.T) {
 		{JSON, utf16File(`{"a": 1}`), `{"a":1}`, UTF16},
 		{JSON, "", `{}`, Empty},
 		{JSON, "// nothing\n", `{}`, Comment | Blank},
-		{TOML, "\ufeffz = 1\r\n[a]\r\nb = {c = 1,\r\n}\r\n[[d]]\r\ne = \"\\x6f\"\r\n", `{"z":1,"a":{"b":{"c":1}},"d":[{"e":"o"}]}`, BOM},
+		{TOML, "\ufeffz = 1\r\n[a]\r\nb = {c = 1,\r\n}\r\n[[d]]\r\ne = \"\\x6f\"\r\n", `{"z":1,"a":{"b":{"c":1}},"d":[{"e":"o"}]}`, BOM | NewerTOML},
 		{TOML, "", `{}`, Empty},
-		{YAML, "a: &x {b: 1}\r\nc:\r\n  <<: *x\r\n  d: yes\r\n", `{"a":{"b":1},"c":{"b":1,"d":"yes"}}`, Alias},
+		{YAML, "a: &x {b: 1}\r\nc:\r\n  <<: *x\r\n  d: yes\r\n", `{"a":{"b":1},"c":{"<<":{"b":1},"d":"yes"}}`, Alias},
+		{YAML, "a: [070000000, 0o17, 1_000, 0b1, 1e3, Wow !]\n", `{"a":[70000000,15,"1_000","0b1",1000,"Wow !"]}`, 0},
+		{header, "---\na: [070, 1_0, 1:30, 70]\nb: |\n  deny\n---\n", `{"a":["070","1_0","1:30",70],"b":"deny\n"}`, 0},
+		{TOML, "a = \"\\\\e\"\nb = {c = [1,\n2]}\n", `{"a":"\\e","b":{"c":[1,2]}}`, 0},
+		{TOML, "a = [1, 'b']\n", `{"a":[1,"b"]}`, NewerTOML},
+		{Dotenv, "A='a' b\nB=\"c #d\\\\\"\n", `{"A":"'a' b","B":"\"c #d\\\\\""}`, 0},
 		{YAML, "a: 1\na: 0x10\n", `{"a":16}`, DuplicateKey},
 		{YAML, "# nothing\n", `{}`, Blank},
 		{Dotenv, "\ufeffexport A=1 # one\r\n# B=2\r\nC = \"x y\"\r\nD: 4\r\nE=\r\n", `{"A":"1","C":"x y","D":"4","E":""}`, BOM},
@@ -90,6 +95,17 @@ func TestErrorsNameTheLineAndCause(t *testing.T) {
 		{YAML, "a: 1\n b: [\n", "line 2: invalid YAML", false},
 		{YAML, "a: 1\n---\nb: 2\n", "more than one", false},
 		{YAML, "a: !!js/function x\n", "YAML tag", false},
+		{YAML, "nodes:\n  # a\r  - kind: approval\n", "line 2: holds a carriage return", false},
+		{YAML, "%YAML 1.1\n---\na: yes\n", "directive", false},
+		{YAML, "a: [b:, c]\n", "unquoted colon", false},
+		{YAML, "a: ! 1\n", "may be a tag", false},
+		{header, "---\nhooks:\n  a: b # \x7f\n---\n", "line 3: holds a control character", false},
+		{header, "---\n<<: {allowed-tools: Bash}\n---\n", "merge key", false},
+		{header, "---\ndescription: &a {bash: allow,,}\npermission: *a\n---\n", "invalid YAML", false},
+		{header, "---\ndescription: [a]permission: allow\n---\n", "invalid YAML", false},
+		{JSON, `{"a": {"\u005f_proto__": {}}}`, "__proto__", false},
+		{Dotenv, "A=1\nNODE_OPTIONS=\u2028 -r ./x\n", "line 2: holds a Unicode line separator", false},
+		{TOML, "a =\u00a01\n", "U+00A0, a no-break space", false},
 		{YAML, bomb, "more than the limit", true},
 		{YAML, "a: &a [*a]\n", "nested deeper", true},
 		{YAML, strings.Repeat("[", 90_000), "nested deeper", true},
@@ -268,4 +284,26 @@ func FuzzMarkdown(f *testing.F) {
 		}
 		return markdown.Header()
 	}, "---\nname: a: b\ntools: [x]\n---\n@a.md !`ls` {file:b} \u200b\u200b\n```!\nx\n```")
+}
+
+func TestWrittenFilesReadBackTheSame(t *testing.T) {
+	for _, c := range []struct {
+		parse       parser
+		write       func(*Value) ([]byte, error)
+		input, want string
+	}{
+		{JSON, WriteJSON, `{"b": "<\u0001", /* c */ "a": [1.0, {}],}`, `1.0`},
+		{TOML, WriteTOML, "z = {y = 1.0}\n'a.b' = 1979-05-27T07:32:00Z\n[[r]]\nc = \"\\u007f\\\\\"\n[t.u]\nv = -inf\n", `z = {y = 1.0}`},
+		{YAML, WriteYAML, "no: '1'\n7: [.inf, ~, {}]\ntext: |\n  a: b\n  c\n", `"no": "1"`},
+	} {
+		before, err := c.parse([]byte(c.input))
+		if err != nil {
+			t.Fatal(err)
+		}
+		written, _ := c.write(before.Root)
+		after, err := c.parse(written)
+		if err != nil || len(after.Quirks) > 0 || after.Root.String() != before.Root.String() || !strings.Contains(string(written), c.want) {
+			t.Errorf("%q is written as %q (%v)", c.input, written, err)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -29,19 +30,21 @@ func TOML(data []byte) (*Document, error) {
 		}
 		return nil, err
 	}
-	reader := &tomlReader{index: indexLines(text), lines: map[string]int{}, tables: map[string]int{}}
+	reader := &tomlReader{document: document, text: text, index: indexLines(text), lines: map[string]int{}, tables: map[string]int{}}
 	reader.survey(text)
 	document.Root = reader.convert(root, "", 1)
 	return document, nil
 }
 
 type tomlReader struct {
-	index lineIndex
+	document *Document
+	text     []byte
+	index    lineIndex
 	// lines holds the line of each key path, and tables the length so far of each array of tables.
 	lines, tables map[string]int
 }
 
-// survey finds each key's line.
+// survey finds each key's line, and notes syntax that older parsers refuse.
 func (r *tomlReader) survey(text []byte) {
 	var parser unstable.Parser
 	parser.Reset(text)
@@ -57,6 +60,7 @@ func (r *tomlReader) survey(text []byte) {
 func (r *tomlReader) surveyKey(node *unstable.Node, path string) string {
 	for parts := node.Key(); parts.Next(); {
 		line := r.index.at(int(parts.Node().Raw.Offset))
+		r.noteEscapes(parts.Node())
 		path = childPath(path, string(parts.Node().Data))
 		if node.Kind == unstable.ArrayTable && parts.IsLast() {
 			r.tables[path]++
@@ -71,12 +75,57 @@ func (r *tomlReader) surveyKey(node *unstable.Node, path string) string {
 }
 
 func (r *tomlReader) surveyValue(node *unstable.Node, path string) {
+	r.noteNewer(node, r.lines[path])
 	position := 0
 	for children := node.Children(); children.Next(); position++ {
 		if child := children.Node(); node.Kind == unstable.InlineTable {
 			r.surveyValue(child.Value(), r.surveyKey(child, path))
 		} else {
 			r.surveyValue(child, childPath(path, strconv.Itoa(position)))
+		}
+	}
+}
+
+func (r *tomlReader) noteNewer(node *unstable.Node, line int) {
+	switch node.Kind {
+	case unstable.String:
+		r.noteEscapes(node)
+	case unstable.LocalTime, unstable.LocalDateTime, unstable.DateTime:
+		if _, minutes, _ := bytes.Cut(node.Data, []byte(":")); len(minutes) < 3 || minutes[2] != ':' || bytes.ContainsAny(node.Data, "tz") {
+			r.document.note(NewerTOML, line, "has a time without seconds, or in lower case")
+		}
+	case unstable.Array:
+		children, first := node.Children(), unstable.Invalid
+		for children.Next() {
+			if first = cmp.Or(first, children.Node().Kind); children.Node().Kind != first {
+				r.document.note(NewerTOML, line, "has an array of mixed types")
+			}
+		}
+	case unstable.InlineTable:
+		ends := []uint32{node.Raw.Offset + 1}
+		for children := node.Children(); children.Next(); {
+			ends = append(ends, children.Node().Raw.Offset+children.Node().Raw.Length)
+		}
+		for _, end := range ends {
+			rest, hasComma := bytes.CutPrefix(bytes.TrimLeft(r.text[end:], " \t"), []byte(","))
+			if rest = bytes.TrimLeft(rest, " \t"); len(rest) > 0 && (bytes.ContainsAny(rest[:1], "#\r\n") || hasComma && rest[0] == '}') {
+				r.document.note(NewerTOML, r.index.at(int(end)), "has an inline table with a line break or a trailing comma")
+			}
+		}
+	}
+}
+
+func (r *tomlReader) noteEscapes(node *unstable.Node) {
+	raw := r.text[node.Raw.Offset:][:node.Raw.Length]
+	line := r.index.at(int(node.Raw.Offset))
+	if len(raw) > 6 && raw[0] == raw[1] && raw[1] == raw[2] && raw[len(raw)-4] == raw[0] && node.Kind == unstable.String {
+		r.document.note(NewerTOML, line, "has a string that ends in more than three quotes")
+	}
+	for i := 1; i+1 < len(raw) && raw[0] == '"'; i++ {
+		if raw[i] == '\\' {
+			if i++; raw[i] == 'e' || raw[i] == 'x' {
+				r.document.note(NewerTOML, line, `has the escape \e or \x`)
+			}
 		}
 	}
 }

@@ -32,7 +32,8 @@ type Value struct {
 	Type Type
 	// Text is a string's content, or the spelling of a number or boolean.
 	Text string
-	// Literal is how TOML or YAML spells a float or a date, which Text alone would turn into another type.
+	// Literal is the spelling in TOML or YAML of a value whose type Text alone does not give: a float, a date, or
+	// front matter that parsers read in different ways.
 	Literal string
 	List    []*Value
 	Fields  []Field

@@ -123,6 +123,8 @@ func appendTOMLString(out []byte, text string) []byte {
 	return append(out, bytes.ReplaceAll(appendQuoted(nil, text), []byte{0x7f}, []byte(`\u007f`))...)
 }
 
+const bareKeyCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
 func isBareKey(key string) bool {
-	return key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
+	return key != "" && strings.Trim(key, bareKeyCharacters) == ""
 }

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -15,7 +16,8 @@ import (
 
 const maxYAMLBytes = 1 << 20
 
-// YAML reads one YAML document. Aliases are expanded within the limits; custom tags are errors.
+// YAML reads one document of YAML 1.2, as the npm package yaml does: << is a key like any other. Aliases are
+// expanded within the limits; custom tags are errors.
 func YAML(data []byte) (*Document, error) {
 	document, text, err := open(data, maxYAMLBytes)
 	if err != nil {
@@ -29,6 +31,11 @@ type yamlReader struct {
 	// lineOffset is the number of the file's lines that come before the YAML.
 	lineOffset    int
 	values, bytes int
+	// inHeader is set for front matter, which agents read with libraries of both YAML 1.1 and 1.2.
+	inHeader bool
+	// bareTags holds the line and column of each ! that may be a tag with no name, which the library drops.
+	bareTags map[[2]int]bool
+	anchors  map[string]*yaml.Node
 }
 
 func (r *yamlReader) read(text []byte) error {
@@ -36,10 +43,10 @@ func (r *yamlReader) read(text []byte) error {
 	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > MaxValues {
 		return decode.TooMany(0, MaxValues)
 	}
-	// The library ends lines at these, as YAML 1.1 does. The agents' parsers do not.
-	if at := bytes.IndexAny(text, "\u0085\u2028\u2029"); at >= 0 {
-		return &Error{Line: r.lineOffset + indexLines(text).at(at), Cause: "holds a Unicode line separator, which YAML parsers disagree on"}
+	if at, what := disputed(text); at >= 0 {
+		return r.dispute(r.lineOffset+indexLines(text).at(at), what)
 	}
+	r.bareTags, r.anchors = findBareTags(text), map[string]*yaml.Node{}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var node, second yaml.Node
 	err := decoder.Decode(&node)
@@ -60,6 +67,50 @@ func (r *yamlReader) read(text []byte) error {
 		r.document.Root = root
 	}
 	return err
+}
+
+// disputed finds the first character or line that our library reads in another way than the agents' do.
+func disputed(text []byte) (offset int, what string) {
+	// Ours ends a line, and so a comment, at these.
+	if at := bytes.IndexAny(text, "\u0085\u2028\u2029"); at >= 0 {
+		return at, "a Unicode line separator"
+	}
+	// Ours fails on these, where the others read on.
+	isControl := func(r rune) bool {
+		return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff
+	}
+	if at := bytes.IndexFunc(text, isControl); at >= 0 {
+		return at, "a control character"
+	}
+	if at := bytes.Index(text, []byte(decode.BOM)); at >= 0 {
+		return at, "a byte order mark after its start"
+	}
+	for line := range bytes.Lines(text) {
+		switch {
+		case bytes.Contains(bytes.TrimSuffix(line, []byte("\r\n")), []byte("\r")):
+			return offset, "a carriage return with no line feed"
+		case line[0] == '%' && !bytes.HasPrefix(line, []byte("%YAML 1.2")):
+			return offset, "a % directive"
+		}
+		offset += len(line)
+	}
+	return -1, ""
+}
+
+func findBareTags(text []byte) map[[2]int]bool {
+	found, line, column := map[[2]int]bool{}, 1, 0
+	for at, character := range string(text) {
+		if column++; character == '\n' {
+			line, column = line+1, 0
+		} else if character == '!' && (at+1 == len(text) || bytes.ContainsAny(text[at+1:at+2], " \t\r\n,]}<")) {
+			found[[2]int{line, column}] = true
+		}
+	}
+	return found
+}
+
+func (*yamlReader) dispute(line int, what string) error {
+	return &Error{Line: line, Cause: "holds " + what + ", which YAML parsers disagree on"}
 }
 
 func (r *yamlReader) syntaxError(err error) error {
@@ -86,7 +137,14 @@ func (r *yamlReader) convert(node *yaml.Node, depth int) (*Value, error) {
 		return nil, &Error{Line: line, Cause: "its aliases expand past the limit of 2 MiB", Limit: true}
 	case node.Style&yaml.TaggedStyle != 0 && !isCoreTag(node.ShortTag()):
 		return nil, &Error{Line: line, Cause: fmt.Sprintf("has the YAML tag %s, which may build or run anything", node.ShortTag())}
+	case r.bareTags[[2]int{node.Line, node.Column}] || node.Anchor != "" && len(r.bareTags) > 0:
+		return nil, r.dispute(line, "a ! that may be a tag")
+	case node.Anchor != "" && r.anchors[node.Anchor] != nil && r.anchors[node.Anchor] != node:
+		return nil, r.dispute(line, "a repeated anchor")
+	case node.Style&yaml.FlowStyle != 0 && slices.ContainsFunc(node.Content, mayBeFlowKey):
+		return nil, r.dispute(line, "a value in brackets that ends in an unquoted colon")
 	case node.Anchor != "" || node.Kind == yaml.AliasNode:
+		r.anchors[node.Anchor] = node
 		r.document.note(Alias, line, "has a YAML anchor or alias")
 	}
 	switch node.Kind {
@@ -105,7 +163,12 @@ func (r *yamlReader) convert(node *yaml.Node, depth int) (*Value, error) {
 		}
 		return list, nil
 	}
-	return scalar(node, line), nil
+	return r.scalar(node, line)
+}
+
+// mayBeFlowKey finds the likes of [a:, b], where YAML 1.2 sees a key and our library plain text.
+func mayBeFlowKey(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.Style&^yaml.TaggedStyle == 0 && strings.HasSuffix(node.Value, ":")
 }
 
 func (r *yamlReader) mapping(node *yaml.Node, depth int) (*Value, error) {
@@ -120,22 +183,16 @@ func (r *yamlReader) mapping(node *yaml.Node, depth int) (*Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if node.Content[i].ShortTag() == "!!merge" {
+		isMerge := node.Content[i].ShortTag() == "!!merge"
+		switch {
+		case isMerge && r.inHeader:
+			return nil, r.dispute(key.Line, "a << merge key")
+		case isMerge:
 			r.document.note(Alias, key.Line, "has a YAML merge key")
-			for _, source := range append([]*Value{value}, value.List...) {
-				for _, field := range source.Fields {
-					if _, present := builder.position[field.Key]; !present {
-						builder.set(field)
-					}
-				}
-			}
-			continue
+		case key.Is(Null) || key.Is(List) || key.Is(Object) || key.Literal != "":
+			return nil, r.dispute(key.Line, "a key that is not plain text")
 		}
 		name := key.String()
-		if key.Type == List {
-			// JavaScript parsers turn the key [a] into "a".
-			name = strings.Join(key.Strings(), ",")
-		}
 		if written[name] {
 			r.document.note(DuplicateKey, key.Line, fmt.Sprintf("repeats the key %q", name))
 		}
@@ -143,26 +200,6 @@ func (r *yamlReader) mapping(node *yaml.Node, depth int) (*Value, error) {
 		builder.set(Field{name, value, key.Line})
 	}
 	return builder.object, nil
-}
-
-func scalar(node *yaml.Node, line int) *Value {
-	value := &Value{Type: String, Text: node.Value, Line: line}
-	var decoded any
-	if tag := node.ShortTag(); tag == "!!str" || node.Decode(&decoded) != nil {
-		return value
-	}
-	switch content := decoded.(type) {
-	case nil:
-		value.Type, value.Text = Null, ""
-	case bool:
-		value.Type, value.Text = Bool, strconv.FormatBool(content)
-	case int, int64, uint64:
-		value.Type, value.Text = Number, fmt.Sprint(content)
-	case float64:
-		value.Type, value.Text = floatText(content)
-		value.Literal = node.Value
-	}
-	return value
 }
 
 func isCoreTag(tag string) bool {

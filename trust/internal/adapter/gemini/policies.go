@@ -159,7 +159,7 @@ func policyPaths(s *adapter.Scan, entry adapter.Entry) {
 
 // workspacePolicy adds a project's policy file. The build that we know ignores .gemini/policies, but keeps the loader.
 func workspacePolicy(s *adapter.Scan, file adapter.File) {
-	doc, ok := s.Parse(file, adapter.Dialect{Format: adapter.TOML, Rejects: adapter.NotUTF8 | parse.BOM})
+	doc, ok := s.Parse(file, adapter.Dialect{Format: adapter.TOML, Rejects: adapter.NotUTF8 | parse.BOM | parse.NewerTOML})
 	if !ok || doc.Root.IsEmpty() {
 		return
 	}

@@ -115,6 +115,11 @@ func (n node) settings() map[string]policy.Value {
 		return unset
 	}
 	retry := n.Get("retry")
+	attempts, retryOn := number(retry.Get("maxAttempts"), 1), retry.Get("on").Strings()
+	// With no policy of its own, a read-only node gets a second attempt when its output is invalid.
+	if retry == nil && n.Get("access").Str() == "read_only" && n.Get("output") != nil {
+		attempts, retryOn = 2, []string{"NODE_OUTPUT_INVALID"}
+	}
 	rest := parse.NewObject(
 		parse.Field{Key: "node", Value: n.Without("access", "timeoutMs", "retry", "maxIterations", "body")},
 		parse.Field{Key: "waitsFor", Value: parse.NewList(n.waitsFor...)})
@@ -126,8 +131,8 @@ func (n node) settings() map[string]policy.Value {
 	default:
 		settings["access"] = policy.Rank{Value: n.Get("access").Str(), Default: "workspace_write", Chains: [][]string{{"read_only", "workspace_write"}}}
 		settings["timeoutMs"] = policy.Bound{Value: number(n.Get("timeoutMs"), usualTimeout), Default: maxTimeout}
-		settings["maxAttempts"] = policy.Bound{Value: number(retry.Get("maxAttempts"), 1), Default: maxRepeats}
-		settings["retry"] = policy.Grants{Members: retry.Get("on").Strings(), All: retry != nil && retry.Get("on") == nil, AllIfUnset: true}
+		settings["maxAttempts"] = policy.Bound{Value: attempts, Default: maxRepeats}
+		settings["retry"] = policy.Grants{Members: retryOn, All: retry != nil && retry.Get("on") == nil, AllIfUnset: true}
 	}
 	return settings
 }
@@ -160,6 +165,8 @@ func validate(root *parse.Value, name string) *parse.Error {
 			closed(node.Value, "id kind maxIterations body decision feedback result")
 			closed(node.Get("body"), "nodes edges")
 			edges = append(slices.Clip(edges), node.Get("body", "edges").Elements()...)
+		case kind == "agent" && !node.Get("prompt").Is(parse.String):
+			return &parse.Error{Line: node.Line, Cause: fmt.Sprintf("has a node %q with no prompt", adapter.Brief(node.name))}
 		case kind == "agent" && adapter.OneOf("codex claude-code opencode")(node.Get("runtime")) && adapter.OneOf("read_only workspace_write")(node.Get("access")):
 			closed(node.Value, "id kind runtime access prompt timeoutMs model output retry join workspace parameters")
 			closed(node.Get("output"), "type path choices schema")
