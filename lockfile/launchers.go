@@ -126,6 +126,18 @@ func ToolNamed(word string) (Tool, bool) {
 	return tool, true
 }
 
+// Programs returns the usual names of the programs whose downloads pins can cover, in order.
+func Programs() []string {
+	names := []string{"pip3"}
+	for name, row := range tools() {
+		if row.Ecosystem != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Tool describes the launch's program. It is the zero value for a plugin or a repository.
 func (l Launch) Tool() Tool {
 	program, _, _ := strings.Cut(l.Launcher, " ")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -33,7 +34,7 @@ func followsSystemLists(dirs userdir.Dirs) bool {
 // applyLists has the last word on a judgement: it denies what a list forbids, whatever approved it, and
 // settles what a list pre-approves.
 func (j *judgement) applyLists() error {
-	if len(j.lists) == 0 && j.observer == nil {
+	if len(j.lists) == 0 {
 		return nil
 	}
 	j.notices = append(j.notices, j.lists.Notices(j.at)...)
@@ -71,7 +72,7 @@ func (j *judgement) applyLists() error {
 }
 
 func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) (allowlist.Verdict, error) {
-	subject, verdict, err := j.askLists(a, f, digest)
+	verdict, err := j.askLists(a, f, digest)
 	if err != nil {
 		return nil, err
 	}
@@ -80,57 +81,62 @@ func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) (allowlis
 	if verdict.Has(allowlist.Denied) && !f.pending() && len(f.item.Launches) > 0 {
 		moved := *f
 		moved.loosens()
-		movedSubject, movedVerdict, err := j.askLists(a, &moved, digest)
+		movedVerdict, err := j.askLists(a, &moved, digest)
 		if err != nil {
 			return nil, err
 		}
 		if !movedVerdict.Has(allowlist.Denied) {
 			denial, _ := verdict.First(allowlist.Denied)
 			moved.item.Notes = append([]string{"as approved before, it is " + safetext.Redact(denial.String())}, moved.item.Notes...)
-			*f, subject, verdict = moved, movedSubject, movedVerdict
+			*f, verdict = moved, movedVerdict
 		}
 	}
 	// An approval that lacks what a list requires is asked for again, and is then judged as it would be given.
 	if verdict.Has(allowlist.Unmet) && !f.pending() {
 		unmet, _ := verdict.First(allowlist.Unmet)
 		f.loosens()
-		f.item.Notes = append([]string{"as approved before, it is " + safetext.Redact(unmet.String())}, f.item.Notes...)
-		if subject, verdict, err = j.askLists(a, f, digest); err != nil {
+		j.notice(f, ", as approved before, is "+safetext.Redact(unmet.String()))
+		if verdict, err = j.askLists(a, f, digest); err != nil {
 			return nil, err
 		}
 	}
-	if j.observer != nil {
-		j.observer(f.item.ID, subject, verdict)
-	}
+	f.listed = verdict
 	j.follow(verdict, f)
 	return verdict, nil
 }
 
 // askLists looks for obstacles to a pre-approval only when there is one, as that reads the user's config.
-func (j *judgement) askLists(a *loaded, f *finding, digest string) (allowlist.Subject, allowlist.Verdict, error) {
+func (j *judgement) askLists(a *loaded, f *finding, digest string) (allowlist.Verdict, error) {
 	subject, err := j.subjectOf(a, f)
 	subject.SharedDigest = digest
 	verdict := j.lists.Judge(subject, j.at)
 	if err != nil || !verdict.Has(allowlist.Preapproved) || !f.pending() {
-		return subject, verdict, err
+		return verdict, err
 	}
 	if subject.Obstacle, err = j.obstacle(a, f); subject.Obstacle != "" {
 		verdict = j.lists.Judge(subject, j.at)
 	}
-	return subject, verdict, err
+	return verdict, err
+}
+
+// notice tells the user about an item, once. The text follows the item's ID.
+func (j *judgement) notice(f *finding, text string) {
+	if text = f.item.ID + text; !slices.Contains(j.notices, text) {
+		j.notices = append(j.notices, text)
+	}
 }
 
 func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 	var notes []string
 	denied := verdict.Has(allowlist.Denied)
-	notice := func(text string) {
-		if text = f.item.ID + text; !slices.Contains(j.notices, text) {
-			j.notices = append(j.notices, text)
-		}
-	}
 	for _, answer := range verdict {
+		// A running agent's launches have been checked by whoever started it.
+		if answer.Unchecked != "" && !denied && j.options.Since == nil {
+			j.notice(f, fmt.Sprintf(": allowlist %q denies packages, and could not check the dependencies of %s, which has no pin; "+
+				"`trust lock` pins it, and `trust run` checks them before it starts", answer.List, safetext.Redact(answer.Unchecked)))
+		}
 		if answer.Exception != "" && !denied {
-			notice(fmt.Sprintf(": in allowlist %q, %s", answer.List, safetext.Redact(answer.Exception)))
+			j.notice(f, fmt.Sprintf(": in allowlist %q, %s", answer.List, safetext.Redact(answer.Exception)))
 		}
 		if answer.Outcome == allowlist.Unlisted || answer.Outcome == allowlist.Listed && !f.pending() {
 			continue
@@ -140,7 +146,7 @@ func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 		case answer.Outcome == allowlist.Denied:
 			f.status, f.effect, notes = StatusDenied, Looser, append(notes, text)
 		case answer.Outcome == allowlist.Audited:
-			notice(" is " + text)
+			j.notice(f, " is "+text)
 		case denied || !f.pending():
 		case answer.Outcome == allowlist.Preapproved && verdict.Has(allowlist.Unmet):
 		case answer.Outcome == allowlist.Preapproved:
@@ -150,6 +156,12 @@ func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 		}
 	}
 	f.item.Notes = append(notes, f.item.Notes...)
+}
+
+// unmetRequirement refuses an approval that would lack what a list requires of it.
+func (f *finding) unmetRequirement() error {
+	unmet, _ := f.listed.First(allowlist.Unmet)
+	return fault.New(fault.Denied, "%s is %s; give it that, or approve the rest with --item", f.item.ID, safetext.Redact(unmet.String()))
 }
 
 // judgeOverPreapproved judges the free changes again, on top of the pre-approved settings. One that is

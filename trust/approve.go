@@ -14,6 +14,7 @@ import (
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // Approval is a user's answer to a report.
@@ -130,7 +131,8 @@ func (j *judgement) approve(approval Approval) error {
 	summary.Carried = len(summary.Agents) > len(j.agents)
 	slices.Sort(approved)
 	entry := auditlog.Entry{Event: "approve", Root: j.Root, Digest: j.digest, Items: slices.Compact(approved), Detail: describe(approval, summary)}
-	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), func() error { return auditlog.AppendLocked(j.Env.Dirs, entry) }); err != nil {
+	logged := func(save func() error) error { return auditlog.CommitLocked(j.Env.Dirs, entry, save) }
+	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), logged); err != nil {
 		return err
 	}
 	return errors.Join(j.approveFolders(approval, pins), j.approveTools(approval), j.store.SaveShown(j.Root, j.digest, nil))
@@ -151,6 +153,8 @@ func (j *judgement) validate(approval Approval) error {
 		case !f.pending() || !approval.chooses(f):
 		case f.status == StatusDenied:
 			return fault.New(fault.Denied, "%s is %s; no approval overrides that, so remove it, or approve the rest with --item", f.item.ID, f.item.Notes[0])
+		case f.listed.Has(allowlist.Unmet):
+			return f.unmetRequirement()
 		case f.item.Unverifiable && !slices.Contains(approval.CommandOnly, f.item.ID):
 			return fault.New(fault.Workspace, "%s cannot be approved: %s; repair or remove it, or approve the rest with --item", f.item.ID, f.problem())
 		case !approval.AllowUnpinned:

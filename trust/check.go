@@ -51,13 +51,18 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 		return nil, fault.New(fault.Usage, "%q is not a digest; `trust check --json` prints one, as sha256: and 64 hex digits", options.Expect)
 	}
 	w, err := open(ctx, dir, options)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case w.internal.VerdictOnly && !options.Filtered && w.internal.Replaced == nil:
-		return w.checkOrRepeat(ctx)
 	}
-	return w.check(ctx)
+	check := w.check
+	if w.internal.VerdictOnly && !options.Filtered && w.internal.Replaced == nil {
+		check = w.checkOrRepeat
+	}
+	report, err := check(ctx)
+	if w.internal.Replaced == nil {
+		report.logFindings()
+	}
+	return report, err
 }
 
 func (w *workspace) check(ctx context.Context) (*Report, error) {

@@ -156,7 +156,10 @@ func (c *comparison) report() (*Report, error) {
 // absorb takes in the findings from another start folder that say more than this one's.
 func (j *judgement) absorb(other *judgement) {
 	weight := func(f *finding) int {
-		return slices.Index([]bool{f.status == StatusDenied, f.pending() && f.item.Unverifiable, f.pending(), f.change != "", true}, true)
+		return slices.Index([]bool{
+			f.status == StatusDenied, f.pending() && f.item.Unverifiable, f.pending(),
+			len(mentions(f.listed)) > 0 && f.change != "", f.change != "", len(mentions(f.listed)) > 0, true,
+		}, true)
 	}
 	// trust.lock is read only from a start folder where something launches a package.
 	if j.pins.lock == nil && other.pins.lock != nil {

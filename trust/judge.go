@@ -6,6 +6,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
@@ -24,6 +25,8 @@ type finding struct {
 	witness *Witness
 	// preapproved means that its approval is an allowlist's, and not the user's.
 	preapproved bool
+	// listed is what the allowlists say about it.
+	listed allowlist.Verdict
 	// derived marks a finding that no adapter made: a pin that is on offer, a bad trust.lock or a withheld tool.
 	derived    bool
 	offeredPin string

@@ -166,7 +166,11 @@ func prune(dirs userdir.Dirs) (Pruned, error) {
 	receipts, folders, failures := store.All()
 	remove := func(root string) {
 		pruned.Roots = append(pruned.Roots, root)
-		failures = append(failures, store.Remove(root), toolpin.For(dirs, root).Forget(), auditlog.AppendLocked(dirs, auditlog.Entry{Event: "prune", Root: root}))
+		err := store.Remove(root)
+		if err == nil {
+			err = auditlog.AppendLocked(dirs, auditlog.Entry{Event: "prune", Root: root})
+		}
+		failures = append(failures, err, toolpin.For(dirs, root).Forget())
 	}
 	var kept []*receipt.Receipt
 	for _, stored := range receipts {

@@ -1,6 +1,10 @@
 package trust
 
-import "time"
+import (
+	"time"
+
+	"github.com/trustgate/trustgate/verify/allowlist"
+)
 
 // Decision is the gate's answer. Only Allow lets an agent load the workspace; the zero value refuses.
 type Decision string
@@ -122,6 +126,8 @@ type Item struct {
 	For []string `json:"for,omitempty"`
 	// Unverifiable is true when the item's content could not be taken in. It cannot be approved as it is.
 	Unverifiable bool `json:"unverifiable,omitempty"`
+	// Findings are what the allowlists say about the item, where they say anything.
+	Findings allowlist.Verdict `json:"findings,omitempty"`
 	// Change is set by Diff for an item that is new, changed or removed since the base, even if it is free.
 	Change Status `json:"change,omitempty"`
 	// Text and Diff are set by [Report.WithText], to what [Report.Text] and [Report.Changes] return.

@@ -142,6 +142,7 @@ func itemOf(findings []*finding, agents []string) Item {
 				item.Notes = append(item.Notes, note)
 			}
 		}
+		item.Findings = appendFindings(item.Findings, mentions(other.listed))
 		item.Unverifiable = item.Unverifiable || other.item.Unverifiable && other.pending()
 	}
 	slices.Sort(item.Files)

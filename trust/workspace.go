@@ -34,7 +34,6 @@ type workspace struct {
 	budget   policy.Budget
 	pins     pinSources
 	lists    allowlist.Lists
-	observer listObserver
 }
 
 // loaded is one agent's items.

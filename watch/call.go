@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/lease"
@@ -80,7 +79,7 @@ func Judge(ctx context.Context, c Call) (Verdict, error) {
 			return Verdict{}, err
 		}
 		if !report.Allowed() {
-			return refuse(dirs, c, report), nil
+			return refuse(c, report), nil
 		}
 		start.Memo = memo.Start
 		if notices := strings.Join(report.Notices, "; "); notices != start.Told && s.path != "" {
@@ -96,7 +95,7 @@ func Judge(ctx context.Context, c Call) (Verdict, error) {
 		if report.Decision == trust.Deny || slices.ContainsFunc(report.Items, func(it trust.Item) bool {
 			return it.Pending() && it.Status != trust.StatusRemoved
 		}) {
-			return refuse(dirs, c, report), nil
+			return refuse(c, report), nil
 		}
 	}
 	s.save()
@@ -135,16 +134,7 @@ func (c Call) foldersToJudge(s *session, guarded []string) (starts []string, vis
 }
 
 // refuse logs a block. The block stands even if the log cannot be written.
-func refuse(dirs userdir.Dirs, c Call, report *trust.Report) Verdict {
-	const logged = 20
-	var ids []string
-	for _, item := range report.Items {
-		if item.Pending() && len(ids) < logged {
-			ids = append(ids, item.ID)
-		}
-	}
-	_ = auditlog.Append(dirs, auditlog.Entry{
-		Event: "block", Root: report.Root, Digest: report.Digest, Items: ids, Detail: strings.TrimSpace("hook " + c.Hook),
-	})
+func refuse(c Call, report *trust.Report) Verdict {
+	_ = report.LogBlock(strings.TrimSpace("hook " + c.Hook))
 	return Verdict{Refusal: report}
 }

@@ -179,6 +179,16 @@ func replace(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(before+args[2]+after), 0o644))
 }
 
+// packageScript prints what it is, with its dependency and a variable. Given "stay", it then ignores requests to end.
+const packageScript = `#!/usr/bin/env node
+const own = require("./package.json"), needs = Object.keys(own.dependencies).map(name => require(name + "/package.json"));
+console.log("ran", ...[own, ...needs].map(p => p.name + "@" + p.version), process.env.GREETING ?? "");
+if (process.argv[2] === "stay") {
+	process.on("SIGTERM", () => {});
+	setTimeout(() => {}, 120000);
+}
+`
+
 // release NAME VERSION [by=REPOSITORY] [forged] [needs=NAME] publishes an npm package.
 func release(ts *testscript.TestScript, _ bool, args []string) {
 	packages, authority := ts.Value("packages").(*testregistry.Registry), ts.Value("authority").(*sigstoretest.Authority)
@@ -193,7 +203,7 @@ func release(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	packages.NPM(map[string]string{
 		"package.json": fmt.Sprintf(`{"name":%q,"version":%q,"bin":"index.js","dependencies":{%s}}`, name, version, dependencies),
-		"index.js":     "#!/usr/bin/env node\n",
+		"index.js":     packageScript,
 	})
 	if options["by"] == "" {
 		return

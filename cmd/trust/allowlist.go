@@ -49,12 +49,16 @@ func printEscaped(w io.Writer, format string, args ...any) {
 
 const followsNoList = "you follow no allowlist; see `trust allowlist add --help`"
 
-func printSubscription(w io.Writer, row allowlist.Subscription) {
+func subscriptionLine(row allowlist.Subscription) string {
 	scope := "yours"
 	if row.System {
 		scope = "system"
 	}
-	printEscaped(w, "%s  serial %d  %s  %s", row.Name, row.Serial, scope, row.Status)
+	return fmt.Sprintf("%s  serial %d  %s  %s", row.Name, row.Serial, scope, row.Status)
+}
+
+func printSubscription(w io.Writer, row allowlist.Subscription) {
+	printEscaped(w, "%s", subscriptionLine(row))
 	if row.Status == "broken" {
 		printEscaped(w, "  nothing is allowed, since %s", row.Problem)
 		return

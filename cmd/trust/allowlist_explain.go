@@ -38,7 +38,11 @@ Exits 3 if a list denies it, and otherwise 0. A package with no version counts a
 				return err
 			}
 			if len(args) == 0 {
-				rows, err := trust.Explain(command.Context(), dir, options)
+				report, err := trust.Check(command.Context(), dir, options)
+				if err != nil {
+					return err
+				}
+				rows, err := report.Explain()
 				if err != nil {
 					return err
 				}

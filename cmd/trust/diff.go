@@ -9,6 +9,7 @@ import (
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 func diffCommand() *cobra.Command {
@@ -26,7 +27,8 @@ The base is a git revision or a folder; write ./NAME for a folder in the workspa
 runs nothing that the repository configures, and fetches nothing.
 
 --fail-on looser fails on whatever would need review, any also on tighter and cosmetic changes,
-and deny on neither. What is denied or cannot be checked always fails.
+and deny on neither. What is denied or cannot be checked always fails; where a list denies packages,
+so does a package that trust.lock does not pin, since its dependencies are unknown.
 Exit codes: 0 pass, 1 --fail-on is met, 2 could not decide, 3 denied by an allowlist.`,
 		Example: `  trust diff --base "$(git merge-base origin/main HEAD)"
   trust diff --base HEAD^1 --format markdown >> "$GITHUB_STEP_SUMMARY"
@@ -76,7 +78,10 @@ Exit codes: 0 pass, 1 --fail-on is met, 2 could not decide, 3 denied by an allow
 func diffExit(report *trust.Report, failOn []string) error {
 	anyChange := slices.Contains(failOn, "any")
 	// What could not be read may hold anything, also what a list denies.
-	fails := func(item trust.Item) bool { return item.Unverifiable || anyChange && item.Change != "" }
+	fails := func(item trust.Item) bool {
+		unchecked := slices.ContainsFunc(item.Findings, func(f allowlist.Finding) bool { return f.Unchecked != "" })
+		return item.Unverifiable || unchecked || anyChange && item.Change != ""
+	}
 	switch {
 	case report.Decision != trust.Allow && report.Decision != trust.Review:
 		return cli.Exit(cli.ExitDeny)

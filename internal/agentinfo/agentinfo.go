@@ -52,7 +52,28 @@ type Launch struct {
 	NoCheckout []string
 	// NeedsGitignore means that the agent exits if it can neither find nor write .gitignore in a config folder.
 	NeedsGitignore bool
+	// Settings are the flags that do what a setting does, so that an allowlist's deny of the setting binds them too.
+	Settings []SettingFlag
 }
+
+// SettingFlag is a flag that sets the dotted Key: to Value, or if that is empty to the flag's own value.
+type SettingFlag struct {
+	Names      []string
+	Key, Value string
+	// Many means that the flag takes all the words that follow it, and lists within them.
+	Many bool
+	Form Form
+}
+
+// Form says what a flag's value is, where it is not simply that of a setting.
+type Form int
+
+// The forms.
+const (
+	Assignment Form = iota + 1 // KEY=VALUE, with the value in TOML
+	Document                   // JSON, or a file that holds it
+	Feature                    // the name of a switch below Key, which --disable turns off and any other flag on
+)
 
 // Pins says how far `trust run` can hold the agent to a package's pin.
 type Pins struct {

@@ -49,6 +49,17 @@ var claude = Manifest{
 		Reader:      "claude",
 		Traced:      "2.1.358",
 		ConfigNames: []string{"settings.json"},
+		Launch: agentinfo.Launch{
+			Settings: []agentinfo.SettingFlag{
+				{Names: []string{"--permission-mode"}, Key: "permissions.defaultMode"},
+				{Names: []string{"--dangerously-skip-permissions", "--allow-dangerously-skip-permissions"}, Key: "permissions.defaultMode", Value: "bypassPermissions"},
+				{Names: []string{"--allowed-tools"}, Key: "permissions.allow", Many: true},
+				{Names: []string{"--add-dir"}, Key: "permissions.additionalDirectories", Many: true},
+				{Names: []string{"--model", "--fallback-model"}, Key: "model"},
+				{Names: []string{"--settings"}, Form: agentinfo.Document},
+				{Names: []string{"--mcp-config"}, Form: agentinfo.Document, Many: true},
+			},
+		},
 		Hook: agentinfo.Hook{
 			Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR",
 			LooksLikeSuccess: "when the hook blocks `claude -p`, it exits 0; in scripts, use `trust run -- claude -p`",

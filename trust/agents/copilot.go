@@ -31,7 +31,13 @@ var copilot = Manifest{
 		Reader:      "copilot",
 		Traced:      "1.0.102",
 		ConfigNames: []string{"settings.json"},
-		Hook:        agentinfo.Hook{Protocol: "copilot"},
+		Launch: agentinfo.Launch{
+			Settings: []agentinfo.SettingFlag{
+				{Names: []string{"--model"}, Key: "model"},
+				{Names: []string{"--additional-mcp-config"}, Form: agentinfo.Document},
+			},
+		},
+		Hook: agentinfo.Hook{Protocol: "copilot"},
 		Install: agentinfo.Install{
 			Writer: "copilot",
 			Place:  copilotHome,

@@ -33,6 +33,16 @@ var gemini = Manifest{
 		Reader:      "gemini",
 		Traced:      "0.72.0",
 		ConfigNames: []string{"settings.json"},
+		Launch: agentinfo.Launch{
+			Settings: []agentinfo.SettingFlag{
+				{Names: []string{"--approval-mode"}, Key: "general.defaultApprovalMode"},
+				{Names: []string{"-y", "--yolo"}, Key: "general.defaultApprovalMode", Value: "yolo"},
+				{Names: []string{"--allowed-tools"}, Key: "tools.allowed", Many: true},
+				{Names: []string{"--no-sandbox"}, Key: "tools.sandbox", Value: "false"},
+				{Names: []string{"--include-directories"}, Key: "context.includeDirectories", Many: true},
+				{Names: []string{"-m", "--model"}, Key: "model.name"},
+			},
+		},
 		Hook: agentinfo.Hook{
 			Protocol: "gemini", ShowsMessages: true,
 			LooksLikeSuccess: "when the hook blocks `gemini -p`, it exits 0; in scripts, use `trust run -- gemini -p`",

@@ -36,9 +36,12 @@ var openCode = Manifest{
 		Reader:      "opencode",
 		Traced:      "1.19.5",
 		ConfigNames: []string{"opencode.json", "opencode.jsonc"},
-		Launch:      agentinfo.Launch{NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true},
-		Pins:        agentinfo.Pins{Plugins: true},
-		Hook:        agentinfo.Hook{Protocol: "exit"},
+		Launch: agentinfo.Launch{
+			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true,
+			Settings: []agentinfo.SettingFlag{{Names: []string{"-m", "--model"}, Key: "model"}},
+		},
+		Pins: agentinfo.Pins{Plugins: true},
+		Hook: agentinfo.Hook{Protocol: "exit"},
 		Install: agentinfo.Install{
 			Writer: "plugin",
 			Place:  "${XDG_CONFIG_HOME}/opencode",
@@ -98,9 +101,12 @@ var kilo = Manifest{
 		Reader:      "kilo",
 		Traced:      "7.7.9",
 		ConfigNames: []string{"kilo.json", "kilo.jsonc"},
-		Launch:      agentinfo.Launch{NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true},
-		Pins:        agentinfo.Pins{Plugins: true},
-		Hook:        agentinfo.Hook{Protocol: "exit"},
+		Launch: agentinfo.Launch{
+			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true,
+			Settings: []agentinfo.SettingFlag{{Names: []string{"-m", "--model"}, Key: "model"}},
+		},
+		Pins: agentinfo.Pins{Plugins: true},
+		Hook: agentinfo.Hook{Protocol: "exit"},
 		Install: agentinfo.Install{
 			Writer: "plugin",
 			Place:  "${XDG_CONFIG_HOME}/kilo",

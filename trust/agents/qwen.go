@@ -45,8 +45,15 @@ var qwen = Manifest{
 		},
 	},
 	Internal: agentinfo.Facts{
-		CoveredBy:      "other",
-		ConfigNames:    []string{"settings.json"},
+		CoveredBy:   "other",
+		ConfigNames: []string{"settings.json"},
+		Launch: agentinfo.Launch{
+			Settings: []agentinfo.SettingFlag{
+				{Names: []string{"--approval-mode"}, Key: "tools.approvalMode"},
+				{Names: []string{"-y", "--yolo"}, Key: "tools.approvalMode", Value: "yolo"},
+				{Names: []string{"--allowed-tools"}, Key: "tools.allowed", Many: true},
+			},
+		},
 		EditorSettings: []string{"qwen-code"},
 		Settings: agentinfo.Settings{
 			Defaults:   "${QWEN_CODE_SYSTEM_DEFAULTS_PATH:-/etc/qwen-code/system-defaults.json}",

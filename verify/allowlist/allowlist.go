@@ -119,6 +119,8 @@ type Subscription struct {
 	Synced         time.Time `json:"synced,omitzero"`
 	// Due means that it is time to ask the source again.
 	Due bool `json:"due"`
+	// NextSync is when a process that keeps running asks the source again.
+	NextSync time.Time `json:"nextSync,omitzero"`
 	// UserSerial is that of the user's own later copy of a system list.
 	UserSerial int64 `json:"userSerial,omitempty"`
 	// Failed is when the last sync failed, unless one has worked since. Unreachable says why it got no answer.
@@ -161,7 +163,7 @@ func describe(stored *liststore.List, now time.Time) Subscription {
 		Signers: sub.Signer.Names(), Issuer: sub.Signer.Issuer, RefreshSeconds: sub.RefreshSeconds,
 		Synced: newest.Synced, Due: stored.Stale(now), Status: "current",
 		NextSigners: liststore.Signer{Keys: sub.NextKeys}.Names(), Groups: sub.Groups,
-		Failed: last.Failed, Unreachable: last.Unreachable, Refusal: last.Refusal,
+		Failed: last.Failed, Unreachable: last.Unreachable, Refusal: last.Refusal, NextSync: stored.NextSync(),
 	}
 	if stored.Index != nil {
 		row.Header = stored.Index.Header

@@ -15,6 +15,8 @@ type denial struct {
 	entry liststore.Entry
 	// detail says what matched, and packageURL is set if that is a package.
 	detail, packageURL string
+	// certain is set for a package that surely is the denied one.
+	certain bool
 }
 
 // because puts words before the detail. A nil denial stays nil.
@@ -49,14 +51,19 @@ func (x *matcher) deniesDigest(digests []string) *denial {
 	return nil
 }
 
-// deniesAnyPackage leaves out images and repositories, whose content is not resolved as a tree.
-func (x *matcher) deniesAnyPackage() bool {
-	if x.Denies == 0 || x.Mode == liststore.Audit {
-		return false
+// unchecked names a launch whose dependencies are unknown, if the list could deny one of them.
+func (x *matcher) unchecked(s Subject) string {
+	for _, launch := range s.Launches {
+		if launch.Pin != nil || launch.OwnCopy || launch.Indirect || x.Mode == liststore.Audit {
+			continue
+		}
+		for _, ecosystem := range []lockfile.Ecosystem{launch.Ecosystem, launch.Installer, launch.Tool().Ecosystem} {
+			if ecosystem != "" && len(x.inForce(x.TreeDenies(packageType(ecosystem)))) > 0 {
+				return launch.String()
+			}
+		}
 	}
-	return slices.ContainsFunc([]string{match.NPM + "/", match.PyPI + "/", match.Go + "/", liststore.DigestPrefix}, func(prefix string) bool {
-		return slices.ContainsFunc(x.inForce(x.Scan(prefix)), func(e liststore.Entry) bool { return e.Deny })
-	})
+	return ""
 }
 
 func (x *matcher) deniesPackages(s Subject) *denial {
@@ -93,7 +100,7 @@ func (x *matcher) deniesPackages(s Subject) *denial {
 
 // deniedDependencies searches a pin's tree once, however many agents launch it.
 func (x *matcher) deniedDependencies(pin *lockfile.Pin) []match.Package {
-	search := treeSearch{pin, x.now, x.withoutExceptions}
+	search := treeSearch{pin, x.withoutExceptions}
 	denied, searched := x.searched[search]
 	if !searched {
 		denied = slices.DeleteFunc(dependencies(pin), func(p match.Package) bool { return x.deniesPackage(p, nil, match.Maybe) == nil })
@@ -108,7 +115,7 @@ func (x *matcher) deniesPackage(p match.Package, publisher func() lockfile.Publi
 		return nil
 	}
 	found := func(entry liststore.Entry, doubt string) *denial {
-		return &denial{entry, p.String() + doubt, packageURL(p)}
+		return &denial{entry, p.String() + doubt, packageURL(p), doubt == "" && entry.Identity == ""}
 	}
 	for _, name := range p.CoveringNames() {
 		for _, entry := range x.find(liststore.PackageKey(p.Type, name)) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
 	"github.com/trustgate/trustgate/verify/internal/match"
@@ -38,10 +39,14 @@ type Finding struct {
 	Reason  string `json:"reason,omitempty"`
 	Contact string `json:"contact,omitempty"`
 	Serial  int64  `json:"serial"`
-	// Package is the package URL of what a deny matched, which may be a dependency.
+	// Package is the package URL of what a deny matched, which may be a dependency, or else of what is launched.
 	Package string `json:"package,omitempty"`
 	// Exception names a deny that would match, but for its exception.
 	Exception string `json:"exception,omitempty"`
+	// Unchecked names a launch with no pin, if the list denies packages that could be among its dependencies.
+	Unchecked string `json:"unchecked,omitempty"`
+	// Unresolved means that a denial might end once a launch with no pin has been resolved.
+	Unresolved bool `json:"-"`
 }
 
 func (f Finding) String() string {
@@ -58,6 +63,12 @@ func (f Finding) String() string {
 		}
 	}
 	return text
+}
+
+// LogEntry returns the finding as a record of the log, for the caller to complete.
+func (f Finding) LogEntry(event string) auditlog.Entry {
+	detail := strings.Trim(f.Entry+": "+f.Detail, ": ")
+	return auditlog.Entry{Event: event, Package: f.Package, List: f.List, Serial: f.Serial, Reason: cmp.Or(f.Reason, detail), Detail: detail}
 }
 
 // Verdict holds one finding for each list.
@@ -86,20 +97,14 @@ func (ls Lists) Judge(s Subject, now time.Time) Verdict {
 		if list.ahead != nil && finding.Outcome != Denied {
 			later := list.ahead.at(now).judge(s)
 			if later.Outcome == Denied || later.Outcome == Unmet || finding.Outcome == Preapproved {
+				later.Unchecked = cmp.Or(later.Unchecked, finding.Unchecked)
 				finding = later
 			}
+			finding.Unchecked = cmp.Or(finding.Unchecked, later.Unchecked)
 		}
 		verdict = append(verdict, finding)
 	}
 	return verdict
-}
-
-// DenyPackages reports whether any list has a deny in force that a dependency could match. The tree of a launch
-// must then be known before it runs.
-func (ls Lists) DenyPackages(now time.Time) bool {
-	return slices.ContainsFunc(ls, func(l list) bool {
-		return l.current.at(now).deniesAnyPackage() || l.ahead != nil && l.ahead.at(now).deniesAnyPackage()
-	})
 }
 
 // matcher holds subjects against one version of a list, as it applies to this machine at one time.
@@ -118,7 +123,6 @@ type matcher struct {
 
 type treeSearch struct {
 	pin               *lockfile.Pin
-	now               time.Time
 	withoutExceptions bool
 }
 
@@ -130,7 +134,10 @@ func newMatcher(stored *liststore.List, groups []string) *matcher {
 }
 
 func (x *matcher) at(now time.Time) *matcher {
-	x.now = now
+	if !now.Equal(x.now) {
+		x.now = now
+		clear(x.searched)
+	}
 	return x
 }
 
@@ -148,6 +155,14 @@ func (x *matcher) inForce(entries []liststore.Entry) []liststore.Entry {
 func (x *matcher) judge(s Subject) Finding {
 	finding := x.outcome(s)
 	finding.List, finding.Serial = x.Name, x.Serial
+	if finding.Package == "" && len(s.Launches) > 0 && s.Launches[0].Name != "" {
+		finding.Package = packageURL(s.Launches[0].release())
+	}
+	if finding.Outcome == Denied {
+		finding.Unresolved = x.Mode != liststore.Audit && x.mayPassResolved(s)
+	} else if !s.asked {
+		finding.Unchecked = x.unchecked(s)
+	}
 	if finding.Outcome == Denied || finding.Outcome == Unmet {
 		if finding.Contact = x.Contact; x.Mode == liststore.Audit {
 			finding.Outcome = Audited
@@ -167,7 +182,7 @@ func (x *matcher) outcome(s Subject) Finding {
 	switch {
 	case covered && len(entries) == 0 && x.Mode != liststore.Advise:
 		return Finding{Outcome: Denied, Detail: "not listed: " + gap}
-	case covered && x.stored.Overdue(x.now):
+	case covered && !s.Running && x.stored.Overdue(x.now):
 		return Finding{Outcome: Denied, Detail: x.overdue()}
 	}
 	finding := Finding{Outcome: Unlisted}
@@ -193,6 +208,19 @@ func (x *matcher) outcome(s Subject) Finding {
 		finding.Entry, finding.Detail = entry.String(), "not pre-approved, since "+obstacle
 	}
 	return finding
+}
+
+// mayPassResolved reports whether a denial could rest only on not knowing a launch's version or publisher.
+func (x *matcher) mayPassResolved(s Subject) bool {
+	if d := x.denies(s); d != nil && d.certain {
+		return false
+	}
+	return slices.ContainsFunc(s.Launches, func(l Launch) bool {
+		p := l.release()
+		return l.Pin == nil && !l.Indirect && slices.ContainsFunc(p.CoveringNames(), func(name string) bool {
+			return len(x.find(liststore.PackageKey(p.Type, name))) > 0
+		})
+	})
 }
 
 func (x *matcher) overdue() string {

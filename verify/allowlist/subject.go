@@ -37,6 +37,8 @@ type Subject struct {
 	Confined *Grants
 	// NoApproval means that no approval is in question, as in a pull request, so nothing is required of one.
 	NoApproval bool
+	// Running means that it has started already. A list's max_age refuses only new launches.
+	Running bool
 
 	// asked marks a package or URL that somebody asks about, as opposed to one that a repository uses.
 	asked bool

@@ -173,6 +173,9 @@ func logSync(dirs userdir.Dirs, list *liststore.List, result SyncedList, failure
 		}
 		_ = auditlog.AppendFolded(dirs, entry)
 		return
+	case !result.Updated && result.NewSigner == "" && list.LastTry().Failed.IsZero():
+		_ = auditlog.AppendFolded(dirs, entry)
+		return
 	case result.NewSigner != "":
 		entry.Detail, entry.Reason = "updated", "now signed by "+result.NewSigner
 	case result.Updated:

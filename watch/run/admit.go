@@ -250,7 +250,7 @@ func (r *session) quit(report *trust.Report) error {
 
 // logBlock records a block. One that cannot be recorded is a block all the same.
 func (r *session) logBlock(report *trust.Report, detail string) {
-	if err := auditlog.Append(r.dirs, auditlog.Entry{Event: "block", Root: report.Root, Digest: report.Digest, Detail: detail}); err != nil {
+	if err := report.LogBlock(detail); err != nil {
 		r.notify(err.Error())
 	}
 }

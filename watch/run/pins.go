@@ -21,6 +21,11 @@ func (r *session) holdToPins(ctx context.Context, env []string) (_ []string, err
 		}
 		env = w.pins.Env(env)
 	}
+	if r.sealed() {
+		if err := server.PrepareTrees(ctx, r.guard, r.checkedTrees()); err != nil {
+			r.notify(safetext.Redact(err.Error()))
+		}
+	}
 	return env, nil
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/trust/agents"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/watch/internal/guard"
 	"github.com/trustgate/trustgate/watch/internal/process"
 	"github.com/trustgate/trustgate/watch/internal/seal"
 	"github.com/trustgate/trustgate/watch/internal/server"
@@ -58,6 +60,10 @@ type session struct {
 	// seal is set once we know that one can be had, whether or not it is used.
 	seal        *seal.Seal
 	restriction restriction
+	// guard holds launches to the lists. Own are those that the user's config and the arguments add.
+	guard guard.Guard
+	lists allowlist.Lists
+	own   []guard.Item
 	// said holds the notices that have been given.
 	said map[string]bool
 }
@@ -71,6 +77,8 @@ type workspace struct {
 	report *trust.Report
 	// pins holds the agent to the pins of that decision.
 	pins *server.Session
+	// launches are what the agent starts for it.
+	launches []guard.Item
 }
 
 // Agent runs the command line argv in the current folder, if the gate lets it, and returns its exit status as a shell
@@ -118,6 +126,9 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	}
 	if err == nil {
 		err = r.admit(ctx)
+	}
+	if err == nil {
+		err = r.admitLaunches(ctx)
 	}
 	if err != nil {
 		return 0, err

@@ -33,6 +33,8 @@ type supervisor struct {
 	paused *pause
 	// signalled is set once this process has been asked to end.
 	signalled bool
+	// denied delivers a list's denial of something that the agent was started with.
+	denied chan error
 }
 
 type change struct {
@@ -88,6 +90,8 @@ func (r *session) start(ctx context.Context, program string) (int, error) {
 	if err := s.spawn(program, argv, env); err != nil {
 		return 0, err
 	}
+	r.logLaunch()
+	defer s.followLists(ctx)()
 	showHeld := s.holdMessages()
 	end := s.supervise(ctx)
 	code := s.job.Close()
@@ -100,6 +104,15 @@ func (r *session) start(ctx context.Context, program string) (int, error) {
 	}
 	s.lookBack(ctx)
 	return code, nil
+}
+
+// followLists keeps the allowlists fresh, and holds the agent to them, until stop is called.
+func (s *supervisor) followLists(ctx context.Context) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	s.denied = make(chan error, 1)
+	go s.guard.KeepFresh(ctx)
+	go s.guard.Watch(ctx, s.launches(), func(err error) { s.denied <- err })
+	return stop
 }
 
 func (s *supervisor) spawn(program string, argv, env []string) (err error) {
@@ -181,6 +194,8 @@ func (s *supervisor) supervise(ctx context.Context) (end ending) {
 				end = s.settle(ctx)
 			case process.Running:
 			}
+		case err := <-s.denied:
+			end = func() (int, error) { return 0, fmt.Errorf("ended %s, since %w", s.name, err) }
 		case breach := <-s.breaches:
 			end = s.onBreach(breach)
 		case c := <-s.changes:
@@ -220,7 +235,9 @@ func (s *supervisor) holdMessages() (show func()) {
 
 func (s *supervisor) endFor(c change) ending {
 	return func() (int, error) {
-		if c.Err == nil {
+		if c.Err == nil && c.Report.Decision == trust.Deny {
+			return 0, s.refuse(c.Report, "ended "+s.name+", since its config is now denied")
+		} else if c.Err == nil {
 			return 0, s.refuse(c.Report, "ended "+s.name+", since its workspace changed")
 		}
 		s.logBlock(c.report, "ended "+s.name+", since no decision could be made")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // The parts of SARIF 2.1.0 that a report uses.
@@ -35,9 +36,10 @@ type (
 		Short   sarifMessage `json:"shortDescription"`
 		Full    sarifMessage `json:"fullDescription"`
 		Help    sarifMessage `json:"help"`
-		Default struct {
-			Level string `json:"level"`
-		} `json:"defaultConfiguration"`
+		Default sarifLevel   `json:"defaultConfiguration"`
+	}
+	sarifLevel struct {
+		Level string `json:"level"`
 	}
 	sarifInvocation struct {
 		Successful bool                `json:"executionSuccessful"`
@@ -70,22 +72,19 @@ type (
 	}
 )
 
-// SARIF returns a log with one result for each item that needs attention.
+// SARIF returns a log with one result for each item that needs attention, for each finding of a list that only
+// audits, and for each package whose dependencies a list could not check.
 func SARIF(report *trust.Report, version string) SARIFLog {
 	run := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: true}}}
 	rules := []sarifRule{}
-	for _, item := range report.Items {
-		if !item.Pending() {
-			continue
-		}
-		rule := ruleFor(item)
+	add := func(item trust.Item, rule sarifRule, message sarifMessage, about string) {
 		index := slices.Index(rules, rule)
 		if index < 0 {
 			index, rules = len(rules), append(rules, rule)
 		}
-		// The digest is in the fingerprint, so that dismissing one version of an item does not dismiss the next.
-		result := sarifResult{RuleID: rule.ID, RuleIndex: index, Level: rule.Default.Level, Message: resultMessage(item),
-			Fingerprints: map[string]string{"trustItem/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(item.Digest+item.ID)))}}
+		result := sarifResult{
+			RuleID: rule.ID, RuleIndex: index, Level: rule.Default.Level, Message: message, Fingerprints: fingerprints(item, about),
+		}
 		at := &result.Locations[0].Physical
 		at.Artifact.URI, at.Artifact.Base, at.Region.StartLine = relativeURI(item.Path), "%SRCROOT%", max(1, item.Line)
 		if item.Change == trust.StatusRemoved {
@@ -94,12 +93,48 @@ func SARIF(report *trust.Report, version string) SARIFLog {
 		}
 		run.Results = append(run.Results, result)
 	}
+	for _, item := range report.Items {
+		if item.Pending() {
+			add(item, ruleFor(item), resultMessage(item), "")
+		}
+		for _, finding := range item.Findings {
+			if finding.Outcome == allowlist.Audited {
+				text := fmt.Sprintf("%s is %s.", quoted(item.Title), quoted(finding.String()))
+				add(item, auditedRule, sarifMessage{text}, "audited "+finding.List+" "+finding.Package+" "+finding.Reason)
+			}
+			if finding.Unchecked != "" && item.Status != trust.StatusDenied {
+				text := fmt.Sprintf("%s launches %s with no pin, so allowlist %s could not check its dependencies.",
+					quoted(item.Title), quoted(finding.Unchecked), quoted(finding.List))
+				add(item, uncheckedRule, sarifMessage{text}, "unchecked "+finding.List)
+			}
+		}
+	}
 	for _, notice := range report.Notices {
 		run.Invocations[0].Notices = append(run.Invocations[0].Notices, sarifNotification{sarifMessage{quoted(notice)}})
 	}
 	run.Tool.Driver = sarifDriver{"trustgate", version, rules}
 	return SARIFLog{"https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json", "2.1.0", []sarifRun{run}}
 }
+
+// fingerprints hold the item's digest, so that dismissing one version of an item does not dismiss the next. GitHub
+// reads only primaryLocationLineHash, and would otherwise make one from the line, which a script's edit leaves alone.
+func fingerprints(item trust.Item, about string) map[string]string {
+	sum := sha256.Sum256([]byte(item.Digest + item.ID + about))
+	return map[string]string{"trustItem/v1": fmt.Sprintf("%x", sum), "primaryLocationLineHash": fmt.Sprintf("%x:1", sum[:16])}
+}
+
+var (
+	auditedRule = sarifRule{
+		ID: "audited", Default: sarifLevel{"warning"}, Short: sarifMessage{"Agent config: reported by an allowlist"},
+		Full: sarifMessage{"An allowlist that only audits would refuse this if it were enforced."},
+		Help: sarifMessage{"Replace it, or ask whoever keeps the allowlist, before the list is enforced."},
+	}
+	uncheckedRule = sarifRule{
+		ID: "unchecked-dependencies", Default: sarifLevel{"error"}, Short: sarifMessage{"Agent config: dependencies not checked"},
+		Full: sarifMessage{"An allowlist denies packages, and any of them could be among the dependencies of this one."},
+		Help: sarifMessage{"Run `trust lock`, and commit trust.lock."},
+	}
+)
 
 func ruleFor(item trust.Item) sarifRule {
 	rule := sarifRule{ID: string(item.Kind), Help: sarifMessage{"Read the change, and merge it only if every agent started here should have it."}}

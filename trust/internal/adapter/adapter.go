@@ -27,6 +27,8 @@ type Adapter struct {
 	User func(*Scan)
 	// Merge gives the settings that result when project is loaded over user. Either may be empty.
 	Merge func(user, project []Item) Settings
+	// Tables describe the keys that an allowlist may name as settings, beside those in the manifest.
+	Tables []*Table
 	// Own returns the files and folders of the user's own config. They are never items.
 	Own func(Env) []string
 }

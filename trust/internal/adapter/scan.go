@@ -70,9 +70,11 @@ type Scan struct {
 	OfUser bool
 	// Project holds the project's items then, so that a file with no bearing on them can be passed over.
 	Project []Item
-	items   []Item
-	index   map[string]int
-	err     error
+	// AllServers asks also for those of the user's servers that have no bearing on the project's.
+	AllServers bool
+	items      []Item
+	index      map[string]int
+	err        error
 	// imported holds what each file imports, once that has been added.
 	imported    map[*snapshot.File][]File
 	importCount int

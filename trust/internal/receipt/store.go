@@ -189,16 +189,13 @@ func (s Store) WriteState(root string, state *State, files map[string]string) (i
 	return sum(data), nil
 }
 
-// Add stores a new state in a receipt. It calls commit just before the state begins to count.
-func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[string]string, commit func() error) (err error) {
+// Add stores a new state in a receipt. The state begins to count when commit calls save.
+func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[string]string, commit func(save func() error) error) (err error) {
 	if summary.ID, err = s.WriteState(receipt.Root, state, files); err != nil {
 		return err
 	}
-	if err := commit(); err != nil {
-		return err
-	}
 	receipt.push(summary, exists)
-	if err := s.Save(receipt); err != nil {
+	if err := commit(func() error { return s.Save(receipt) }); err != nil {
 		return err
 	}
 	// The hint only saves a little reading, so it may fail.

@@ -116,7 +116,7 @@ func (d *Draft) Create(path string) (allowlist.Header, error) {
 }
 
 func (d *Draft) text() []byte {
-	out := fmt.Appendf(nil, `schema = 1
+	out := fmt.Appendf(nil, `schema = 2
 name = %s
 serial = 1
 expires = %s

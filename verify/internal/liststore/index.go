@@ -72,6 +72,7 @@ func asJSON(value any) string {
 // Encode writes an index. No key may hold a control character.
 func Encode(schema int64, header Header, entries []Entry) ([]byte, error) {
 	const worthSharing = 10
+	entries = append(slices.Clip(entries), treeMarks(entries)...)
 	groups, uses := make([][]string, len(entries)), map[string]int{}
 	for i, entry := range entries {
 		if strings.ContainsFunc(entry.Key, func(r rune) bool { return r < ' ' }) {
@@ -148,7 +149,7 @@ func (x *Index) Find(key string) []Entry { return x.Scan(key + "\t") }
 
 // All returns every entry.
 func (x *Index) All() []Entry {
-	return slices.DeleteFunc(x.Scan(""), func(e Entry) bool { return strings.HasPrefix(e.Key, "&") })
+	return slices.DeleteFunc(x.Scan(""), func(e Entry) bool { return e.Key[0] == '&' || strings.HasPrefix(e.Key, treePrefix) })
 }
 
 // Scan returns the entries whose line starts with prefix.

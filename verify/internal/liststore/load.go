@@ -125,6 +125,15 @@ func (l *List) Period() time.Duration {
 	return l.Subscription.Refresh()
 }
 
+// NextSync is when the period of the last sync ends, or the pause after the last failure.
+func (l *List) NextSync() time.Time {
+	last := l.LastTry()
+	if last.Failed.IsZero() {
+		return last.Synced.Add(l.Period())
+	}
+	return last.Failed.Add(min(l.Period(), retryAfter))
+}
+
 // Overdue reports whether the last good sync is older than the list's max_age. The user's own sync of a system
 // list does not count, since the user could write its time. Nor does a sync that the clock has not reached.
 func (l *List) Overdue(now time.Time) bool {

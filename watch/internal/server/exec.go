@@ -21,6 +21,7 @@ import (
 	"github.com/trustgate/trustgate/verify"
 	"github.com/trustgate/trustgate/verify/supply"
 	"github.com/trustgate/trustgate/verify/toolpin"
+	"github.com/trustgate/trustgate/watch/internal/guard"
 	"github.com/trustgate/trustgate/watch/internal/relay"
 )
 
@@ -51,14 +52,20 @@ func direct(argv []string) (lockfile.Launch, bool) {
 }
 
 // exec verifies an approved launch's package, installing it first if need be, runs it, and returns its exit status.
-func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call) (int, error) {
+// The items are those that make the launch, if the caller knows them.
+func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call, items ...guard.Item) (int, error) {
 	approved, ok := p.match(launch)
 	if !ok {
 		return 0, errNotApproved
 	}
+	own := guard.Command(call.Argv, &approved.Pin)
+	own.Judged, own.Shimmed = true, true
+	g, err := p.admit(ctx, call, append([]guard.Item{own}, items...)...)
+	if err != nil {
+		return 0, err
+	}
 	var working verify.WorkingCopy
 	if Stored(approved.Pin) {
-		var err error
 		if working, err = p.verified(ctx, approved, call); err != nil {
 			return 0, err
 		}
@@ -69,18 +76,18 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call) (int
 		return 0, err
 	}
 	path := workspace.Path(p.Shims + string(os.PathListSeparator) + p.Path)
-	command := exec.CommandContext(ctx, program.argv[0], program.argv[1:]...)
-	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
-	command.WaitDelay, command.Dir = stopDelay, call.Dir
-	command.Env = program.environment(launch, call.Env, slices.Concat(approved.Env, strings.Fields(projectVariables)), path)
-	command.Stderr = call.Stderr
-	if !approved.Server {
-		command.Stdin, command.Stdout = call.Stdin, call.Stdout
-		return supervise(command, func() {})
-	}
-	// Words that are computed differ from one start to the next, and must not make each a first use.
-	server := toolpin.ServerOf(launch.Name, approved.Words)
-	return serve(command, call.Stdin, &relay.Relay{Server: server, Pin: approved.Pin.ID(), Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
+	return g.run(ctx, program.argv, func(command *exec.Cmd) (int, error) {
+		command.Dir = call.Dir
+		command.Env = program.environment(launch, call.Env, slices.Concat(approved.Env, strings.Fields(projectVariables)), path)
+		command.Stderr = call.Stderr
+		if !approved.Server {
+			command.Stdin, command.Stdout = call.Stdin, call.Stdout
+			return supervise(command, func() {})
+		}
+		// Words that are computed differ from one start to the next, and must not make each a first use.
+		server := toolpin.ServerOf(launch.Name, approved.Words)
+		return serve(command, call.Stdin, &relay.Relay{Server: server, Pin: approved.Pin.ID(), Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
+	})
 }
 
 // workingCopy returns this workspace's verified copy of an installed pin.
@@ -217,14 +224,19 @@ func supervise(command *exec.Cmd, started func()) (int, error) {
 
 // passThrough replaces this process with the launcher that a shim stands in for.
 func (p *Plan) passThrough(argv []string) error {
-	// A version manager's own shim searches PATH again, and would come back to ours.
-	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Clean(dir) == p.Shims })
-	if err := os.Setenv("PATH", strings.Join(folders, string(os.PathListSeparator))); err != nil {
-		return err
-	}
-	path, err := exec.LookPath(argv[0])
+	path, err := p.realLauncher(argv[0])
 	if err != nil {
 		return err
 	}
 	return syscall.Exec(path, argv, os.Environ())
+}
+
+// realLauncher finds the program that a shim stands in for, and takes the shims off this process's PATH.
+func (p *Plan) realLauncher(name string) (string, error) {
+	// A version manager's own shim searches PATH again, and would come back to ours.
+	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Clean(dir) == p.Shims })
+	if err := os.Setenv("PATH", strings.Join(folders, string(os.PathListSeparator))); err != nil {
+		return "", err
+	}
+	return exec.LookPath(name)
 }

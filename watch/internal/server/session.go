@@ -24,6 +24,7 @@ import (
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/supply"
 	"github.com/trustgate/trustgate/verify/toolpin"
 )
@@ -71,7 +72,20 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	if err != nil {
 		return err
 	}
+	lists, err := allowlist.Load(allowlist.Options{Internal: plan.Dirs})
+	if err != nil {
+		return err
+	}
+	// A list binds every launch, so every launcher that is installed gets a shim.
+	var launchers []string
+	if len(lists) > 0 {
+		launchers = slices.DeleteFunc(lockfile.Programs(), func(name string) bool {
+			_, err := exec.LookPath(name)
+			return err != nil
+		})
+	}
 	var approved strings.Builder
+	approved.WriteString(strings.Join(launchers, " "))
 	for _, p := range packages {
 		fmt.Fprintln(&approved, p.Agent, p.Item, p.Launch, words(p.Launch), p.Env, p.Pin.ID())
 	}
@@ -79,7 +93,7 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 		return nil
 	}
 	s.prepared = approved.String()
-	if err := s.writeShims(plan, packages); err != nil {
+	if err := s.writeShims(plan, packages, launchers); err != nil {
 		return err
 	}
 	if err := plan.install(ctx, verify.InstallRequest{}, packages, progress); err != nil {
@@ -162,7 +176,7 @@ func fillPluginCache(plan *Plan, p trust.Package, progress io.Writer) error {
 	return nil
 }
 
-func (s *Session) writeShims(plan *Plan, packages []trust.Package) error {
+func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []string) error {
 	// The agent may still start a server that the config no longer has, and must not get it unpinned.
 	for _, old := range s.grants {
 		if !slices.ContainsFunc(plan.Grants, func(g grant) bool { return g.Pin.Request == old.Pin.Request && slices.Equal(g.Words, old.Words) }) {
@@ -170,7 +184,7 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package) error {
 			plan.Grants = append(plan.Grants, old)
 		}
 	}
-	if s.grants = plan.Grants; len(plan.Grants) == 0 {
+	if s.grants = plan.Grants; len(plan.Grants)+len(launchers) == 0 {
 		return nil
 	}
 	self, err := companion.Self()
@@ -194,10 +208,11 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package) error {
 		return err
 	}
 	for _, p := range packages {
-		if !isCommand(p.Launch) {
-			continue
+		if isCommand(p.Launch) && !slices.Contains(launchers, launcherProgram(p.Launch)) {
+			launchers = append(launchers, launcherProgram(p.Launch))
 		}
-		name := launcherProgram(p.Launch)
+	}
+	for _, name := range launchers {
 		shim := filepath.Join(s.shims(), name)
 		script := fmt.Sprintf("#!/bin/sh\n# trustgate shim\nexec %s exec --plan %s -- %s \"$@\"\n", quote(self), quote(planPath), name)
 		if err := statefile.Replace(shim, []byte(script), 0o700); err != nil {

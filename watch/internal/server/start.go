@@ -10,6 +10,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
 )
@@ -39,7 +40,7 @@ func (c Call) filled() (Call, error) {
 	return c, nil
 }
 
-// FromShim runs a call that reached a session's shim. One that the plan does not name replaces this process.
+// FromShim runs a call that reached a session's shim. One that launches no package replaces this process.
 func FromShim(ctx context.Context, planPath string, call Call) (int, error) {
 	call, err := call.filled()
 	if err != nil {
@@ -54,7 +55,7 @@ func FromShim(ctx context.Context, planPath string, call Call) (int, error) {
 			return status, err
 		}
 	}
-	return 0, plan.passThrough(call.Argv)
+	return plan.startUnapproved(ctx, call)
 }
 
 // Start runs a call if its item and its pin are approved. Other items may be pending.
@@ -71,6 +72,16 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	report, err := trust.Check(ctx, cmp.Or(call.Dir, "."), options)
 	if err != nil {
 		return 0, err
+	}
+	dirs, err := userdir.Current()
+	if err != nil {
+		return 0, err
+	}
+	lists := (&Plan{Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH")}).guard(Call{Env: os.Environ(), Stderr: call.Stderr})
+	if lists.SyncDue(ctx) {
+		if report, err = trust.Check(ctx, cmp.Or(call.Dir, "."), options); err != nil {
+			return 0, err
+		}
 	}
 	if options.Expect != "" && report.Digest != options.Expect {
 		return 0, fault.New(fault.Changed, "the digest is %s, not the expected %s, so nothing was started; run `trust review`",
@@ -89,7 +100,9 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 		switch {
 		case p.Launch.Key() != launch.Key():
 		case p.Status == trust.StatusDenied:
-			return 0, fault.New(fault.Denied, "%s is denied by an allowlist, and was not started; see `%s`", launch, next)
+			_ = report.LogBlock("did not start " + safetext.Redact(launch.String())) // the refusal stands either way
+			denied := report.Items[slices.IndexFunc(report.Items, func(item trust.Item) bool { return item.ID == p.Item })]
+			return 0, fault.New(fault.Denied, "%s is %s, and was not started; see `%s`", launch, denied.Notes[0], next)
 		case p.Offer:
 			moved = moved || p.Status != trust.StatusApproved
 		case p.Status == trust.StatusApproved && p.Pin == nil:
@@ -97,7 +110,14 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 		}
 	}
 	if !moved {
-		if status, err := plan.exec(ctx, launch, call); !errors.Is(err, errNotApproved) {
+		items, err := approvedItems(report, launch)
+		if err != nil {
+			return 0, err
+		}
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		go lists.KeepFresh(ctx)
+		if status, err := plan.exec(ctx, launch, call, items...); !errors.Is(err, errNotApproved) {
 			return status, err
 		}
 	}

@@ -23,6 +23,7 @@ var Adapter = &adapter.Adapter{
 	Project: project,
 	User:    user,
 	Merge:   merge,
+	Tables:  []*adapter.Table{settings, servers, skillHeader, agentHeader},
 	Own:     func(env adapter.Env) []string { return []string{configDir(env), stateFile(env), managedDir(env)} },
 }
 
@@ -203,15 +204,31 @@ func userServers(s *adapter.Scan) {
 	}
 	var state struct {
 		Servers *parse.Value `json:"mcpServers"`
+		// Projects hold the servers that `claude mcp add` adds by default, each for one folder.
+		Projects json.RawMessage `json:"projects"`
+	}
+	var projects map[string]struct {
+		Servers *parse.Value `json:"mcpServers"`
 	}
 	if text, _ := parse.Text(data); err == nil && len(text) > 0 {
 		err = json.Unmarshal(text, &state)
+	}
+	if err == nil && s.AllServers && state.Projects != nil {
+		err = json.Unmarshal(state.Projects, &projects)
 	}
 	if err != nil {
 		s.Fail(file, statefile.Cause(err))
 		return
 	}
-	s.Apply(adapter.Doc{File: file, Root: parse.NewObject(parse.Field{Key: "mcpServers", Value: state.Servers})}.Top(servers))
+	apply := func(value *parse.Value) {
+		s.Apply(adapter.Doc{File: file, Root: parse.NewObject(parse.Field{Key: "mcpServers", Value: value})}.Top(servers))
+	}
+	apply(state.Servers)
+	for _, dir := range slices.Compact([]string{s.Start, s.Root, s.Main}) {
+		if own := projects[filepath.ToSlash(dir)].Servers; own != nil {
+			apply(own)
+		}
+	}
 }
 
 func merge(user, project []adapter.Item) adapter.Settings {

@@ -18,6 +18,7 @@ var Adapter = &adapter.Adapter{
 	Project: project,
 	User:    user,
 	Merge:   merge,
+	Tables:  []*adapter.Table{config, posture, servers, hooks},
 	Own:     own,
 }
 

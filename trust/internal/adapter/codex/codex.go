@@ -19,6 +19,7 @@ var Adapter = &adapter.Adapter{
 	Project: project,
 	User:    user,
 	Merge:   merge,
+	Tables:  []*adapter.Table{config, hooks, role},
 	Own: func(env adapter.Env) []string {
 		return []string{home(env), filepath.Join(env.Home, ".codex"), filepath.Join(env.Home, ".agents"), systemDir(env)}
 	},

@@ -21,6 +21,7 @@ var Adapter = &adapter.Adapter{
 	Project: project,
 	User:    user,
 	Merge:   merge,
+	Tables:  []*adapter.Table{settings, languageServers, vscode.Servers, vscode.SettingsTable},
 	Own:     func(env adapter.Env) []string { return append(vscode.Own(env, editor), configDir(env)) },
 }
 

@@ -21,6 +21,7 @@ var Adapter = &adapter.Adapter{
 	Project: project,
 	User:    user,
 	Merge:   merge,
+	Tables:  []*adapter.Table{commandLine, sandbox, permissions, hooks, worktrees, environment, agentHeader, vscode.SettingsTable},
 	Own: func(env adapter.Env) []string {
 		return append(vscode.Own(env, editor), homeDir(env), commandLineDir(env))
 	},

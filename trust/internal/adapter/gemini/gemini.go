@@ -19,6 +19,7 @@ var Adapter = &adapter.Adapter{
 	Project: project,
 	User:    user,
 	Merge:   merge,
+	Tables:  []*adapter.Table{settings, agentHeader},
 	Own: func(env adapter.Env) []string {
 		return []string{configDir(env), filepath.Join(home(env), ".env"), filepath.Join(home(env), ".agents")}
 	},

@@ -16,6 +16,7 @@ var Adapter = &adapter.Adapter{
 	Project: func(s *adapter.Scan) { loader{Scan: s, fork: openCode}.project() },
 	User:    func(s *adapter.Scan) { loader{Scan: s, fork: openCode}.user() },
 	Merge:   Merge,
+	Tables:  []*adapter.Table{openCodeConfig, terminal},
 	Own:     func(env adapter.Env) []string { return openCode.own(env) },
 }
 
@@ -26,6 +27,7 @@ var Kilo = &adapter.Adapter{
 	Project: func(s *adapter.Scan) { loader{Scan: s, fork: kilo}.project() },
 	User:    func(s *adapter.Scan) { loader{Scan: s, fork: kilo}.user() },
 	Merge:   func(user, project []adapter.Item) adapter.Settings { return kilo.merge(user, project) },
+	Tables:  []*adapter.Table{kiloConfig, terminal, legacyServers},
 	Own:     func(env adapter.Env) []string { return kilo.own(env) },
 }
 

@@ -265,3 +265,6 @@ func followText(s *adapter.Scan, entry adapter.Entry, follower *reach.Follower, 
 		follower.File(file.Path)
 	}
 }
+
+// SettingsTable lets an allowlist name the editor's settings.
+var SettingsTable = settings
