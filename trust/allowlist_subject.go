@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -80,7 +79,9 @@ func (j *judgement) withPin(f *finding, launch lockfile.Launch) (allowlist.Launc
 	listed := allowlist.Launch{Launch: launch, Pin: pin}
 	listed.OwnCopy = launch.OwnCopy || pin == nil && j.meansOwnCopy(launch)
 	if pin != nil {
-		listed.Publisher = sync.OnceValue(func() lockfile.Publisher { return publishers.Verified(j.Env.Dirs, *pin) })
+		listed.Publisher = sync.OnceValue(func() lockfile.Publisher {
+			return allowlist.VerifiedPublisher(*pin, allowlist.Options{Internal: j.Env.Dirs})
+		})
 	}
 	return listed, err
 }

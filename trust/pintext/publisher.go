@@ -3,9 +3,9 @@ package pintext
 import (
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // Provenance says in a few words what is known of a pin's publisher. It is empty if nobody looked.
@@ -28,7 +28,8 @@ const alarmPrefix = "PUBLISHER "
 // PublisherAlarms warns when a pin moves away from a verified publisher, which is how a stolen publishing
 // token shows. A pin from trust.lock has the publisher that this machine verified for it.
 func PublisherAlarms(dirs userdir.Dirs, from, to lockfile.Pin) []string {
-	before, after := publishers.Verified(dirs, from), publishers.Verified(dirs, to)
+	before := allowlist.VerifiedPublisher(from, allowlist.Options{Internal: dirs})
+	after := allowlist.VerifiedPublisher(to, allowlist.Options{Internal: dirs})
 	was := Version(from) + " was built by " + before.Name()
 	switch {
 	case before.Identity == "":

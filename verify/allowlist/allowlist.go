@@ -18,7 +18,9 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
+	"github.com/trustgate/trustgate/verify/internal/publishers"
 )
 
 // Options say whose lists are meant. The zero value means those of the user that the environment names.
@@ -207,4 +209,14 @@ func Unfollow(name string, system bool, options Options) error {
 		return fault.New(fault.State, "cannot remove %q: %w", name, err)
 	}
 	return auditlog.Append(dirs, auditlog.Entry{Event: "unfollow", List: name})
+}
+
+// VerifiedPublisher returns who this machine found to have published a pin's very content, or the zero value. A pin
+// from trust.lock names no publisher itself, since a repository could claim any.
+func VerifiedPublisher(pin lockfile.Pin, options Options) lockfile.Publisher {
+	dirs, err := options.dirs()
+	if err != nil {
+		return lockfile.Publisher{}
+	}
+	return publishers.Verified(dirs, pin)
 }

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
 	"github.com/trustgate/trustgate/verify/internal/match"
+	"github.com/trustgate/trustgate/verify/internal/publishers"
 )
 
 // denial is a deny entry that may match a subject.

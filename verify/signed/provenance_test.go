@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/verify/internal/provenance"
+	"github.com/trustgate/trustgate/verify/internal/publishers"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

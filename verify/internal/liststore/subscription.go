@@ -17,10 +17,10 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/isolation"
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/verify/internal/match"
+	"github.com/trustgate/trustgate/verify/internal/publishers"
 )
 
 const (

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
@@ -104,7 +103,9 @@ func needsTrees(verdict allowlist.Verdict) bool {
 
 func (g Guard) setPin(launch *allowlist.Launch, pin lockfile.Pin) {
 	launch.Pin = &pin
-	launch.Publisher = func() lockfile.Publisher { return publishers.Verified(g.Dirs, pin) }
+	launch.Publisher = func() lockfile.Publisher {
+		return allowlist.VerifiedPublisher(pin, allowlist.Options{Internal: g.Dirs})
+	}
 }
 
 // settingsIn returns the entries of env that the launch's package manager reads.

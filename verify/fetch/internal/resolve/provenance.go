@@ -19,11 +19,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify/internal/provenance"
+	"github.com/trustgate/trustgate/verify/internal/publishers"
 	"github.com/trustgate/trustgate/verify/signed"
 )
 

@@ -25,9 +25,9 @@ import (
 
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
 	"github.com/trustgate/trustgate/internal/fault"
-	"github.com/trustgate/trustgate/internal/publishers"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
+	"github.com/trustgate/trustgate/verify/internal/publishers"
 )
 
 const releaseWorkflow = "https://github.com/acme/docs/.github/workflows/release.yml@refs/tags/v1"
