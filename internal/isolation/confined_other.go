@@ -1,0 +1,5 @@
+//go:build !linux
+
+package isolation
+
+func confined() bool { return false }
