@@ -124,7 +124,7 @@ func (w *workspace) usableStates(stored *receipt.Receipt) []receipt.Summary {
 	start := w.Name(w.Start)
 	narrow(func(s receipt.Summary) bool { return s.Start == "." || strings.HasPrefix(start+"/", s.Start+"/") })
 	for _, a := range w.agents {
-		narrow(func(s receipt.Summary) bool { return slices.Contains(s.Agents, a.Name) })
+		narrow(func(s receipt.Summary) bool { return a.isAmong(s.Agents) })
 	}
 	isCurrent := func(s receipt.Summary) bool { return s.Superseded.IsZero() && s.Checkout == w.Root && s.Start == start }
 	if i := slices.IndexFunc(states, isCurrent); i > 0 {

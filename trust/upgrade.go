@@ -12,6 +12,11 @@ import (
 // Some agents are covered by "other" and have a name of their own too. An approval for "other" holds for them, also one
 // from a release that made one item of all the settings in their config files.
 
+// isAmong reports whether an approval of the named agents has a part for a.
+func (a *loaded) isAmong(names []string) bool {
+	return slices.Contains(names, a.Name) || slices.Contains(names, a.Manifest.Internal.CoveredBy)
+}
+
 // upgradingStore is the store of receipts as one workspace reads it.
 type upgradingStore struct {
 	receipt.Store

@@ -103,7 +103,7 @@ func TestOtherHasEveryItemOfTheAgentsThatItCovers(t *testing.T) {
 		}
 		for _, rule := range m.Files {
 			for _, glob := range rule.Globs {
-				name := strings.ReplaceAll(glob, "**", "deep")
+				name := strings.NewReplacer("**", "deep", "*", "a").Replace(glob)
 				if rule.ReadAs == "folder" {
 					name += "/hooks/a.sh"
 				}

@@ -118,15 +118,27 @@ func TestTheSchemaHasEveryField(t *testing.T) {
 	}
 }
 
-// checkCaller requires that a caller is the one in the docs, and loads a config only while it is approved.
-func checkCaller(t *testing.T, source, program string, args ...string) {
-	if !bytes.Contains(docsFile(t, "agent-authors.md"), docsFile(t, source)) {
-		t.Errorf("docs/agent-authors.md does not show %s as it is", source)
+// testdata/pins/typescript-agent.txtar runs the TypeScript agent.
+func TestTheAuthorsPageShowsTheExamplesAsTheyAre(t *testing.T) {
+	for _, source := range []string{"go/main.go", "typescript/tiny.toml", "typescript/gate.mts"} {
+		if !bytes.Contains(docsFile(t, "agent-authors.md"), docsFile(t, "examples/"+source)) {
+			t.Errorf("docs/agent-authors.md does not show %s as it is", source)
+		}
+	}
+	if lines := bytes.Count(docsFile(t, "examples/typescript/gate.mts"), []byte("\n")); lines > 50 {
+		t.Errorf("the integration takes %d lines, and the page promises at most 50", lines)
+	}
+}
+
+func TestGoCaller(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "caller")
+	if output, err := exec.Command("go", "build", "-o", program, "../../docs/examples/go").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
 	r := newAuthorsRepo(t)
 	expect := func(want string) {
 		t.Helper()
-		if got := r.run(program, args...); !strings.HasPrefix(got, want) {
+		if got := r.run(program); !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -137,26 +149,4 @@ func checkCaller(t *testing.T, source, program string, args ...string) {
 	expect("loading " + config)
 	r.write("opencode.json", strings.Replace(config, "true", "false", 1))
 	expect("starting without")
-}
-
-func TestGoCaller(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "caller")
-	if output, err := exec.Command("go", "build", "-o", program, "../../docs/examples/go").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	checkCaller(t, "examples/go/main.go", program)
-}
-
-func TestTypeScriptCaller(t *testing.T) {
-	node, compiler, out := testtool.Need(t, "node"), testtool.Need(t, "tsc"), t.TempDir()
-	const source = "examples/typescript/gate.mts"
-	// Types are not checked, since that needs Node's own declarations.
-	compile := exec.Command(compiler, "--noCheck", "--module", "nodenext", "--target", "es2022", "--outDir", out, "../../docs/"+source)
-	if output, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	const use = `const { judgedConfig } = await import(process.argv[1])
-		const config = judgedConfig(process.argv[2], ".", "opencode.json")
-		console.log(config === undefined ? "starting without" : "loading " + config)`
-	checkCaller(t, source, node, "--input-type=module", "-e", use, filepath.Join(out, "gate.mjs"), filepath.Join(binDir, "trust"))
 }

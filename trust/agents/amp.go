@@ -9,22 +9,10 @@ var amp = Manifest{
 	Commands:  []string{"amp"},
 	Packages:  []string{"@ampcode/cli", "@sourcegraph/amp"},
 	Variables: []string{"AMP_SETTINGS_FILE"},
-	Config: []Config{{
-		Path: ".amp/settings.json", Format: "jsonc", User: "${AMP_SETTINGS_FILE:-" + ampHome + "/settings.json}",
-		// How a workspace's permissions combine with the user's is not known, so none is compared.
-		Keys: []Key{
-			{Kind: "permission", Paths: []string{
-				`amp\.permissions`, `amp\.dangerouslyAllowAll`, `amp\.guardedFiles\.allowlist`, `amp\.tools\.disable`,
-				`amp\.tools\.enable`,
-			}},
-			{Paths: []string{`amp\.url`, `amp\.proxy`, `amp\.defaultVisibility`}, Kind: "redirect"},
-			{Kind: "inert", Type: "boolean", Paths: []string{
-				`amp\.showCosts`, `amp\.notifications\.enabled`, `amp\.notifications\.system\.enabled`,
-				`amp\.terminal\.animation`, `amp\.terminal\.detailsExpandedByDefault`,
-				`amp\.git\.commit\.coauthor\.enabled`,
-			}},
-		},
-	}},
+	Config: []Config{
+		{Path: ".amp/settings.json", Format: "jsonc", Keys: ampKeys},
+		{Path: ".amp/settings.jsonc", Format: "jsonc", Keys: ampKeys},
+	},
 	Files: []Files{
 		{Globs: []string{"**/.amp", "**/.agents"}, ReadAs: "folder"},
 		{Globs: []string{"**/AGENTS.md", "AGENT.md", "CLAUDE.md"}, Kind: "instructions", Imports: true},
@@ -47,7 +35,7 @@ var amp = Manifest{
 	Seal: Seal{
 		Folders:  []string{".amp", ".agents"},
 		Reserve:  []string{ampHome + "/plugins/", "~/.agents/skills/", "${XDG_CONFIG_HOME}/agents/skills/"},
-		ReadOnly: []string{ampHome, "${AMP_SETTINGS_FILE}"},
+		ReadOnly: []string{ampHome + "/settings.json", ampHome + "/settings.jsonc", ampHome + "/skills", "${AMP_SETTINGS_FILE}"},
 	},
 	Internal: agentinfo.Facts{
 		CoveredBy:      "other",
@@ -55,4 +43,18 @@ var amp = Manifest{
 		EditorSettings: []string{"amp"},
 		Install:        agentinfo.Install{Gaps: []string{onlyTheShim}},
 	},
+}
+
+// How a workspace's permissions combine with the user's is not known, so none is compared.
+var ampKeys = []Key{
+	{Kind: "permission", Paths: []string{
+		`amp\.permissions`, `amp\.dangerouslyAllowAll`, `amp\.guardedFiles\.allowlist`, `amp\.tools\.disable`,
+		`amp\.tools\.enable`,
+	}},
+	{Paths: []string{`amp\.url`, `amp\.proxy`, `amp\.defaultVisibility`}, Kind: "redirect"},
+	{Kind: "inert", Type: "boolean", Paths: []string{
+		`amp\.showCosts`, `amp\.notifications\.enabled`, `amp\.notifications\.system\.enabled`,
+		`amp\.terminal\.animation`, `amp\.terminal\.detailsExpandedByDefault`,
+		`amp\.git\.commit\.coauthor\.enabled`,
+	}},
 }

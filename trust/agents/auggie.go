@@ -13,7 +13,7 @@ var auggie = Manifest{
 	Files: []Files{
 		{Globs: []string{"**/.augment", "**/.agents"}, ReadAs: "folder"},
 		{Globs: []string{"**/AGENTS.md", "CLAUDE.md"}, Kind: "instructions", Imports: true},
-		{Globs: []string{".augment-guidelines"}, Kind: "instructions"},
+		{Globs: []string{".augment-guidelines", ".claude/agents/**/*.md", ".claude/commands/**/*.md"}, Kind: "instructions"},
 		{Globs: []string{".claude/skills/**/SKILL.md"}, ReadAs: "skill"},
 		{Globs: []string{".augmentignore"}, ReadAs: "ignore"},
 	},

@@ -1,5 +1,11 @@
 package hook
 
+import (
+	"slices"
+
+	"github.com/trustgate/trustgate/trust/agents"
+)
+
 // exitBlock blocks in every agent, provided that standard error says something. Exit 1 blocks in almost none.
 const exitBlock = 2
 
@@ -35,35 +41,37 @@ type protocol struct {
 	showsMessages bool
 }
 
-func protocols() []protocol {
-	return []protocol{
-		{agent: "claude", block: blockByExit, showsMessages: true},
-		{agent: "codewhale", block: blockCodewhale},
-		{agent: "codex", block: blockCodex, showsMessages: true},
-		{agent: "copilot", block: blockCopilot},
-		{agent: "cursor", block: blockCursor, pass: passCursor},
-		{agent: "gemini", block: blockGemini, showsMessages: true},
-		{agent: "kilo", block: blockByExit},
-		{agent: "opencode", block: blockByExit},
-	}
-}
-
-// protocolOf returns a protocol with no agent, which still blocks, for a name that has none.
+// protocolOf returns the protocol that an agent's manifest names. For any other name it returns one with no agent,
+// which still blocks.
 func protocolOf(agent string) protocol {
-	for _, p := range protocols() {
-		if p.agent == agent {
-			return p
-		}
+	m := agents.Named(agents.Builtin(), agent)
+	if m == nil || m.Internal.Hook.Protocol == "" {
+		return protocol{block: blockByExit}
 	}
-	return protocol{block: blockByExit}
+	p := protocol{agent: agent, block: blockByExit, showsMessages: m.Internal.Hook.ShowsMessages}
+	switch m.Internal.Hook.Protocol {
+	case "codewhale":
+		p.block = blockCodewhale
+	case "codex":
+		p.block = blockCodex
+	case "copilot":
+		p.block = blockCopilot
+	case "cursor":
+		p.block, p.pass = blockCursor, passCursor
+	case "gemini":
+		p.block = blockGemini
+	}
+	return p
 }
 
 // Agents lists the agents that have a hook protocol.
-func Agents() []string {
-	var names []string
-	for _, p := range protocols() {
-		names = append(names, p.agent)
+func Agents() (names []string) {
+	for _, m := range agents.Builtin() {
+		if m.Internal.Hook.Protocol != "" {
+			names = append(names, m.Name)
+		}
 	}
+	slices.Sort(names)
 	return names
 }
 

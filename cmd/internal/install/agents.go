@@ -78,9 +78,7 @@ func agentsOf(known []*manifests.Manifest) (list []agent) {
 	return list
 }
 
-func agents() []agent { return agentsOf(manifests.Builtin()) }
-
-// agents also returns the installed third parties' agents. With an error, it returns the built-in ones.
+// agents returns the built-in agents and those of installed manifests. With an error, it returns the built-in ones.
 func (s Setup) agents() ([]agent, error) {
 	known, err := manifests.Load(manifests.Options{Internal: &checking.Options{Dirs: s.Dirs}})
 	if err != nil {

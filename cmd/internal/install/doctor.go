@@ -57,7 +57,11 @@ type AgentDiagnosis struct {
 // Diagnose reads the user's files and PATH. It changes nothing and starts no agent.
 func Diagnose(ctx context.Context, s Setup) Diagnosis {
 	d := Diagnosis{Schema: 1, Program: s.Program, Seal: s.sealState(ctx), Problems: []string{}}
-	for _, a := range agents() {
+	known, err := s.agents()
+	if err != nil {
+		d.Problems = append(d.Problems, err.Error())
+	}
+	for _, a := range known {
 		d.Agents = append(d.Agents, s.diagnose(a))
 	}
 	if problem := s.shadowed(); problem != "" {

@@ -1,23 +1,42 @@
-import { spawnSync } from "node:child_process"
-import { createHash } from "node:crypto"
-import { readFileSync } from "node:fs"
-import { posix, resolve } from "node:path"
+import { spawn, spawnSync } from "node:child_process"
+import { createInterface } from "node:readline"
 
-type Report = { schema: number; decision: string; root: string; start: string; files: Judged[] }
-type Judged = { path: string; sha256: string; loadable: boolean }
+export type Item = { status: string; title: string; summary: string; text?: string; diff?: string }
+export type Server = { command: string; args?: string[]; env?: Record<string, string> }
+type Judged = { path: string; filtered?: string }
+type Report = { decision: string; digest: string; start: string; files: Judged[]; items: Item[]; error?: { message: string } }
 
-/** Returns a config file's text if the gate allows those very bytes. Any failure is a refusal. */
-export function judgedConfig(trust: string, dir: string, name: string): string | undefined {
-  try {
-    const args = ["check", "--json", "--agent", "opencode", "--", dir]
-    const run = spawnSync(trust, args, { encoding: "utf8", timeout: 30_000, maxBuffer: 1 << 26 })
+/** Asks the gate about the current folder. Both arguments are absolute paths. */
+export function gate(trust: string, manifest: string) {
+  const flags = ["--manifest", manifest, "--agent", "tiny"]
+  const ask = (...args: string[]): Report => {
+    const run = spawnSync(trust, [...args, "--json", ...flags], { encoding: "utf8", maxBuffer: 1 << 26 })
+    if (run.error) throw run.error
     const report: Report = JSON.parse(run.stdout)
-    if (run.status !== 0 || report.schema !== 1 || report.decision !== "allow") return undefined
-    const file = report.files.find((f) => f.loadable && f.path === posix.join(report.start, name))
-    if (!file) return undefined
-    const bytes = readFileSync(resolve(report.root, file.path))
-    return createHash("sha256").update(bytes).digest("hex") === file.sha256 ? bytes.toString() : undefined
-  } catch {
-    return undefined
+    if (report.error) throw new Error(report.error.message)
+    return report
+  }
+  return {
+    /** Returns a config file's text with only its free and approved items. */
+    load(name: string): string | undefined {
+      const { files, start } = ask("check", "--filtered")
+      return files.find((file) => file.path === (start === "." ? name : `${start}/${name}`))?.filtered
+    },
+    /** Pins the packages, shows what needs review, and records a yes for exactly that. */
+    async review(agrees: (items: Item[]) => Promise<boolean>) {
+      const { decision, digest, items } = ask("review")
+      const pending = items.filter((item) => item.status !== "free" && item.status !== "approved")
+      if (decision === "review" && (await agrees(pending))) ask("approve", "--digest", digest)
+    },
+    /** Starts an approved server from its verified copy. */
+    start: ({ command, args = [], env }: Server) =>
+      spawn(trust, ["exec", ...flags, "--", command, ...args], { env: { ...process.env, ...env }, stdio: ["pipe", "pipe", "inherit"] }),
+    /** Reports the decision, then each change, and a refusal if the watch ends. Returns a function that ends it. */
+    watch(decided: (allowed: boolean) => void) {
+      const watcher = spawn(trust, ["watch", "--json", ...flags], { stdio: ["ignore", "pipe", "inherit"] })
+      createInterface({ input: watcher.stdout }).on("line", (line) => decided(JSON.parse(line).decision === "allow"))
+      watcher.on("close", () => watcher.killed || decided(false))
+      return () => watcher.kill()
+    },
   }
 }

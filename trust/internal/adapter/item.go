@@ -96,6 +96,8 @@ type Item struct {
 	Unverifiable bool `json:"-"`
 	// SavedAnswers is the place where the agent itself saves the user's "always allow" answers.
 	SavedAnswers bool `json:"-"`
+	// Rules identifies the manifest's rules by which the merge judges the item. Digest takes it in.
+	Rules string `json:"-"`
 	// InWholeFile means that a WholeFile stands for the item in the workspace's digest.
 	InWholeFile bool `json:"-"`
 	// EnablesServers is the place where it saves the names of the project's servers that the user said yes to.
@@ -137,7 +139,7 @@ func (it *Item) seal(file *snapshot.File) int {
 	it.Origin = Origin{file, it.Key, it.Value}
 	// The kind is left out, so that a later release may class an item differently and keep its approval.
 	meaning := fmt.Appendf(nil, "%q %q ", it.Key, file.Links)
-	meaning = it.Value.AppendJSON(meaning, !it.Ordered)
+	meaning = it.Value.AppendJSON(append(meaning, it.Rules...), !it.Ordered)
 	if it.Command != nil && len(it.Covers) > 0 {
 		it.CommandDigest = digest(meaning)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
-	"github.com/trustgate/trustgate/trust/internal/reach"
 )
 
 // Config is one of a manifest's config files, with the table of its keys.
@@ -117,7 +116,7 @@ func (c *Config) key(k agents.Key) adapter.Key {
 	if key.Merge != nil && c.rules != "" {
 		key.Add = func(s *adapter.Scan, entry adapter.Entry) {
 			item := entry.Merged(kind)
-			item.Covers = []reach.Cover{{Path: s.Name(entry.Path), Sum: c.rules}}
+			item.Rules = c.rules
 			s.Add(entry.File, item)
 		}
 	}

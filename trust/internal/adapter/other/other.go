@@ -65,6 +65,12 @@ func project(s *adapter.Scan) {
 	for _, opened := range s.Projects() {
 		vscode.ExtensionSettings(s, opened, "roo-cline", "cline", "continue", "amp", "kiroAgent", "amazonQ", "windsurf", "codeium", "qwen-code")
 	}
+	// Auggie reads these too. Where it does not show, they are left to Claude Code.
+	if slices.ContainsFunc(s.Items(), func(item adapter.Item) bool { return strings.Contains("/"+item.Path, "/.augment") }) {
+		for _, dir := range chain {
+			s.Prose(s.Files(dir, ".claude/agents/**/*.md", ".claude/commands/**/*.md"), adapter.Text{})
+		}
+	}
 	dotenv(s, chain)
 }
 
