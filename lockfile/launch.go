@@ -56,6 +56,21 @@ type Launch struct {
 	Bypass string `json:"bypass,omitempty"`
 	// ViaExec means that the command already goes through `trust exec`.
 	ViaExec bool `json:"viaExec,omitempty"`
+	// Registries are those that settings send the launcher to, other than the user's own for npm and uv. This
+	// package reads no settings, so it leaves them empty.
+	Registries []Registry `json:"registries,omitempty"`
+}
+
+// Registry is a registry or index that a setting asks for. A pin is only ever resolved from the user's own, so
+// a package that would come from another gets none: the same name may mean another package there.
+type Registry struct {
+	// Scope limits it to the npm packages of one scope, such as "@acme".
+	Scope string `json:"scope,omitempty"`
+	// URL holds no credentials, and the user's variables in it are not expanded. It is empty if the setting
+	// could not be read.
+	URL string `json:"url,omitempty"`
+	// Setting names the file or variable that asks for it.
+	Setting string `json:"setting"`
 }
 
 // The launchers that are not commands.

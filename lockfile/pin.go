@@ -38,6 +38,8 @@ type Pin struct {
 	Publisher  Publisher  `json:"publisher,omitzero" toml:"-"`
 	// ProvenanceNote says why the provenance is unverified.
 	ProvenanceNote string `json:"provenanceNote,omitempty" toml:"-"`
+	// Uploader is the account that the registry says published it. Like the above, it is not in trust.lock.
+	Uploader string `json:"uploader,omitempty" toml:"-"`
 	// Packages is the whole tree, with the package itself if it comes from a registry.
 	Packages []Package `json:"packages,omitempty" toml:"packages,omitempty"`
 }
@@ -87,6 +89,11 @@ func (p Pin) PackageEcosystem() Ecosystem {
 		return p.Installer
 	}
 	return p.Ecosystem
+}
+
+// Installable reports whether the pin has files to install. An image or a bare repository is fetched by others.
+func (p Pin) Installable() bool {
+	return slices.Contains([]Ecosystem{NPM, PyPI, Go}, p.PackageEcosystem())
 }
 
 // Root returns the entry in Packages of the requested package itself, or for Go of the module that holds it.

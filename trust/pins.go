@@ -14,9 +14,9 @@ import (
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/pintext"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
-	"github.com/trustgate/trustgate/trust/pintext"
 	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
@@ -26,8 +26,16 @@ import (
 
 // pinSources are where pins come from, besides the state.
 type pinSources struct {
-	// used holds the keys of all launches. A key is true if package.json lists its package.
-	used map[string]bool
+	// launches is true if anything launches a package that could have a pin.
+	launches bool
+	// refused says why a launch must not run from a pin. It is worded as a note on the item.
+	refused map[use]string
+	// otherCommand holds the requests whose name is a command of another package in the project, and ownCopies
+	// caches which others mean one of the project's packages.
+	otherCommand map[string]bool
+	ownCopies    *sync.Map
+	// registries returns those that settings ask for, by request. An approved launch does not need them.
+	registries func() map[string][]lockfile.Registry
 	// lock is trust.lock, which is read only if something launches a package. If it is bad, lockErr says why.
 	lock     *snapshot.File
 	lockErr  error
@@ -41,8 +49,13 @@ type pinSources struct {
 	// resolved holds the pins that this process resolved, by ID, and failures why a request has none.
 	resolved map[string]*lockfile.Pin
 	failures map[string]string
+	// choices are the notes on how each was resolved, and doubts what is wrong with a pin that exists, by request.
+	choices map[string][]string
+	doubts  map[string]string
 	// loaded holds the pins that have been read, by ID.
 	loaded *sync.Map
+	// gained holds the requests for which an approval takes the pin that is on offer.
+	gained map[string]bool
 	// earlier are the pins of the state that an approval is about to replace.
 	earlier map[string]string
 	// configDigest is the workspace's digest without the withheld tools.
@@ -66,12 +79,13 @@ func (w *workspace) launches(yield func(adapter.Item, lockfile.Launch) bool) {
 // readLock takes the pins of trust.lock that are in use into the digest.
 func (w *workspace) readLock() {
 	// If the work has run out, an item says so already, and no more files can be read.
-	used, stopped := map[string]bool{}, w.Exhausted()
-	w.pins.used = used
-	for _, launch := range w.launches {
-		used[launch.Key()] = used[launch.Key()] || launch.PrefersOwnCopy && w.dependsOn(launch.Name)
+	stopped := w.Exhausted()
+	for range w.launches {
+		w.pins.launches = true
+		break
 	}
-	if w.pins.configDigest, w.pins.loaded = w.digest, new(sync.Map); len(used) == 0 || stopped {
+	w.pins.configDigest, w.pins.loaded, w.pins.ownCopies = w.digest, new(sync.Map), new(sync.Map)
+	if w.findUnpinnable(); !w.pins.launches || stopped {
 		return
 	}
 	file := w.Workspace.Workspace().Read(filepath.Join(w.Root, lockfile.FileName))
@@ -158,7 +172,7 @@ func (w *workspace) asExpected() *receipt.State {
 		}
 	}
 	// A receipt plays no part in the decision here, so one that cannot be read is no error.
-	if len(w.pins.used) > 0 {
+	if w.pins.launches {
 		if stored, _ := w.loadReceipt(); len(w.usableStates(stored)) > 0 {
 			if approved, err := w.store.State(stored.Root, w.usableStates(stored)[0]); err == nil {
 				fill(approved.Pins)
@@ -191,6 +205,7 @@ func (j *judgement) judgePins() error {
 		derived := map[string]*finding{}
 		for _, f := range findings {
 			for _, launch := range f.item.Launches {
+				j.askAboutLostPin(f, launch)
 				if pin := j.pinFinding(f, launch); pin != nil && derived[pin.item.ID] == nil {
 					derived[pin.item.ID] = pin
 				}
@@ -205,6 +220,15 @@ func (j *judgement) judgePins() error {
 	}
 	j.noticeWithheld()
 	return nil
+}
+
+// askAboutLostPin sends an item back to review if it was approved with a pin that it cannot run from.
+func (j *judgement) askAboutLostPin(f *finding, launch lockfile.Launch) {
+	key := launch.Key()
+	wasPinned := j.approvedPins[key] != "" && f.before != nil && !f.before.Unpinned
+	if wasPinned && f.status == StatusApproved && !j.expected && !j.pins.lockOnly && j.pins.refused[use{f.item.ID, key}] != "" {
+		f.loosens()
+	}
 }
 
 // pinFinding returns the finding for a pin that is offered for a launch, or nil.
@@ -224,6 +248,9 @@ func (j *judgement) pinFinding(of *finding, launch lockfile.Launch) *finding {
 			Digest: extendDigest("", []string{j.pins.lock.SHA256}), Unverifiable: true,
 		}}
 	}
+	if j.pins.refused[use{of.item.ID, key}] != "" && !j.pins.lockOnly {
+		return nil
+	}
 	approved := j.approvedPins[key]
 	item := adapter.Item{Kind: adapter.Code, Role: of.item.Role, Title: "pin of " + launch.String(), Launches: []lockfile.Launch{launch}}
 	offered := j.pins.shown[key]
@@ -237,6 +264,9 @@ func (j *judgement) pinFinding(of *finding, launch lockfile.Launch) *finding {
 		return nil
 	} else {
 		item.ID, item.Path, item.Line, item.Summary = "(pin)#"+key, of.item.Path, of.item.Line, "takes what is published today"
+		if approved == "" {
+			item.Summary = "holds what you approved unpinned to today's release"
+		}
 	}
 	item.Digest, item.Value = "sha256:"+offered, parse.NewString(key)
 	f := &finding{item: item, derived: true, offeredPin: offered, offeredTo: of, status: StatusApproved, effect: Same}
@@ -261,12 +291,16 @@ func (j *judgement) pinID(f *finding, launch lockfile.Launch) string {
 		return j.pinID(f.offeredTo, launch)
 	case j.pins.lockOnly:
 		return locked
+	case j.pins.refused[use{f.item.ID, key}] != "":
+		return ""
 	case !f.pending() && !f.preapproved:
 		return j.approvedPins[key]
 	case locked != "":
 		return locked
 	case j.meansOwnCopy(launch):
 		return ""
+	case j.approvedPins[key] != "" && !j.keepsPin(f, key):
+		return j.pins.shown[key]
 	case j.pins.moves:
 		return cmp.Or(j.pins.shown[key], j.approvedPins[key], j.pins.earlier[key])
 	}
@@ -304,34 +338,11 @@ func (w *workspace) loadPin(key, id string) (*lockfile.Pin, error) {
 	return nil, cmp.Or(err, fmt.Errorf("%s no longer holds the pin of %s", lockfile.FileName, key))
 }
 
-// meansOwnCopy reports whether a launch such as `npx nx mcp` is meant to run one of the project's dependencies.
-func (w *workspace) meansOwnCopy(launch lockfile.Launch) bool {
-	return launch.PrefersOwnCopy && w.pins.used[launch.Key()]
-}
-
-// dependsOn reports whether a package.json at or above the start folder lists a package, or one with that command.
-func (w *workspace) dependsOn(command string) bool {
-	view := w.Workspace.Workspace()
-	for dir := w.Start; ; dir = filepath.Dir(dir) {
-		if document, err := parse.JSON(view.Read(filepath.Join(dir, "package.json")).Data); err == nil {
-			for _, group := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
-				for _, dependency := range document.Root.Get(group).Members() {
-					if name := dependency.Key; name == command || strings.HasSuffix(name, "/"+command) || name == "typescript" && command == "tsc" {
-						return true
-					}
-				}
-			}
-		}
-		if dir == w.Root || dir == filepath.Dir(dir) {
-			return false
-		}
-	}
-}
-
 // unpinned returns the launches of a finding that have no pin.
 func (j *judgement) unpinned(f *finding) (names []string) {
 	for _, launch := range f.item.Launches {
-		if j.pinID(f, launch) == "" {
+		gains := j.pins.gained[launch.Key()] && !f.pending() && j.pins.refused[use{f.item.ID, launch.Key()}] == ""
+		if j.pinID(f, launch) == "" && !gains {
 			names = append(names, launch.String())
 		}
 	}
@@ -340,10 +351,8 @@ func (j *judgement) unpinned(f *finding) (names []string) {
 
 // choosePins adds to an approval of some items the pins that those items were shown with.
 func (j *judgement) choosePins(approval Approval) Approval {
-	if approval.Items == nil {
-		return approval
-	}
 	wanted := map[string]bool{}
+	j.pins.gained = map[string]bool{}
 	for f := range j.all {
 		for _, launch := range f.item.Launches {
 			if f.pending() && approval.chooses(f) {
@@ -352,8 +361,11 @@ func (j *judgement) choosePins(approval Approval) Approval {
 		}
 	}
 	for f := range j.all {
-		if f.offeredPin != "" && wanted[f.offeredPin] {
+		if f.offeredPin != "" && wanted[f.offeredPin] && approval.Items != nil {
 			approval.Items = append(slices.Clip(approval.Items), f.item.ID)
+		}
+		if f.offeredPin != "" && approval.chooses(f) {
+			j.pins.gained[f.item.Launches[0].Key()] = true
 		}
 	}
 	return approval

@@ -2,9 +2,10 @@ package trust
 
 import (
 	"slices"
+	"time"
 
 	"github.com/trustgate/trustgate/lockfile"
-	"github.com/trustgate/trustgate/trust/pintext"
+	"github.com/trustgate/trustgate/trust/internal/pintext"
 )
 
 // maxMovesShown bounds the packages that a review lists for a pin that moves.
@@ -12,15 +13,19 @@ const maxMovesShown = 8
 
 // describePins notes, on each pending finding, what its launches would be pinned to.
 func (j *judgement) describePins() error {
-	described := map[string][]string{}
+	minAge, err := j.minReleaseAge()
+	if err != nil {
+		return err
+	}
+	described, pinned := map[string][]string{}, map[string]bool{}
 	for f := range j.all {
 		for _, launch := range f.item.Launches {
 			key, id := launch.Key(), j.pinID(f, launch)
-			if id == "" || !f.pending() {
+			if pinned[key] = pinned[key] || id != ""; id == "" || !f.pending() {
 				continue
 			}
 			if described[id] == nil {
-				notes, err := j.pinNotes(key, id)
+				notes, err := j.pinNotes(key, id, minAge)
 				if err != nil {
 					return err
 				}
@@ -42,11 +47,13 @@ func (j *judgement) describePins() error {
 				return err
 			}
 			notice = launch.String() + " " + pintext.Move(*old, *j.pins.resolved[j.pins.shown[key]]) + " if you run `trust lock --update`"
-			for _, alarm := range pintext.PublisherAlarms(j.Env.Dirs, *old, *j.pins.resolved[j.pins.shown[key]]) {
+			for _, alarm := range pintext.Risks(j.Env.Dirs, *old, *j.pins.resolved[j.pins.shown[key]]) {
 				notice += "; " + alarm
 			}
-		} else if why := j.pins.failures[key]; why != "" && j.approvedPins[key] != "" {
+		} else if why := j.pins.failures[key]; why != "" && j.approvedPins[key] != "" && pinned[key] {
 			notice = launch.String() + " keeps its pin, and could not be compared with what is published: " + why
+		} else if why := j.pins.doubts[key]; why != "" {
+			notice = "the pin of " + launch.String() + " may be of the wrong package: " + why
 		}
 		if notice != "" && !slices.Contains(j.notices, notice) {
 			j.notices = append(j.notices, notice)
@@ -55,7 +62,7 @@ func (j *judgement) describePins() error {
 	return nil
 }
 
-func (j *judgement) pinNotes(key, id string) ([]string, error) {
+func (j *judgement) pinNotes(key, id string, minAge time.Duration) ([]string, error) {
 	pin, err := j.pinByID(key, id)
 	if err != nil {
 		return nil, err
@@ -69,7 +76,10 @@ func (j *judgement) pinNotes(key, id string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		notes = slices.Concat(notes, pintext.PublisherAlarms(j.Env.Dirs, *old, *pin), []string{pintext.Move(*old, *pin)}, pintext.Changes(*old, *pin, maxMovesShown))
+		notes = slices.Concat(notes, pintext.Risks(j.Env.Dirs, *old, *pin), []string{pintext.Move(*old, *pin)}, pintext.Changes(*old, *pin, maxMovesShown))
 	}
-	return append(notes, pintext.Warnings(*pin)...), nil
+	if j.pins.shown[key] == id {
+		notes = append(notes, j.pins.choices[key]...)
+	}
+	return append(notes, pintext.Warnings(*pin, minAge)...), nil
 }

@@ -2,21 +2,14 @@ package trust
 
 import (
 	"cmp"
-	"errors"
-	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
-	"github.com/trustgate/trustgate/trust/internal/receipt"
-	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/trust/internal/pintext"
 )
 
 // The values of Item.Pin, weakest first.
@@ -43,6 +36,8 @@ type Package struct {
 	Env    []string
 	// Offer is true when the item launches nothing itself, and stands for a pin in trust.lock or one that would move.
 	Offer bool
+	// Copies are the folders from which the agent imports a plugin, without a check, if they exist.
+	Copies []string
 }
 
 // Packages returns the launches of all items with their pins. Unlike Check, it reads whole dependency trees.
@@ -61,8 +56,10 @@ func (r *Report) Packages() ([]Package, error) {
 					return nil, err
 				}
 				packages = append(packages, Package{
-					Item: f.item.ID, Agent: j.agents[i].Name, Status: f.status, Launch: launch, Pin: pin, Locked: j.pins.locked[key].ID != "",
-					OwnCopy: id == "" && j.meansOwnCopy(launch), Server: f.item.Role == adapter.RoleServer, Env: variablesOf(f.item), Offer: f.derived,
+					Item: f.item.ID, Agent: j.agents[i].Name, Status: f.status, Launch: launch, Pin: pin,
+					Locked: j.pins.locked[key].ID != "" && j.pins.refused[use{f.item.ID, key}] == "", OwnCopy: id == "" && j.meansOwnCopy(launch),
+					Server: f.item.Role == adapter.RoleServer, Env: variablesOf(f.item), Offer: f.derived,
+					Copies: j.pluginFolders(j.agents[i].Name, launch),
 				})
 			}
 		}
@@ -81,73 +78,13 @@ func variablesOf(item adapter.Item) []string {
 	return names
 }
 
-// WithPins returns the report as a review shows it once packages have been resolved: with these pins on
-// offer, and with notes that describe them. Failures say, by Launch.Key, why others have none. The offer
-// is remembered, so that an approval of the same digest takes exactly these pins.
-func (r *Report) WithPins(pins []lockfile.Pin, failures map[string]string) (*Report, error) {
-	if r == nil || r.judged == nil {
-		return nil, errors.New("there is no report to add pins to")
-	}
-	w := *r.judged.workspace
-	w.pins.shown, w.pins.resolved, w.pins.failures, w.pins.moves = map[string]string{}, map[string]*lockfile.Pin{}, maps.Clone(failures), true
-	for _, pin := range pins {
-		if err := pin.Validate(); err != nil {
-			return nil, err
-		}
-		for _, launch := range w.launches {
-			if pin.Serves(launch) {
-				w.pins.shown[pin.Request], w.pins.resolved[pin.ID()] = pin.ID(), &pin
-				break
-			}
-		}
-	}
-	if err := w.rememberShown(); err != nil {
-		return nil, err
-	}
-	j, err := w.decide()
-	if err != nil {
-		return nil, err
-	}
-	if err := j.describePins(); err != nil {
-		return nil, err
-	}
-	return j.report(), nil
-}
-
-func (w *workspace) rememberShown() error {
-	if len(w.pins.resolved) > 0 {
-		unlock, err := w.store.Lock()
-		if err != nil {
-			return err
-		}
-		defer unlock()
-	}
-	for _, pin := range w.pins.resolved {
-		if err := w.store.SavePin(*pin); err != nil {
-			return err
-		}
-	}
-	return w.store.SaveShown(w.Root, w.pins.configDigest, w.pins.shown)
-}
-
-// preparePins readies a workspace for an approval, which takes the pins of the review that was shown.
-func (w *workspace) preparePins(approval Approval) {
-	if w.pins.moves = true; approval.Reviewed != nil && approval.Reviewed.judged != nil {
-		w.pins.shown, w.pins.resolved = approval.Reviewed.judged.pins.shown, approval.Reviewed.judged.pins.resolved
-	}
-	if approval.Digest == w.pins.configDigest {
-		// The config is as it was reviewed. Tools that were withheld since then stay withheld.
-		w.digest, w.pins.withheld = w.pins.configDigest, nil
-	}
-	if approval.Replace {
-		if j, err := w.decide(); err == nil {
-			w.pins.earlier = j.approvedPins
-		}
-	}
-}
-
 // describePin sets an item's Pin to the weakest of its launches for any agent, and notes why it is not enforced.
 func (j *judgement) describePin(item *Item, findings []*finding, agents []string) {
+	for _, note := range item.Notes {
+		if pintext.IsAlarm(note) {
+			item.Alarms = append(item.Alarms, note)
+		}
+	}
 	if offer := findings[0]; offer.offeredPin != "" {
 		serves := func(launch lockfile.Launch) bool { return launch.Key() == offer.item.Launches[0].Key() }
 		for f := range j.all {
@@ -167,9 +104,9 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 		for _, launch := range f.item.Launches {
 			level, note := pinEnforced, ""
 			if key := launch.Key(); j.pinID(f, launch) == "" {
-				if level = pinNone; j.meansOwnCopy(launch) {
+				if level, note = pinNone, j.pins.refused[use{f.item.ID, key}]; note == "" && j.meansOwnCopy(launch) {
 					note = "runs the project's own copy of " + launch.Name + ", or else whatever is published"
-				} else if why := cmp.Or(launch.Unpinnable, j.pins.failures[key]); why != "" {
+				} else if why := cmp.Or(launch.Unpinnable, j.pins.failures[key]); note == "" && why != "" {
 					note = "cannot pin " + launch.String() + ": " + why
 				}
 			} else if why := j.whyUnenforced(j.agent(agents[i]), f.item, launch); why != "" {
@@ -212,22 +149,4 @@ func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.
 		return "it may run in a login shell, which can reset PATH"
 	}
 	return ""
-}
-
-// prunePackages removes the pins and store entries that no receipt uses, and what killed processes left.
-func prunePackages(dirs userdir.Dirs, store receipt.Store) (int, error) {
-	used, err := store.PrunePins()
-	if err != nil {
-		return 0, err
-	}
-	// An agent can run for months, and must keep its shims.
-	for folder, age := range map[string]time.Duration{"scratch": 24 * time.Hour, "sessions": 365 * 24 * time.Hour} {
-		leftovers, _ := os.ReadDir(filepath.Join(dirs.Data(), folder)) //nolint:forbidigo // no part of a check
-		for _, leftover := range leftovers {
-			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > age { //nolint:forbidigo // likewise
-				_ = os.RemoveAll(filepath.Join(dirs.Data(), folder, leftover.Name()))
-			}
-		}
-	}
-	return verify.Store{Data: dirs.Data(), State: dirs.State()}.Prune(used)
 }

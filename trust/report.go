@@ -116,7 +116,9 @@ type Item struct {
 	Title   string `json:"title"`
 	Summary string `json:"summary"`
 	// Notes are further facts for the reviewer, such as code that the digest cannot cover.
-	Notes   []string `json:"notes,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+	// Alarms are the notes that must stand out, such as a package's change of publisher.
+	Alarms  []string `json:"alarms,omitempty"`
 	Witness *Witness `json:"witness,omitempty"`
 	// Command is what the item launches. A shell command line appears as sh -c LINE.
 	Command []string `json:"command,omitempty"`

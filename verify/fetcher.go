@@ -24,13 +24,22 @@ type ResolveRequest struct {
 	// Root is the workspace, whose programs and settings the package managers must not use.
 	Root     string            `json:"root"`
 	Launches []lockfile.Launch `json:"launches"`
-	// Known are pins whose provenance is to be checked. Their answers follow those of Launches.
-	Known []lockfile.Pin `json:"known,omitempty"`
+	// Known are pins to check. Their answers follow those of Launches.
+	Known []KnownPin `json:"known,omitempty"`
+	// MinAge makes a request that names no exact version pass over the releases that are younger.
+	MinAge time.Duration `json:"minAge,omitempty"`
 	// Timeout bounds the work on each launch. Zero means five minutes.
 	Timeout time.Duration `json:"timeout"`
 	// Waiting means that a person waits for the answer. Sources that do not answer at once count as
 	// offline, and all the work together has a limit.
 	Waiting bool `json:"waiting,omitempty"`
+}
+
+// KnownPin is a pin that exists already. Its provenance is checked if it has none, and its Registries are held
+// against the user's own.
+type KnownPin struct {
+	Pin        lockfile.Pin        `json:"pin"`
+	Registries []lockfile.Registry `json:"registries,omitempty"`
 }
 
 // Add asks for a launch, once for each key. Its arguments stay behind, since they can hold secrets.
@@ -45,6 +54,8 @@ func (r *ResolveRequest) Add(launch lockfile.Launch) {
 type Resolution struct {
 	Pin   *lockfile.Pin `json:"pin,omitempty"`
 	Error string        `json:"error,omitempty"`
+	// Notes say which release was passed over for its age, and where that could not be done.
+	Notes []string `json:"notes,omitempty"`
 	// Offline means that the source could not be reached, so the same request may work later.
 	Offline bool `json:"offline,omitempty"`
 }

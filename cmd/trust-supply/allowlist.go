@@ -1,6 +1,8 @@
 package main
 
 import (
+	"github.com/trustgate/trustgate/internal/settings"
+
 	"context"
 	"fmt"
 	"strings"
@@ -102,7 +104,7 @@ func (c listCommand) subscription(source string) (request fetch.ListRequest, err
 		request.TrustedRoot = string(data)
 	}
 	if c.Refresh != "" {
-		refresh, ok := listcli.ParsePeriod(c.Refresh)
+		refresh, ok := settings.ParsePeriod(c.Refresh)
 		if !ok {
 			return request, fault.New(fault.Usage, "--refresh %q is not a period such as 30m, 6h or 1d", c.Refresh)
 		}

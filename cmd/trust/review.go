@@ -11,7 +11,7 @@ import (
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
-	"github.com/trustgate/trustgate/watch/pinned"
+	"github.com/trustgate/trustgate/verify/supply"
 )
 
 func reviewCommand() *cobra.Command {
@@ -31,7 +31,8 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 			if err != nil {
 				return err
 			}
-			if report, err = pinned.Resolve(command.Context(), report, updatePins, command.ErrOrStderr()); err != nil {
+			fetcher := supply.Command{Progress: command.ErrOrStderr()}
+			if report, err = report.Resolve(command.Context(), fetcher, trust.ResolveOptions{Update: updatePins}); err != nil {
 				return err
 			}
 			if asJSON {

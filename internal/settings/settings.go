@@ -43,6 +43,8 @@ type Choices struct {
 	// Prose is for instruction text, and Answers for saved "always allow" answers to read-only commands.
 	Prose   Consent `toml:"prose"`
 	Answers Consent `toml:"answers"`
+	// MinReleaseAge is how old a release must be for a floating request to take it.
+	MinReleaseAge Period `toml:"min_release_age"`
 }
 
 // Folder holds the choices for the workspaces at or below a folder.
@@ -110,6 +112,8 @@ func (s Settings) For(dirs userdir.Dirs, root string) Choices {
 		choices = Choices{
 			Prose:   cmp.Or(f.Prose, choices.Prose),
 			Answers: cmp.Or(f.Answers, choices.Answers),
+
+			MinReleaseAge: cmp.Or(f.MinReleaseAge, choices.MinReleaseAge),
 		}
 	}
 	return choices

@@ -1,9 +1,9 @@
 // Package fetch is the part of verification that needs the network: it resolves launches to pins, checks
 // who published them, and installs them into the store.
 //
-// Start with [Client], which you hand to package trust. It drives the user's own npm, uv, go and git in a
-// private folder, with install scripts off, so registries and credentials come from the user's settings and
-// never from a workspace. Resolving runs none of a package's code.
+// Start with [Client], which you hand to trust.Lock, Report.Resolve or Report.Install. It drives the user's own
+// npm, uv, go and git in a private folder, with install scripts off, so registries and credentials come from the
+// user's settings and never from a workspace. Resolving runs none of a package's code.
 package fetch
 
 import (
@@ -45,14 +45,15 @@ func (c Client) Resolve(ctx context.Context, request verify.ResolveRequest) ([]v
 		return nil, err
 	}
 	launches := slices.Clone(request.Launches)
-	for _, pin := range request.Known {
+	for _, known := range request.Known {
 		// Go modules and git repositories have no provenance, so nobody is asked about them.
 		var asked lockfile.Launch
-		if pin.Ecosystem != lockfile.Git && pin.Ecosystem != lockfile.Go {
+		if pin := known.Pin; pin.Provenance == "" && pin.Ecosystem != lockfile.Git && pin.Ecosystem != lockfile.Go {
 			asked = lockfile.Launch{Ecosystem: pin.Ecosystem, Name: pin.Name}
 		}
 		launches = append(launches, asked)
 	}
+	supplier.MinAge = request.MinAge
 	supplier.Announce(launches)
 	work, unreachable := ctx, make([]error, len(launches))
 	if request.Waiting {
@@ -66,17 +67,12 @@ func (c Client) Resolve(ctx context.Context, request verify.ResolveRequest) ([]v
 	forged := make([]error, len(answers))
 	inParallel(len(answers), func(i int) {
 		var pin lockfile.Pin
+		var notes []string
 		err := unreachable[i]
-		switch known := i - len(request.Launches); {
-		case known >= 0 && err != nil:
-			pin = request.Known[known]
-			pin.Provenance, pin.Publisher, pin.ProvenanceNote = lockfile.ProvenanceUnverified, lockfile.Publisher{}, err.Error()
-			err = nil
-		case known >= 0:
-			pin = request.Known[known]
-			err = supplier.Provenance(work, &pin)
-		case err == nil:
-			pin, err = supplier.Resolve(work, request.Launches[i])
+		if known := i - len(request.Launches); known >= 0 {
+			pin, err = checkKnown(work, supplier, request.Known[known], err)
+		} else if err == nil {
+			pin, notes, err = supplier.Resolve(work, request.Launches[i])
 		}
 		if errors.Is(err, signed.ErrInvalid) {
 			forged[i] = err
@@ -85,9 +81,23 @@ func (c Client) Resolve(ctx context.Context, request verify.ResolveRequest) ([]v
 			answers[i] = verify.Resolution{Error: safetext.Redact(err.Error()), Offline: errors.Is(err, resolve.ErrOffline)}
 			return
 		}
-		answers[i].Pin = &pin
+		answers[i] = verify.Resolution{Pin: &pin, Notes: notes}
 	})
 	return answers, errors.Join(append(forged, ctx.Err())...)
+}
+
+func checkKnown(ctx context.Context, supplier *resolve.Supplier, known verify.KnownPin, unreachable error) (lockfile.Pin, error) {
+	pin := known.Pin
+	if err := supplier.CheckRegistries(ctx, pin, known.Registries); err != nil || pin.Provenance != "" {
+		return pin, err
+	}
+	if unreachable != nil {
+		pin.Provenance, pin.Publisher = lockfile.ProvenanceUnverified, lockfile.Publisher{}
+		pin.ProvenanceNote = unreachable.Error()
+		return pin, nil //nolint:nilerr // the note says so
+	}
+	err := supplier.Provenance(ctx, &pin)
+	return pin, err
 }
 
 // Install implements [verify.Fetcher].

@@ -1,22 +1,12 @@
 package listcli
 
 import (
-	"strconv"
-	"strings"
+	"github.com/trustgate/trustgate/internal/settings"
+
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
 )
-
-// ParsePeriod reads a Go duration, or a number of days such as 7d.
-func ParsePeriod(text string) (time.Duration, bool) {
-	if number, found := strings.CutSuffix(text, "d"); found {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err == nil
-	}
-	period, err := time.ParseDuration(text)
-	return period, err == nil && period >= 0
-}
 
 // Direction says which way from now a period is counted.
 type Direction int
@@ -29,7 +19,7 @@ const (
 
 // ParseMoment reads a flag's value: a period from now, a date, or a time with its zone.
 func ParseMoment(flag, text string, direction Direction) (time.Time, error) {
-	if period, ok := ParsePeriod(text); ok {
+	if period, ok := settings.ParsePeriod(text); ok {
 		return time.Now().Add(period * time.Duration(direction)), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/trust"
-	"github.com/trustgate/trustgate/trust/pintext"
 )
 
 // How much of a row is shown before the rest is left to [v]iew.
@@ -105,12 +104,13 @@ func commands(items []trust.Item) []line {
 func notes(items []trust.Item) []line {
 	var lines []line
 	var matchers []string
+	alarms := distinct(items, func(item trust.Item) []string { return item.Alarms })
 	for _, note := range distinct(items, func(item trust.Item) []string { return item.Notes }) {
 		if matcher, ok := strings.CutPrefix(note, "on "); ok && isHook(items[0]) && !strings.HasPrefix(note, "on other systems") {
 			matchers = append(matchers, matcher)
 		} else if strings.HasPrefix(note, "denied by allowlist ") {
 			lines = append(lines, line{note, red, 0})
-		} else if pintext.IsAlarm(note) {
+		} else if slices.Contains(alarms, note) {
 			lines = slices.Insert(lines, 0, line{note, bold + ";" + red, commandWraps})
 		} else {
 			lines = append(lines, line{note, dim, 2})

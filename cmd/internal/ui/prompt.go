@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/trust"
-	"github.com/trustgate/trustgate/watch/pinned"
+	"github.com/trustgate/trustgate/verify/supply"
 )
 
 // Prompt is a review that a person answers. Every answer is a whole line, so a stray key approves nothing.
@@ -34,7 +34,7 @@ var errQuit = errors.New("quit")
 // which is nil if nothing was approved, and the key of the extra choice if the person took one.
 func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Options) (_ *trust.Report, extra string, err error) {
 	if !p.Resolved {
-		resolved, err := pinned.Resolve(ctx, report, false, p.Out)
+		resolved, err := report.Resolve(ctx, supply.Command{Progress: p.Out}, trust.ResolveOptions{})
 		if err != nil {
 			return nil, "", err
 		}
@@ -59,7 +59,7 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 	}
 	p.Approved(after)
 	// The approval stands either way, and the first start tries again.
-	if err := pinned.Install(ctx, after, p.Out); err != nil {
+	if err := after.Install(ctx, supply.Command{Progress: p.Out}); err != nil {
 		p.print(0, line{err.Error(), yellow, 0})
 	}
 	return after, "", nil

@@ -22,7 +22,7 @@ import (
 	"time"
 )
 
-// Published is the date of every release.
+// Published is the date of a release, unless Date says otherwise.
 const Published = "2024-03-01T12:00:00Z"
 
 // Registry is one server for all of them. Publishing a version again replaces its bytes.
@@ -34,6 +34,7 @@ type Registry struct {
 	npm   map[string]*packument
 	// wheels maps a project to its files, by name.
 	wheels  map[string]map[string]wheel
+	date    string
 	stalled atomic.Bool
 	delay   atomic.Int64
 }
@@ -49,12 +50,12 @@ type wheel struct {
 	Filename string            `json:"filename"`
 	URL      string            `json:"url"`
 	Hashes   map[string]string `json:"hashes"`
-	Uploaded string            `json:"upload-time"`
+	Uploaded string            `json:"upload-time,omitempty"`
 }
 
 // Start serves an empty registry until Close.
 func Start() *Registry {
-	r := &Registry{files: map[string][]byte{}, npm: map[string]*packument{}, wheels: map[string]map[string]wheel{}}
+	r := &Registry{date: Published, files: map[string][]byte{}, npm: map[string]*packument{}, wheels: map[string]map[string]wheel{}}
 	r.Server = httptest.NewServer(http.HandlerFunc(r.serve))
 	return r
 }
@@ -65,6 +66,15 @@ func (r *Registry) Env() []string {
 		"npm_config_registry=" + r.URL + "/npm/", "npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false",
 		"UV_DEFAULT_INDEX=" + r.URL + "/simple", "UV_PYTHON_DOWNLOADS=never",
 		"GOPROXY=" + r.URL + "/go", "GOSUMDB=off", "GOTOOLCHAIN=local", "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0",
+	}
+}
+
+// Date gives the releases that follow this date. The zero time gives them none.
+func (r *Registry) Date(when time.Time) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	if r.date = ""; !when.IsZero() {
+		r.date = when.UTC().Format(time.RFC3339)
 	}
 }
 
@@ -137,7 +147,10 @@ func (r *Registry) NPM(files map[string]string) {
 		r.npm[name] = &packument{name, map[string]string{}, map[string]map[string]any{}, map[string]string{}}
 	}
 	index := r.npm[name]
-	index.Tags["latest"], index.Versions[version], index.Time[version] = version, manifest, Published
+	index.Tags["latest"], index.Versions[version] = version, manifest
+	if r.date != "" {
+		index.Time[version] = r.date
+	}
 	r.files[path], r.files["/npm/"+name] = archive.Bytes(), must(json.Marshal(index))
 }
 
@@ -151,7 +164,8 @@ func zipped(prefix string, files map[string]string) []byte {
 	return archive.Bytes()
 }
 
-// Wheel publishes a Python module, with a command of the same name that calls its main.
+// Wheel publishes a Python module, with a command of the same name that calls its main. A requirement
+// such as python>=3.12 is for the interpreter.
 func (r *Registry) Wheel(name, version, source string, requires ...string) {
 	r.WheelWith(name, version, map[string]string{name + ".py": source}, requires...)
 }
@@ -161,7 +175,11 @@ func (r *Registry) WheelWith(name, version string, content map[string]string, re
 	info := name + "-" + version + ".dist-info/"
 	metadata := "Metadata-Version: 2.1\nName: " + name + "\nVersion: " + version + "\n"
 	for _, requirement := range requires {
-		metadata += "Requires-Dist: " + requirement + "\n"
+		if versions, ok := strings.CutPrefix(requirement, "python>"); ok {
+			metadata += "Requires-Python: >" + versions + "\n"
+		} else {
+			metadata += "Requires-Dist: " + requirement + "\n"
+		}
 	}
 	files := map[string]string{
 		info + "METADATA":         metadata,
@@ -178,7 +196,7 @@ func (r *Registry) WheelWith(name, version string, content map[string]string, re
 	if r.wheels[name] == nil {
 		r.wheels[name] = map[string]wheel{}
 	}
-	r.wheels[name][file] = wheel{file, r.URL + "/wheels/" + file, map[string]string{"sha256": fmt.Sprintf("%x", sha256.Sum256(data))}, Published}
+	r.wheels[name][file] = wheel{file, r.URL + "/wheels/" + file, map[string]string{"sha256": fmt.Sprintf("%x", sha256.Sum256(data))}, r.date}
 	r.files["/wheels/"+file] = data
 	r.files["/simple/"+name+"/"] = must(json.Marshal(map[string]any{
 		"meta": map[string]string{"api-version": "1.1"}, "name": name, "files": slices.Collect(maps.Values(r.wheels[name])),
@@ -191,7 +209,7 @@ func (r *Registry) Module(path, version string, files map[string]string) {
 	defer r.lock.Unlock()
 	base := "/go/" + path + "/@v/"
 	r.files[base+"list"] = fmt.Appendf(slices.Clone(r.files[base+"list"]), "%s\n", version)
-	r.files[base+version+".info"] = fmt.Appendf(nil, `{"Version":%q,"Time":%q}`, version, Published)
+	r.files[base+version+".info"] = fmt.Appendf(nil, `{"Version":%q,"Time":%q}`, version, r.date)
 	r.files[base+version+".mod"] = []byte(files["go.mod"])
 	r.files[base+version+".zip"] = zipped(path+"@"+version+"/", files)
 }

@@ -36,11 +36,6 @@ func Store(dirs userdir.Dirs) verify.Store {
 	return verify.Store{Data: dirs.Data(), State: dirs.State()}
 }
 
-// Stored reports whether a pin is installed in the store. Images and bare repositories are not.
-func Stored(pin lockfile.Pin) bool {
-	return slices.Contains([]lockfile.Ecosystem{lockfile.NPM, lockfile.PyPI, lockfile.Go}, pin.PackageEcosystem())
-}
-
 // direct returns the launch that argv itself makes, and not one inside a shell line or an argument.
 func direct(argv []string) (lockfile.Launch, bool) {
 	launches := lockfile.Launches(argv)
@@ -65,7 +60,7 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call, item
 		return 0, err
 	}
 	var working verify.WorkingCopy
-	if Stored(approved.Pin) {
+	if approved.Pin.Installable() {
 		if working, err = p.verified(ctx, approved, call); err != nil {
 			return 0, err
 		}

@@ -150,7 +150,7 @@ func (p *Plan) startTree(ctx context.Context, g guarded, launch lockfile.Launch,
 }
 
 func (p *Plan) installedTree(ctx context.Context, g guard.Guard, tree lockfile.Pin) (working verify.WorkingCopy, err error) {
-	if !Stored(tree) {
+	if !tree.Installable() {
 		return working, nil
 	}
 	if working, err = p.workingCopy(tree); !errors.Is(err, verify.ErrNotInstalled) {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -22,7 +21,6 @@ import (
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
-	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/verify"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/supply"
@@ -96,7 +94,7 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	if err := s.writeShims(plan, packages, launchers); err != nil {
 		return err
 	}
-	if err := plan.install(ctx, verify.InstallRequest{}, packages, progress); err != nil {
+	if err := plan.install(ctx, packages, progress); err != nil {
 		if fault.CodeOf(err) == fault.Verification {
 			return err
 		}
@@ -128,11 +126,11 @@ func (s *Session) Close() error {
 }
 
 // install verifies the store's entries for packages, and installs those that are missing.
-func (p *Plan) install(ctx context.Context, request verify.InstallRequest, packages []trust.Package, progress io.Writer) error {
-	request.Root = p.Root
+func (p *Plan) install(ctx context.Context, packages []trust.Package, progress io.Writer) error {
+	request := verify.InstallRequest{Root: p.Root}
 	seen := map[string]bool{}
 	for _, member := range packages {
-		if seen[member.Pin.Request] || !Stored(*member.Pin) {
+		if seen[member.Pin.Request] || !member.Pin.Installable() {
 			continue
 		}
 		seen[member.Pin.Request] = true
@@ -145,23 +143,8 @@ func (p *Plan) install(ctx context.Context, request verify.InstallRequest, packa
 	return supply.Command{Progress: progress}.Install(ctx, request)
 }
 
-// PluginFolders returns the folders from which an agent imports a plugin, without a check, if they exist.
-// Its two loaders differ on a bare name: one adds "@latest".
-func PluginFolders(dirs userdir.Dirs, p trust.Package) []string {
-	m := agents.Named(agents.Builtin(), p.Agent)
-	if p.Launch.Launcher != lockfile.PluginLauncher || p.Launch.Bypass != "" || m == nil || !m.Internal.Pins.Plugins {
-		return nil
-	}
-	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(dirs.Home, ".cache"))
-	folder := filepath.Join(cache, p.Agent, "packages", p.Launch.String())
-	if p.Launch.Spec == "" {
-		return []string{folder + "@latest", folder}
-	}
-	return []string{folder}
-}
-
 func fillPluginCache(plan *Plan, p trust.Package, progress io.Writer) error {
-	for _, folder := range PluginFolders(plan.Dirs, p) {
+	for _, folder := range p.Copies {
 		if !filepath.IsAbs(folder) || safeenv.Of(plan.Dirs, plan.Root).Holds(folder) {
 			return fault.New(fault.Settings, "XDG_CACHE_HOME puts the plugins of %s at %s, where the repository could write them; point it elsewhere", p.Agent, folder)
 		}

@@ -44,7 +44,19 @@ func (s *Supplier) fetch(ctx context.Context, scratch, url, ref string) (string,
 	if address, err := neturl.Parse(url); err == nil && address.Scheme == "file" && s.workspace.Holds(address.Path) {
 		return "", errors.New("its git repository lies inside the workspace")
 	}
-	if _, err := s.git(ctx, scratch, "init", "--quiet", "--bare", "--template="); err != nil {
+	// A repository can only be fetched into one of the same hash, whatever the user's default is.
+	commit, err := s.fetchAs(ctx, scratch, url, ref, "sha1")
+	if said := strings.ToLower(saidBy(err)); strings.Contains(said, "sha256") || strings.Contains(said, "object format") {
+		return s.fetchAs(ctx, scratch, url, ref, "sha256")
+	}
+	return commit, err
+}
+
+func (s *Supplier) fetchAs(ctx context.Context, scratch, url, ref, hash string) (string, error) {
+	if err := os.RemoveAll(filepath.Join(scratch, "git")); err != nil {
+		return "", err
+	}
+	if _, err := s.git(ctx, scratch, "init", "--quiet", "--bare", "--template=", "--object-format="+hash); err != nil {
 		return "", err
 	}
 	fetch := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}
@@ -102,7 +114,7 @@ func (s *Supplier) readCommitted(ctx context.Context, scratch, commit, name stri
 	return []byte(decode.TrimBOM(text)), err
 }
 
-func (s *Supplier) resolveGit(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) (err error) {
+func (s *Supplier) resolveGit(ctx context.Context, scratch string, launch lockfile.Launch, pin *draft) (err error) {
 	if pin.Version, err = s.fetch(ctx, scratch, launch.Name, cmp.Or(launch.Spec, "HEAD")); err != nil {
 		return err
 	}
@@ -113,12 +125,12 @@ func (s *Supplier) resolveGit(ctx context.Context, scratch string, launch lockfi
 		return nil
 	}
 	if launch.Installer == lockfile.PyPI {
-		wanted, err := s.projectRequirements(ctx, scratch, pin.Version, launch.Extras)
+		wanted, least, err := s.projectRequirements(ctx, scratch, pin.Version, launch.Extras)
 		if err != nil {
 			return err
 		}
 		pin.InstallScript = true
-		return s.resolvePythonTree(ctx, scratch, wanted, launch.With, pin)
+		return s.resolvePythonTree(ctx, scratch, wanted, launch.With, least, pin)
 	}
 	data, err := s.readCommitted(ctx, scratch, pin.Version, "package.json")
 	if err != nil {

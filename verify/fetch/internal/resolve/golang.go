@@ -54,10 +54,11 @@ func (s *Supplier) listGo(ctx context.Context, scratch, path string) ([]goPackag
 }
 
 func (s *Supplier) goTool(ctx context.Context, scratch string, args ...string) ([]byte, error) {
-	return s.run(ctx, scratch, append(noPrompts(), "GOWORK=off", "GO111MODULE=on", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH), "go", args...)
+	return s.run(ctx, scratch, append(noPrompts(),
+		"GIT_DEFAULT_HASH=sha1", "GOWORK=off", "GO111MODULE=on", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH), "go", args...)
 }
 
-func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) error {
+func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfile.Launch, pin *draft) error {
 	if err := module.CheckImportPath(launch.Name); err != nil {
 		return err
 	}
@@ -72,6 +73,11 @@ func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfil
 		return err
 	}
 	main := packages[len(packages)-1].Module
+	if older := s.olderGoRelease(ctx, scratch, launch, main.Path, main.Time); older != "" {
+		pin.passOver(main.Version, main.Time)
+		launch.Spec = older
+		return errors.Join(os.RemoveAll(filepath.Join(scratch, "go.sum")), s.resolveGo(ctx, scratch, launch, pin))
+	}
 	pin.Version, pin.Published = main.Version, main.Time
 	goMod, err := readWithin(scratch, "go.mod")
 	if err != nil {
@@ -109,6 +115,32 @@ func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfil
 		return semver.Compare(a.Version, b.Version)
 	})
 	return nil
+}
+
+// olderGoRelease returns the newest release that is old enough, if the one that a floating request found is not.
+// A module names the least version of each dependency, so those are no newer than it.
+func (s *Supplier) olderGoRelease(ctx context.Context, scratch string, launch lockfile.Launch, path string, found time.Time) string {
+	if launch.Exact() || !s.tooNew(found) {
+		return ""
+	}
+	list := func(args ...string) (answer struct {
+		Versions []string
+		Time     time.Time
+	}) {
+		out, _ := s.goTool(ctx, scratch, append([]string{"list", "-m", "-json"}, args...)...)
+		_ = json.Unmarshal(out, &answer)
+		return answer
+	}
+	const maxAsked = 20
+	versions := slices.DeleteFunc(list("-versions", "--", path).Versions, func(version string) bool {
+		return semver.Prerelease(version) != "" || launch.Spec != "latest" && !strings.HasPrefix(version, launch.Spec+".")
+	})
+	for _, version := range slices.Backward(versions[max(0, len(versions)-maxAsked):]) {
+		if published := list("--", path+"@"+version).Time; !published.IsZero() && !s.tooNew(published) {
+			return version
+		}
+	}
+	return ""
 }
 
 // installGo builds the command into the entry's bin folder.

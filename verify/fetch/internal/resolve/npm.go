@@ -1,18 +1,19 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/trustgate/trustgate/internal/safeenv"
+	"golang.org/x/mod/semver"
+
 	"github.com/trustgate/trustgate/lockfile"
 )
 
@@ -20,6 +21,8 @@ import (
 type npmLock struct {
 	LockfileVersion int                 `json:"lockfileVersion"`
 	Packages        map[string]npmEntry `json:"packages"`
+	// raw holds the entries as npm wrote them.
+	raw map[string]json.RawMessage
 }
 
 type npmEntry struct {
@@ -71,60 +74,6 @@ func (l *stringList) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]string)(l))
 }
 
-// npm runs npm on the project in dir. The flags outrank the user's settings where those would run code
-// or change the layout.
-func (s *Supplier) npm(ctx context.Context, dir string, args ...string) ([]byte, error) {
-	return s.npmWith(ctx, dir, nil, args...)
-}
-
-func (s *Supplier) npmWith(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
-	flags := []string{
-		"--prefix", dir, "--global=false", "--workspaces=false", "--ignore-scripts", "--package-lock", "--lockfile-version=3",
-		"--install-strategy=hoisted", "--include=optional", "--include=peer", "--no-audit", "--no-fund", "--no-update-notifier",
-		"--dry-run=false", "--loglevel=warn", "--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=1000",
-		"--git=" + filepath.Join(dir, notFromRegistry),
-	}
-	return s.run(ctx, dir, env, "npm", slices.Concat(flags, args)...)
-}
-
-// notFromRegistry shows in npm's complaint when it was kept from fetching or building a git dependency.
-const notFromRegistry = "git-dependencies-cannot-be-pinned"
-
-// noBuilds is loaded into npm. npm 10 runs a git dependency's prepare script despite --ignore-scripts, and
-// gets a hosted commit as an archive, without git. No setting stops that, but a build runs in the
-// package's own folder, while a wrapper around npm stays in ours.
-const noBuilds = `const { ChildProcess } = require("child_process"), { resolve } = require("path");
-const spawn = ChildProcess.prototype.spawn, home = process.cwd();
-ChildProcess.prototype.spawn = function (options) {
-  if (resolve(options.cwd || ".") !== home) throw new Error("` + notFromRegistry + `");
-  return spawn.call(this, options);
-};
-`
-
-// lockNPM has npm write package-lock.json for the package.json in scratch.
-func (s *Supplier) lockNPM(ctx context.Context, scratch, name string) error {
-	if err := os.WriteFile(filepath.Join(scratch, "no-builds.cjs"), []byte(noBuilds), 0o600); err != nil {
-		return err
-	}
-	const noArchives = "npm_config_allow_remote=none"
-	env := []string{
-		"NODE_OPTIONS=--require ./no-builds.cjs " + safeenv.Get(s.env, "NODE_OPTIONS"),
-		// These keep a newer npm from even asking an address that a package names. An older one ignores them.
-		"npm_config_allow_git=none", noArchives, "npm_config_allow_file=none", "npm_config_allow_directory=none",
-	}
-	install := []string{"install", "--package-lock-only", "--prefer-online"}
-	_, err := s.npmWith(ctx, scratch, env, install...)
-	if err != nil && strings.Contains(err.Error(), "EALLOWREMOTE") {
-		// npm opens a package that bundles others, and cannot tell the registry's own archive from a foreign one.
-		s.say("the tree of " + name + " has archives to open, which its packages may place on any host")
-		_, err = s.npmWith(ctx, scratch, slices.DeleteFunc(env, func(entry string) bool { return entry == noArchives }), install...)
-	}
-	if err != nil && (strings.Contains(err.Error(), notFromRegistry) || strings.Contains(err.Error(), "EALLOW")) {
-		return errors.New("a dependency comes from a URL, a folder or git, and not from the registry")
-	}
-	return err
-}
-
 func writeJSON(path string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
@@ -133,11 +82,11 @@ func writeJSON(path string, value any) error {
 	return os.WriteFile(path, append(data, '\n'), 0o600)
 }
 
-func (s *Supplier) resolveNPM(ctx context.Context, scratch string, launch lockfile.Launch, pin *lockfile.Pin) error {
-	wanted := npmDependencies{Required: dependencyMap{launch.Name: launch.Spec}}
-	if launch.Spec == "" {
-		wanted.Required[launch.Name] = "*"
+func (s *Supplier) resolveNPM(ctx context.Context, scratch string, launch lockfile.Launch, pin *draft) error {
+	if err := s.refuseInstalledCommand(ctx, scratch, launch); err != nil {
+		return err
 	}
+	wanted := npmDependencies{Required: dependencyMap{launch.Name: cmp.Or(launch.Spec, "*")}}
 	if err := s.resolveNPMTree(ctx, scratch, wanted, launch.With, pin); err != nil {
 		return err
 	}
@@ -146,18 +95,62 @@ func (s *Supplier) resolveNPM(ctx context.Context, scratch string, launch lockfi
 			pin.Version = member.Version
 		}
 	}
-	// Not every registry keeps publish times, and the pin holds without one.
-	if out, err := s.npm(ctx, scratch, "view", "--json", "--", launch.Name+"@"+pin.Version, "time"); err == nil {
-		var times map[string]any
-		if json.Unmarshal(out, &times) == nil {
-			text, _ := times[pin.Version].(string)
-			pin.Published, _ = time.Parse(time.RFC3339, text)
+	release, err := s.npmRelease(ctx, scratch, launch.Name, pin.Version)
+	if err != nil {
+		return nil //nolint:nilerr // the pin holds without a date, and the check of provenance asks again
+	}
+	pin.Published = release.published(pin.Version)
+	newest := s.newestNPM(ctx, scratch, launch, release)
+	if newest == "" || newest == pin.Version || !s.tooNew(release.published(newest)) {
+		return nil
+	}
+	if launch.Spec == "" && semver.Compare("v"+pin.Version, "v"+newest) > 0 {
+		// With the latest release out of reach, npm took one that was never the latest.
+		launch.Spec, pin.Packages, pin.notes = "latest", nil, nil
+		return s.resolveNPM(ctx, scratch, launch, pin)
+	}
+	pin.passOver(newest, release.published(newest))
+	return nil
+}
+
+// refuseInstalledCommand fails where npx would run a command of that name from another package, installed
+// globally or above the workspace. Package trust looks inside the workspace.
+func (s *Supplier) refuseInstalledCommand(ctx context.Context, scratch string, launch lockfile.Launch) error {
+	if launch.Tool().Manager != "npm" || launch.Spec != "" || launch.Program != "" {
+		return nil
+	}
+	settings, err := s.npmConfig(ctx, scratch)
+	if err != nil {
+		return err
+	}
+	// Each place is a folder of commands, and the folder of the packages that they come from.
+	var places [][2]string
+	for dir := string(s.workspace); dir != "" && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		places = append(places, [2]string{filepath.Join(dir, "node_modules", ".bin"), filepath.Join(dir, "node_modules")})
+	}
+	if prefix := settings.text("prefix"); runtime.GOOS == "windows" {
+		places = append(places, [2]string{prefix, filepath.Join(prefix, "node_modules")})
+	} else {
+		places = append(places, [2]string{filepath.Join(prefix, "bin"), filepath.Join(prefix, "lib", "node_modules")})
+	}
+	for _, place := range places {
+		command := filepath.Join(place[0], launch.Name)
+		// The prefix may be /usr, and no entry means one of the system's own programs.
+		target, err := filepath.EvalSymlinks(command)
+		if err != nil || runtime.GOOS != "windows" && !strings.Contains(target, "/node_modules/") {
+			continue
 		}
+		if _, err := os.Stat(filepath.Join(place[1], launch.Name)); err != nil {
+			return fmt.Errorf("npx would run %s, which is not from the package %s; to mean the published package, write %[2]s@latest",
+				command, launch.Name)
+		}
+		break
 	}
 	return nil
 }
 
-func (s *Supplier) resolveNPMTree(ctx context.Context, scratch string, wanted npmDependencies, with []string, pin *lockfile.Pin) error {
+func (s *Supplier) resolveNPMTree(ctx context.Context, scratch string, wanted npmDependencies, with []string, pin *draft) error {
 	if wanted.Required == nil {
 		wanted.Required = dependencyMap{}
 	}
@@ -168,19 +161,9 @@ func (s *Supplier) resolveNPMTree(ctx context.Context, scratch string, wanted np
 	if err := fromRegistry(pin.Name, wanted); err != nil {
 		return err
 	}
-	if err := writeJSON(filepath.Join(scratch, "package.json"), wanted); err != nil {
-		return err
-	}
-	if err := s.lockNPM(ctx, scratch, pin.Name); err != nil {
-		return err
-	}
-	data, err := readWithin(scratch, "package-lock.json")
+	lock, err := s.lockCooled(ctx, scratch, wanted, pin)
 	if err != nil {
 		return err
-	}
-	var lock npmLock
-	if err := json.Unmarshal(data, &lock); err != nil {
-		return fmt.Errorf("cannot read npm's package-lock.json: %w", err)
 	}
 	for _, location := range slices.Sorted(maps.Keys(lock.Packages)) {
 		entry := lock.Packages[location]

@@ -36,7 +36,7 @@ const (
 // Provenance sets what can be verified about who published a pin's own package. It fails only for a
 // signature that is wrong. One that cannot be checked leaves the pin unverified, with the cause.
 func (s *Supplier) Provenance(ctx context.Context, pin *lockfile.Pin) error {
-	var check func(context.Context, string, lockfile.Pin, signed.Document) (lockfile.Provenance, lockfile.Publisher, error)
+	var check func(context.Context, string, *lockfile.Pin, signed.Document) (lockfile.Provenance, lockfile.Publisher, error)
 	switch pin.Ecosystem {
 	case lockfile.NPM:
 		check = s.npmProvenance
@@ -49,7 +49,7 @@ func (s *Supplier) Provenance(ctx context.Context, pin *lockfile.Pin) error {
 	}
 	var invalid error
 	err := s.work(ctx, "checking the provenance of "+pin.Name+" "+pin.Version, func(ctx context.Context, scratch string) (err error) {
-		if pin.Provenance, pin.Publisher, err = check(ctx, scratch, *pin, sync.OnceValues(s.trustedRoot)); errors.Is(err, signed.ErrInvalid) {
+		if pin.Provenance, pin.Publisher, err = check(ctx, scratch, pin, sync.OnceValues(s.trustedRoot)); errors.Is(err, signed.ErrInvalid) {
 			invalid = err
 		}
 		return err
@@ -84,7 +84,7 @@ func (s *Supplier) trustedRoot() ([]byte, error) {
 // publicRootLock keeps parallel pins from writing the TUF cache at once.
 var publicRootLock sync.Mutex
 
-func (s *Supplier) imageProvenance(ctx context.Context, _ string, pin lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
+func (s *Supplier) imageProvenance(ctx context.Context, _ string, pin *lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
 	ref, err := name.NewDigest(pin.Name + "@" + pin.Version)
 	if err != nil {
 		return "", lockfile.Publisher{}, err

@@ -34,7 +34,7 @@ type pythonFile struct {
 
 // pythonProvenance names a publisher only if that one published every pinned wheel: a stolen token can
 // add a wheel to a release that was built honestly.
-func (s *Supplier) pythonProvenance(ctx context.Context, scratch string, pin lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
+func (s *Supplier) pythonProvenance(ctx context.Context, scratch string, pin *lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
 	var nobody lockfile.Publisher
 	own, _ := pin.Root()
 	files, page, err := s.pinnedPythonFiles(ctx, scratch, own)
@@ -109,23 +109,27 @@ func (s *Supplier) pinnedPythonFiles(ctx context.Context, scratch string, own lo
 	return nil, nil, failure
 }
 
-// pythonIndexes asks uv for the user's indexes, and whether it has other places to find wheels in.
-func (s *Supplier) pythonIndexes(ctx context.Context, scratch string) (indexes []string, others bool, err error) {
+// pythonIndexes asks uv for the user's indexes, and for the other places that it finds wheels in.
+func (s *Supplier) pythonIndexes(ctx context.Context, scratch string, flags ...string) (indexes, links []string, err error) {
 	if err := os.WriteFile(filepath.Join(scratch, "nothing.in"), nil, 0o600); err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
-	out, err := s.run(ctx, scratch, nil, "uv", "pip", "compile", "nothing.in", "--emit-index-url", "--emit-find-links", "--no-header", "--no-progress")
+	out, err := s.run(ctx, scratch, nil, "uv", append([]string{
+		"pip", "compile", "nothing.in", "--emit-index-url", "--emit-find-links", "--no-header", "--no-progress",
+	}, flags...)...)
 	if err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
-	for _, option := range []string{"--extra-index-url ", "--index-url "} { // the order in which uv asks them
+	values := func(option string) (found []string) {
 		for line := range strings.Lines(string(out)) {
-			if index, found := strings.CutPrefix(strings.TrimSpace(line), option); found {
-				indexes = append(indexes, strings.TrimRight(index, "/"))
+			if value, ok := strings.CutPrefix(strings.TrimSpace(line), option+" "); ok {
+				found = append(found, strings.TrimRight(value, "/"))
 			}
 		}
+		return found
 	}
-	return indexes, bytes.Contains(out, []byte("--find-links")), nil
+	// This is the order in which uv asks them.
+	return append(values("--extra-index-url"), values("--index-url")...), values("--find-links"), nil
 }
 
 // parseIndexPage reads either form of the simple repository API.

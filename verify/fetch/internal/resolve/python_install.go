@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,19 +24,32 @@ func (s *Supplier) installPython(ctx context.Context, scratch, dir string, pin l
 		}
 	}
 	venv := filepath.Join(dir, "venv")
-	create := []string{"venv", "--relocatable", "--no-project", venv}
-	if pin.Python != "" {
-		create = append(create, "--python", pin.Python)
-	}
-	if _, err := s.run(ctx, scratch, nil, "uv", create...); err != nil {
-		return err
-	}
-	// This comes first, since a wheel can replace any file in the environment.
-	python, err := s.basePython(ctx, scratch, venv)
+	wanted, projectLeast, err := s.requestedWheels(ctx, scratch, pin)
 	if err != nil {
 		return err
 	}
-	needed, err := s.neededWheels(ctx, scratch, venv, pin)
+	var needed []string
+	err = withPython(pin.Python, func(least string) error {
+		create := []string{"venv", "--relocatable", "--no-project", venv}
+		if least = cmp.Or(least, projectLeast); pin.Python != "" {
+			create = append(create, "--python", pin.Python)
+		} else if least != "" {
+			create = append(create, "--python", ">="+least)
+		}
+		err := os.RemoveAll(venv)
+		if err == nil {
+			_, err = s.run(ctx, scratch, nil, "uv", create...)
+		}
+		if err == nil {
+			needed, err = s.neededWheels(ctx, scratch, venv, wanted, pin)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// This comes before any wheel, which can replace any file in the environment.
+	python, err := s.basePython(ctx, scratch, venv)
 	if err == nil {
 		err = writeRequirements(scratch, "requirements.txt", needed)
 	}
@@ -72,11 +86,7 @@ func (s *Supplier) basePython(ctx context.Context, scratch, venv string) (string
 
 // neededWheels holds the tree to what the packages themselves declare, since trust.lock is the
 // repository's word. It returns the requirements, with hashes, of those that this machine needs.
-func (s *Supplier) neededWheels(ctx context.Context, scratch, venv string, pin lockfile.Pin) ([]string, error) {
-	wanted, err := s.requestedWheels(ctx, scratch, pin)
-	if err != nil {
-		return nil, err
-	}
+func (s *Supplier) neededWheels(ctx context.Context, scratch, venv string, wanted []string, pin lockfile.Pin) ([]string, error) {
 	var constraints []string
 	for _, member := range pin.Packages {
 		constraints = append(constraints, strings.TrimSuffix(member.Name+"=="+member.Version+" ; "+member.Marker, " ; "))
@@ -112,15 +122,15 @@ func (s *Supplier) neededWheels(ctx context.Context, scratch, venv string, pin l
 }
 
 // requestedWheels reads back from a pin's request what the launch asked for.
-func (s *Supplier) requestedWheels(ctx context.Context, scratch string, pin lockfile.Pin) ([]string, error) {
+func (s *Supplier) requestedWheels(ctx context.Context, scratch string, pin lockfile.Pin) (wanted []string, leastPython string, err error) {
 	parts := strings.Split(strings.TrimSuffix(pin.Request, " python "+pin.Python), " with ")
 	_, list, _ := strings.Cut(parts[0], "[")
 	list, _, _ = strings.Cut(list, "]")
 	if pin.Ecosystem != lockfile.Git {
-		return append(parts[1:], pin.Name+"["+list+"]=="+pin.Version), nil
+		return append(parts[1:], pin.Name+"["+list+"]=="+pin.Version), "", nil
 	}
-	declared, err := s.projectRequirements(ctx, scratch, pin.Version, strings.Split(list, ","))
-	return slices.Concat(declared, parts[1:]), err
+	declared, least, err := s.projectRequirements(ctx, scratch, pin.Version, strings.Split(list, ","))
+	return slices.Concat(declared, parts[1:]), least, err
 }
 
 // dropCutBytecode removes the cached bytecode that a full disk may have cut short, which Python does not notice

@@ -5,6 +5,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,10 +34,19 @@ const (
 
 // Supplier resolves and installs packages for one workspace. It is safe for concurrent use.
 type Supplier struct {
+	// MinAge is how old a release must be for a floating request to take it. Set it before the first use.
+	MinAge time.Duration
+
 	dirs      userdir.Dirs
 	workspace safeenv.Workspace
 	env       []string
 	timeout   time.Duration
+
+	// npm is asked once for its settings, and once for its default registry.
+	npmOnce, publicOnce sync.Once
+	npmDefault          string
+	npmSettings         npmSettings
+	npmErr              error
 
 	progressLock sync.Mutex
 	progress     io.Writer
@@ -51,42 +61,58 @@ func New(dirs userdir.Dirs, root string, env []string, timeout time.Duration, pr
 	return &Supplier{dirs: dirs, workspace: workspace, env: workspace.ToolEnvironment(env), timeout: timeout, progress: progress}
 }
 
-// Resolve pins what a launch would fetch today.
-func (s *Supplier) Resolve(ctx context.Context, launch lockfile.Launch) (lockfile.Pin, error) {
-	pin := lockfile.Pin{Request: launch.Key(), Ecosystem: launch.Ecosystem, Name: launch.Name, Installer: launch.Installer, Python: launch.Python}
+// draft is a pin that is being resolved, with what the review should say about the choice.
+type draft struct {
+	lockfile.Pin
+	notes []string
+}
+
+// Resolve pins what a launch would fetch today, less the releases that are too new.
+func (s *Supplier) Resolve(ctx context.Context, launch lockfile.Launch) (_ lockfile.Pin, notes []string, err error) {
+	pin := &draft{Pin: lockfile.Pin{
+		Request: launch.Key(), Ecosystem: launch.Ecosystem, Name: launch.Name, Installer: launch.Installer, Python: launch.Python,
+	}}
 	if pin.Request == "" {
-		return pin, fmt.Errorf("%s cannot be pinned: %s", launch, launch.Unpinnable)
+		return pin.Pin, nil, fmt.Errorf("%s cannot be pinned: %s", launch, launch.Unpinnable)
 	}
-	err := s.work(ctx, "resolving "+launch.String(), func(ctx context.Context, scratch string) error {
+	// This comes first, so that a private name is not asked of another registry.
+	if err := s.CheckRegistries(ctx, pin.Pin, launch.Registries); err != nil {
+		return pin.Pin, nil, err
+	}
+	err = s.work(ctx, "resolving "+launch.String(), func(ctx context.Context, scratch string) error {
 		switch launch.Ecosystem {
 		case lockfile.NPM:
-			return s.resolveNPM(ctx, scratch, launch, &pin)
+			return s.resolveNPM(ctx, scratch, launch, pin)
 		case lockfile.PyPI:
-			return s.resolvePython(ctx, scratch, launch, &pin)
+			return s.resolvePythonTree(ctx, scratch, []string{launch.String()}, launch.With, "", pin)
 		case lockfile.Go:
-			return s.resolveGo(ctx, scratch, launch, &pin)
+			return s.resolveGo(ctx, scratch, launch, pin)
 		case lockfile.Git:
-			return s.resolveGit(ctx, scratch, launch, &pin)
+			return s.resolveGit(ctx, scratch, launch, pin)
 		case lockfile.OCI:
-			return resolveImage(ctx, launch, &pin)
+			return resolveImage(ctx, launch, &pin.Pin)
 		}
 		return fmt.Errorf("pins do not cover %q", launch.Ecosystem)
 	})
-	if err != nil {
-		return pin, err
+	if name := missingPackage(err); name != "" {
+		pin.Packages = append(pin.Packages, lockfile.Package{Name: name})
+	}
+	// A dependency may be in a scope with a registry of its own, which also explains why it was not found.
+	if err = cmp.Or(s.CheckRegistries(ctx, pin.Pin, launch.Registries), err); err != nil {
+		return pin.Pin, nil, err
 	}
 	for _, member := range pin.Packages {
 		pin.InstallScript = pin.InstallScript || member.InstallScript
 	}
 	pin.Published = pin.Published.UTC().Truncate(time.Second)
 	if err := pin.Validate(); err != nil {
-		return pin, fmt.Errorf("the registry's answer cannot be pinned: %w", err)
+		return pin.Pin, nil, fmt.Errorf("the registry's answer cannot be pinned: %w", err)
 	}
 	if !pin.Serves(launch) {
-		return pin, fmt.Errorf("the registry answered with version %s", pin.Version)
+		return pin.Pin, nil, fmt.Errorf("the registry answered with version %s", pin.Version)
 	}
-	err = s.Provenance(ctx, &pin)
-	return pin, err
+	err = s.Provenance(ctx, &pin.Pin)
+	return pin.Pin, pin.notes, err
 }
 
 // Install puts a pin into the store, unless it is there. Images and bare repositories have no entry.

@@ -47,7 +47,8 @@ func newBench(t *testing.T, tools ...string) bench {
 }
 
 func (b bench) pin(line string) (lockfile.Pin, error) {
-	return b.Resolve(b.t.Context(), lockfile.Launches([]string{"sh", "-c", line})[0])
+	pin, _, err := b.Resolve(b.t.Context(), lockfile.Launches([]string{"sh", "-c", line})[0])
+	return pin, err
 }
 
 func (b bench) mustPin(line string) lockfile.Pin {
@@ -236,7 +237,7 @@ func TestResolvingBuildsNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.env = append(b.env, "PATH="+bin+":"+os.Getenv("PATH"))
-	_, err := b.pin("npx top")
+	_, err := b.pin("npx top@1")
 	if _, missing := os.Stat(clone + "/built"); missing == nil || err == nil || !strings.Contains(err.Error(), "not from the registry") {
 		t.Fatalf("built: %v; got %v", missing == nil, err)
 	}

@@ -100,16 +100,11 @@ func (s *Supplier) Unreachable(ctx context.Context, launches []lockfile.Launch) 
 
 // locator returns the function that finds a launch's sources. It asks each tool for its settings once.
 func (s *Supplier) locator(ctx context.Context, scratch string) func(lockfile.Launch) []source {
-	npm := sync.OnceValue(func() (settings map[string]any) {
-		out, _ := s.npm(ctx, scratch, "config", "list", "--json")
-		_ = json.Unmarshal(out, &settings)
-		return settings
-	})
 	python := sync.OnceValue(func() (sources []source) {
 		if safeenv.Get(s.env, "UV_OFFLINE") != "" {
 			return nil
 		}
-		if indexes, others, _ := s.pythonIndexes(ctx, scratch); !others {
+		if indexes, links, _ := s.pythonIndexes(ctx, scratch); len(links) == 0 {
 			for _, index := range indexes {
 				sources = append(sources, source{address: index})
 			}
@@ -124,11 +119,10 @@ func (s *Supplier) locator(ctx context.Context, scratch string) func(lockfile.La
 	return func(launch lockfile.Launch) []source {
 		switch launch.Ecosystem {
 		case lockfile.NPM:
-			text := func(key string) string { value, _ := npm()[key].(string); return value }
-			scope, _, _ := strings.Cut(launch.Name, "/")
-			found := source{address: cmp.Or(text(scope+":registry"), text("registry"))}
+			npm, _ := s.npmConfig(ctx, scratch)
+			found := source{address: npm.registry(launch.Name)}
 			// Which hosts go through npm's own proxy is npm's to say, so either way will do.
-			if proxy := cmp.Or(text("https-proxy"), text("proxy")); npm()["offline"] != true {
+			if proxy := cmp.Or(npm.text("https-proxy"), npm.text("proxy")); npm["offline"] != true {
 				return slices.Compact([]source{{found.address, proxy}, found})
 			}
 		case lockfile.PyPI:

@@ -3,6 +3,7 @@ package resolve
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,12 +40,26 @@ func (s *Supplier) runAt(ctx context.Context, dir string, env []string, path str
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		return nil, classify(fmt.Errorf("%s: %s", filepath.Base(path), gist(stderr.String(), err)), stderr.String())
+		said := stderr.String()
+		return nil, classify(&toolError{filepath.Base(path) + ": " + gist(said, err), said}, said)
 	}
 	if warning := lostFile(stderr.String()); warning != "" {
 		return nil, classify(fmt.Errorf("%s could not write a file: %s", filepath.Base(path), warning), warning)
 	}
 	return out, nil
+}
+
+// toolError is a tool's failure. The message is short, and said holds all that the tool wrote.
+type toolError struct{ message, said string }
+
+func (e *toolError) Error() string { return e.message }
+
+// saidBy returns all that a failed tool wrote, on one line.
+func saidBy(err error) string {
+	if failure, ok := errors.AsType[*toolError](err); ok {
+		return strings.Join(strings.Fields(failure.said), " ")
+	}
+	return ""
 }
 
 // lostFile returns the warning with which npm, which still succeeds, admits that the system refused a write.

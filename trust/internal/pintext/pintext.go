@@ -28,6 +28,8 @@ func Summary(pin lockfile.Pin) string {
 	parts := []string{Version(pin)}
 	if !pin.Published.IsZero() {
 		parts = append(parts, "published "+age(time.Since(pin.Published))+" ago") //nolint:forbidigo // only shown, and a repeat shows no items
+	} else {
+		parts = append(parts, "publish date unknown")
 	}
 	// Some Go modules only take part in version selection.
 	unused := func(member lockfile.Package) bool { return len(member.Digests) == 0 && !member.Bundled }
@@ -60,12 +62,37 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Warnings say what in a pin may not work, or runs code at another time than its start.
-func Warnings(pin lockfile.Pin) []string {
-	if pin.ProvenanceNote != "" {
-		return append(scriptWarnings(pin), "its provenance could not be checked: "+pin.ProvenanceNote)
+// Warnings say what in a pin is too new, may not work, or runs code at another time than its start.
+func Warnings(pin lockfile.Pin, minAge time.Duration) (warnings []string) {
+	if minAge > 0 && time.Since(pin.Published) < minAge { //nolint:forbidigo // only shown, and a repeat shows no items
+		warnings = append(warnings, tooNew+Version(pin)+" is younger than min_release_age ("+age(minAge)+
+			"), so others have had little time to find harm in it")
 	}
-	return scriptWarnings(pin)
+	warnings = append(warnings, scriptWarnings(pin)...)
+	if pin.ProvenanceNote != "" {
+		warnings = append(warnings, "its provenance could not be checked: "+pin.ProvenanceNote)
+	}
+	return warnings
+}
+
+// scripted returns the packages in a pin that have an install script.
+func scripted(pin lockfile.Pin) (names []string) {
+	for _, member := range pin.Packages {
+		if member.InstallScript && !slices.Contains(names, member.Name) {
+			names = append(names, member.Name)
+		}
+	}
+	if len(names) == 0 && pin.InstallScript {
+		return []string{"the repository"}
+	}
+	return names
+}
+
+func some(names []string) string {
+	if len(names) > 4 {
+		names = append(names[:3:3], count(len(names)-3, "other"))
+	}
+	return strings.Join(names, ", ")
 }
 
 func scriptWarnings(pin lockfile.Pin) []string {
@@ -75,18 +102,7 @@ func scriptWarnings(pin lockfile.Pin) []string {
 	if pin.Ecosystem == lockfile.Git && pin.Installer == lockfile.PyPI {
 		return []string{"is built from source once approved, which runs its build script"}
 	}
-	var names []string
-	for _, member := range pin.Packages {
-		if member.InstallScript && !slices.Contains(names, member.Name) {
-			names = append(names, member.Name)
-		}
-	}
-	if len(names) == 0 {
-		names = []string{"the repository"}
-	} else if len(names) > 4 {
-		names = append(names[:3], count(len(names)-3, "other"))
-	}
-	return []string{"may need an install script, and a pin runs none: " + strings.Join(names, ", ")}
+	return []string{"may need an install script, and a pin runs none: " + some(scripted(pin))}
 }
 
 // contents maps "name version" to digests, for the packages whose code is installed.
@@ -120,7 +136,7 @@ func Changes(from, to lockfile.Pin, limit int) []string {
 		if !kept {
 			added[key[0]] = append(added[key[0]], key[1])
 		} else if slices.ContainsFunc(digests, func(digest string) bool { return !slices.Contains(old, digest) }) {
-			swapped = append(swapped, "OTHER BYTES under the same version: "+key[0]+" "+key[1])
+			swapped = append(swapped, otherBytes+key[0]+" "+key[1])
 		}
 	}
 	for key := range before {
