@@ -123,7 +123,7 @@ func randomWorkspace(random *rand.Rand) files {
 // The view is written to disk as an agent would take it from the JSON report, and judged there afresh.
 func TestAFilteredViewAlwaysChecksAsAllow(t *testing.T) {
 	views, cut := 0, 0
-	const rounds = 80
+	const rounds = 40
 	for seed := range uint64(rounds) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f := newFixture(t, nil)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/auditlog"
-	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -90,7 +89,7 @@ func (r *session) admitRestricted(ctx context.Context) error {
 		if !w.report.Allowed() {
 			w.options.Expect = ""
 		}
-		w.options.Internal = &checking.Options{Hidden: way.hidden}
+		w.options.Internal = way.asSeen()
 		w.report = way.views[i]
 	}
 	if !way.allowed() {
@@ -109,7 +108,7 @@ func (r *session) describe(way restriction) {
 			if item.Status == trust.StatusRemoved || !way.hidden.Has(userdir.Canonical(absolute(w.report, item.Path))) && !way.hidden.Has(absolute(w.report, item.Path)) {
 				continue
 			}
-			if files = append(files, item.Path); item.Effect == trust.Tighter {
+			if files = append(files, item.Path); item.Effect == trust.Tighter && !way.keeps(w.report, item) {
 				lost = append(lost, item.ID)
 			}
 		}
@@ -118,6 +117,8 @@ func (r *session) describe(way restriction) {
 	case len(files) == 0:
 	case way.byFlags:
 		r.notify("restricted: " + r.name + " will ignore " + listed(files))
+	case len(way.filtered) > 0:
+		r.notify("restricted: hiding what needs attention in " + listed(files) + "; git is read-only for " + r.name + ", so commit from another terminal")
 	default:
 		r.notify("restricted: hiding " + listed(files) + "; git is read-only for " + r.name + ", so commit from another terminal")
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
@@ -17,6 +16,8 @@ import (
 type restriction struct {
 	// hidden is what the agent will not load.
 	hidden userdir.Paths
+	// filtered holds the text that stands in for some of the hidden files, by their real paths.
+	filtered map[string][]byte
 	// byFlags is set when args and env see to that. Otherwise the seal must.
 	byFlags   bool
 	args, env []string
@@ -56,7 +57,7 @@ func (r *session) restrict(ctx context.Context) (restriction, error) {
 			return flags, err
 		}
 	}
-	hiding, err := r.restrictByHiding(ctx)
+	hiding, err := r.restrictByFiltering(ctx)
 	if err != nil {
 		return hiding, err
 	}
@@ -116,11 +117,7 @@ func (r *session) restrictByFlags(ctx context.Context) (restriction, error) {
 
 // restrictByHiding hides each file that asks for something unapproved. That can bring another file into
 // play, or change an item that names it, so it goes on until nothing more can be hidden.
-func (r *session) restrictByHiding(ctx context.Context) (restriction, error) {
-	var way restriction
-	for _, w := range r.workspaces {
-		way.views = append(way.views, w.report)
-	}
+func (r *session) restrictByHiding(ctx context.Context, way restriction) (restriction, error) {
 	for {
 		before := len(way.hidden)
 		for _, view := range way.views {
@@ -169,7 +166,7 @@ func (r *session) judgeViews(ctx context.Context, way *restriction) error {
 		if !w.report.Allowed() {
 			options.Expect = ""
 		}
-		options.Internal = &checking.Options{Hidden: way.hidden}
+		options.Internal = way.asSeen()
 		view, err := trust.Check(ctx, w.dir, options)
 		way.views, errs = append(way.views, view), append(errs, err)
 	}

@@ -30,7 +30,7 @@ func (r *session) needSeal() (err error) {
 
 // sealPlan says what to mount for the decisions that were accepted.
 func (r *session) sealPlan(program string) (seal.Plan, error) {
-	plan := seal.Plan{Dirs: r.dirs, Hidden: r.restriction.hidden}
+	plan := seal.Plan{Dirs: r.dirs, Hidden: r.restriction.absent(), Replaced: r.restriction.filtered}
 	plan.ReadOnly, plan.Reserved = r.userPaths()
 	plan.ReadOnly = append(append(plan.ReadOnly, program), r.profiles...)
 	for _, named := range r.configs {
@@ -38,7 +38,7 @@ func (r *session) sealPlan(program string) (seal.Plan, error) {
 			plan.ReadOnly = append(plan.ReadOnly, named.path)
 		}
 	}
-	view := sealedView{Dirs: r.dirs, Hidden: r.restriction.hidden}
+	view := sealedView{Dirs: r.dirs, Hidden: plan.Hidden}
 	for _, m := range r.known {
 		if m.Internal.Given {
 			view.Manifests = append(view.Manifests, m.File)

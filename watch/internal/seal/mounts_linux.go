@@ -1,11 +1,13 @@
 package seal
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -167,13 +169,17 @@ func (l *layout) copyFile(path, destination string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, io.LimitReader(source, info.Size()))
+	content := io.LimitReader(source, info.Size())
+	if text, ok := l.Replaced[path]; ok {
+		content = bytes.NewReader(text)
+	}
+	_, err = io.Copy(file, content)
 	// Git takes a file with another time or mode for a changed one.
 	return errors.Join(err, file.Chmod(info.Mode().Perm()), file.Close(), os.Chtimes(destination, info.ModTime(), info.ModTime()))
 }
 
 func (l *layout) copyFiles() error {
-	for _, path := range l.Files {
+	for _, path := range slices.AppendSeq(slices.Clone(l.Files), maps.Keys(l.Replaced)) {
 		if path = userdir.Canonical(path); l.isReadOnly(path) || l.absent.Has(path) {
 			continue
 		}

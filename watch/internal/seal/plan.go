@@ -16,6 +16,8 @@ type Plan struct {
 	Folders, Files []string
 	// Hidden paths are left out of a copied folder, and are empty elsewhere.
 	Hidden []string
+	// Replaced files, named by their real paths, have this content in place of their own.
+	Replaced map[string][]byte
 	// ReadOnly paths keep their content. Absent ones are passed over.
 	ReadOnly []string
 	// Reserved paths are read-only too, and an absent one is made for the length of the run, so that the

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -202,8 +203,9 @@ func (s *Seal) guard() error {
 			}
 		}
 	}
+	withheld := slices.AppendSeq(slices.Clone(s.layout.absent), maps.Keys(s.layout.Replaced))
 	for _, m := range s.layout.mounts {
-		hides := slices.ContainsFunc(s.layout.absent, func(path string) bool { return userdir.Within(m.target, path) })
+		hides := slices.ContainsFunc(withheld, func(path string) bool { return userdir.Within(m.target, path) })
 		if !m.writable {
 			add(m.target, Breach{m.target, hides})
 		}
