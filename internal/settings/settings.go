@@ -18,9 +18,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -141,27 +141,19 @@ func read(path string) ([]byte, error) {
 	case bytes.IndexByte(data, 0) >= 0:
 		return nil, fault.New(fault.Settings, "%s looks like UTF-16; save it as UTF-8", path)
 	}
-	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), nil
+	return decode.TrimBOM(data), nil
 }
 
 func parse(path string, data []byte) (settings Settings, err error) {
-	if len(data) > 0 {
-		err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&settings)
+	if len(data) == 0 {
+		return Settings{}, nil
 	}
+	failure := decode.StrictTOML(data, &settings, decode.MaxValues)
 	if settings.Schema > 1 {
 		return Settings{}, fault.New(fault.Settings, "%s has schema %d, which is newer than this program; upgrade trust", path, settings.Schema)
 	}
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		key := strings.Join(unknown.Errors[0].Key(), ".")
-		return Settings{}, fault.New(fault.Settings, "%s:%d: unknown key %s; correct or remove it", path, line, key)
-	}
-	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := decodeErr.Position()
-		return Settings{}, fault.New(fault.Settings, `%s:%d: %w; lines read like agents = ["claude"] or prose = "accept"`, path, line, err)
-	}
-	if err != nil {
-		return Settings{}, fault.New(fault.Settings, "%s: %w; repair or remove it", path, err)
+	if failure != nil {
+		return Settings{}, fault.New(fault.Settings, `%s; lines read like agents = ["claude"] or prose = "accept"`, failure.In(path))
 	}
 	if i := slices.IndexFunc(settings.Folders, func(f Folder) bool { return f.Path.path == "" }); i >= 0 {
 		return Settings{}, fault.New(fault.Settings, `%s: [[folder]] number %d has no path; add path = "~/src"`, path, i+1)
