@@ -124,7 +124,7 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 
 // whyUnenforced says why an agent under `trust run` might not run a launch from its pin.
 func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.Launch) string {
-	setsPath := func(other adapter.Item) bool { return strings.EqualFold(other.Title, "variable PATH") }
+	setsPath := func(other adapter.Item) bool { return strings.EqualFold(other.Variable, "PATH") }
 	facts := a.Manifest.Internal.Pins
 	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
 	case launch.ViaExec:

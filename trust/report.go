@@ -115,6 +115,13 @@ type Item struct {
 	// Title names the item, such as `MCP server "docs"`. Summary says what it does.
 	Title   string `json:"title"`
 	Summary string `json:"summary"`
+	// Type says what sort of thing the item is, and Name which one: a server's or plugin's name, a hook's event, a
+	// variable's name or an import's target. Matcher is a hook's. Each is empty where it does not apply.
+	Type    Type   `json:"type,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Matcher string `json:"matcher,omitempty"`
+	// Danger marks a pending item that a review should show first. An item without it is not safer for that.
+	Danger Danger `json:"danger,omitempty"`
 	// Notes are further facts for the reviewer, such as code that the digest cannot cover.
 	Notes []string `json:"notes,omitempty"`
 	// Alarms are the notes that must stand out, such as a package's change of publisher.

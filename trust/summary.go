@@ -123,8 +123,11 @@ func itemOf(findings []*finding, agents []string) Item {
 	f := worst(findings)
 	item := Item{ID: f.item.ID, Agents: slices.Compact(slices.Clone(agents)), Kind: Kind(f.item.Kind), Effect: f.effect, Status: f.status, Path: f.item.Path,
 		Line: f.item.Line, Files: []string{}, Title: f.item.Title, Summary: f.summary(), Command: f.item.Command}
+	item.Type, item.Name = typeOf(f.item)
+	item.Matcher = f.item.Matcher
 	var digests []string
 	for _, other := range findings {
+		item.Danger = cmp.Or(item.Danger, other.danger())
 		digests = append(digests, other.item.Digest)
 		if other.item.Kind.Severity() < adapter.Kind(item.Kind).Severity() {
 			item.Kind = Kind(other.item.Kind)

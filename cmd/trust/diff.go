@@ -16,7 +16,7 @@ func diffCommand() *cobra.Command {
 	var options trust.DiffOptions
 	var format string
 	var failOn []string
-	var asJSON bool
+	var asJSON, full bool
 	command := &cobra.Command{
 		Use:   "diff --base REV_OR_DIR [DIR]",
 		Short: "Judge a pull request against its base",
@@ -58,7 +58,9 @@ Exit codes: 0 pass, 1 --fail-on is met, 2 could not decide, 3 denied by an allow
 			case "markdown":
 				err = ui.Markdown(out, report)
 			default:
-				err = ui.NewScreen(out).Diff(report)
+				screen := ui.NewScreen(out)
+				screen.ProseSummary = !full
+				screen.Page(report.Root, func(s ui.Screen) { err = s.Diff(report) })
 			}
 			if err != nil {
 				return err
@@ -69,6 +71,7 @@ Exit codes: 0 pass, 1 --fail-on is met, 2 could not decide, 3 denied by an allow
 	command.Flags().StringVar(&options.Base, "base", "", "the git revision or folder to compare with (`REV_OR_DIR`)")
 	command.Flags().StringVar(&format, "format", "text", "the output `FORMAT`: text, json, markdown or sarif")
 	command.Flags().StringSliceVar(&failOn, "fail-on", []string{"looser"}, "the `LEVEL` that fails: deny, looser or any")
+	command.Flags().BoolVar(&full, "full", false, "in the text format, show long changes to instruction text too")
 	addAgentFlags(command, &options.Agents, &options.Manifests)
 	addJSONFlag(command, &asJSON)
 	return command

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,9 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 	}
 	// These make one decision, some before every tool call, and need not wait for the others to be built.
 	if len(args) > 0 && (args[0] == "check" || args[0] == "hook" || args[0] == "review") {
+		// A typical decision then ends before the first collection, and a huge one still collects in time.
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(176 << 20)
 		root.AddCommand(checkCommand(), hookCommand(), reviewCommand())
 		return root
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trustgate/trustgate/cmd/internal/install"
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
@@ -39,7 +40,9 @@ On a terminal it asks what to approve. With none, it prints the review and the d
 				return printReport(command, report.WithText())
 			}
 			screen := ui.NewScreen(command.OutOrStdout())
-			screen.Full = full
+			if screen.Full = full; len(options.Agents) == 0 {
+				screen.Absent = install.AbsentAgents()
+			}
 			if !ui.IsTerminal(os.Stdin, os.Stdout) {
 				printReview(screen, report)
 				return exitFor(report)

@@ -130,6 +130,32 @@ func TestRunResumesWhenTheChangeIsRevertedOrApprovedElsewhere(t *testing.T) {
 	r.RequireUsable("5")
 }
 
+func TestRunOffersToKeepSavedAnswersAtTheEnd(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write(".claude/settings.json", "{}")
+	r.write("../bin/claude", "#!/bin/sh\necho \"$1\" > .claude/settings.local.json\n")
+	for _, step := range []struct{ program, answer, status string }{{"make", "y", "0"}, {"curl", "n", "1"}} {
+		r.Enter(`trust run -- claude '{"permissions": {"allow": ["Bash(` + step.program + `:*)"]}}'; trust check --agent claude`)
+		r.Await(`(?s)` + step.program + `.*Did you give them`)
+		r.Enter(step.answer)
+		r.RequireUsable(step.status)
+	}
+}
+
+func TestALongViewGoesThroughThePager(t *testing.T) {
+	r := newRunTerminal(t)
+	r.write("CLAUDE.md", strings.Repeat("A line.\n", 300))
+	r.write("../bin/pager", "#!/bin/sh\necho \"paged $(grep -c 'A line') in $(pwd).\"\n")
+	// The workspace's own program of that name comes first on PATH.
+	r.write("bin/pager", "#!/bin/sh\necho wrong\n")
+	r.Enter("PATH=$PWD/bin:$PATH PAGER=pager trust review")
+	r.Await(runQuestion)
+	r.Enter("v 1")
+	r.Await(`paged 300 in /\.`)
+	r.Enter("q")
+	r.RequireUsable("1")
+}
+
 func TestRunAsksAboutAllThatAnApprovalWouldStore(t *testing.T) {
 	r := newRunTerminal(t)
 	r.write(".claude/settings.json", `{"permissions": {"deny": ["WebFetch"]}}`)

@@ -50,6 +50,11 @@ type Launch struct {
 	NoDaemonIn   []string
 	// NoCheckout are the words after which a subcommand in Arguments.Checkout checks nothing out.
 	NoCheckout []string
+	// Anywhere are whole command lines, after the agent's name, that do the same in any folder. InPlace are those
+	// that need the workspace, and were traced to load no code from it. A * stands for one name.
+	Anywhere, InPlace []string
+	// WorktreeFlags make a git worktree and work in it. The agent must take Claude Code's --init-only and --settings.
+	WorktreeFlags []string
 	// NeedsGitignore means that the agent exits if it can neither find nor write .gitignore in a config folder.
 	NeedsGitignore bool
 	// Settings are the flags that do what a setting does, so that an allowlist's deny of the setting binds them too.

@@ -59,6 +59,12 @@ var claude = Manifest{
 				{Names: []string{"--settings"}, Form: agentinfo.Document},
 				{Names: []string{"--mcp-config"}, Form: agentinfo.Document, Many: true},
 			},
+			Anywhere: []string{
+				"auth status", "auth status --json", "auth status --text", "auth login", "auth logout", "setup-token",
+				"update", "upgrade",
+			},
+			InPlace:       []string{"mcp remove *", "mcp remove * -s *", "mcp remove * --scope *", "mcp remove -s * *", "mcp remove --scope * *"},
+			WorktreeFlags: []string{"-w", "--worktree"},
 		},
 		Hook: agentinfo.Hook{
 			Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR",

@@ -60,6 +60,10 @@ var codex = Manifest{
 			VersionFlag:  "-V",
 			ProfileFlags: []string{"-p", "--profile"},
 			ProfileFile:  codexHome + "/*.config.toml",
+			Anywhere: []string{
+				"login", "login status", "login --device-auth", "login --with-api-key", "logout", "mcp remove *",
+				"update", "completion *",
+			},
 			NoDaemonFlag: "--no-daemon",
 			NoDaemonIn:   []string{"", "resume", "fork"},
 		},

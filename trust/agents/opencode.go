@@ -37,7 +37,7 @@ var openCode = Manifest{
 		Traced:      "1.19.5",
 		ConfigNames: []string{"opencode.json", "opencode.jsonc"},
 		Launch: agentinfo.Launch{
-			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true,
+			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true, Anywhere: openCodeAnywhere,
 			Settings: []agentinfo.SettingFlag{{Names: []string{"-m", "--model"}, Key: "model"}},
 		},
 		Pins: agentinfo.Pins{Plugins: true},
@@ -102,7 +102,7 @@ var kilo = Manifest{
 		Traced:      "7.7.9",
 		ConfigNames: []string{"kilo.json", "kilo.jsonc"},
 		Launch: agentinfo.Launch{
-			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true,
+			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true, Anywhere: openCodeAnywhere,
 			Settings: []agentinfo.SettingFlag{{Names: []string{"-m", "--model"}, Key: "model"}},
 		},
 		Pins: agentinfo.Pins{Plugins: true},
@@ -127,3 +127,5 @@ var openCodeValues = []string{
 	"--agent", "--replay-limit", "--command", "--format", "--title", "--variant", "-p", "--password", "-u",
 	"--username", "-f", "--file",
 }
+
+var openCodeAnywhere = []string{"auth list", "auth login", "auth logout", "upgrade", "completion"}

@@ -50,7 +50,7 @@ func (r *session) admitWorkspace(ctx context.Context, w *workspace) error {
 			r.Restricted = true
 			return nil
 		}
-		answer, err := r.askBeforeStart(ctx, Question{Kind: Review, Report: w.report, Options: w.options, CanRestrict: true})
+		answer, err := r.askOnTerminal(ctx, Question{Kind: Review, Report: w.report, Options: w.options, CanRestrict: true})
 		switch {
 		case err != nil:
 		case answer == CheckAgain:
@@ -164,7 +164,7 @@ var errUnanswered = errors.New("nobody could be asked")
 func (r *session) confirmOnce(ctx context.Context, report *trust.Report, question Question, how string) error {
 	question.Kind = RunOnce
 	question.Text = strings.TrimSpace(fmt.Sprintf("%s\nRun %s once, %s? This is logged, and approves nothing.", question.Text, r.name, how))
-	switch answer, err := r.askBeforeStart(ctx, question); {
+	switch answer, err := r.askOnTerminal(ctx, question); {
 	case err != nil:
 		return err
 	case answer == Unanswered:
@@ -181,7 +181,7 @@ func (r *session) admitArguments(ctx context.Context) error {
 		return fault.New(fault.Usage, "`%s` hands the work to a process that cannot be sealed or restricted; leave it out", r.elsewhere)
 	}
 	var problems []string
-	if r.checkout != "" {
+	if r.checkout != "" && !r.makesWorktree() {
 		problems = append(problems, fmt.Sprintf("`%s` makes %s check out other files and load them before they can be checked; "+
 			"check them out yourself, as with `git worktree add`, and start it there", r.checkout, r.name))
 	}

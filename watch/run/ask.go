@@ -41,6 +41,9 @@ const (
 	Retry
 	// Wait says that the agent is paused until a slow decision is back. Only [Quit] stops the agent.
 	Wait
+	// KeepAnswers shows the "always allow" answers that the agent saved before it exited. [Proceed] approves them.
+	// Otherwise the next start asks.
+	KeepAnswers
 )
 
 // Answer is the user's reply to a [Question].
@@ -85,8 +88,8 @@ func (e *StoppedError) Is(target error) bool {
 	return target == trust.ErrDenied && e.Report != nil && e.Report.Decision == trust.Deny
 }
 
-// askBeforeStart puts a question while the terminal is still ours.
-func (r *session) askBeforeStart(ctx context.Context, question Question) (Answer, error) {
+// askOnTerminal puts a question before the agent has the terminal, or after.
+func (r *session) askOnTerminal(ctx context.Context, question Question) (Answer, error) {
 	if r.terminal.CanAsk() {
 		r.terminal.DropInput()
 		question.Terminal = r.terminal

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,20 +34,6 @@ type invocation struct {
 
 // namedPath is a path and the flag or variable that gave it.
 type namedPath struct{ by, path string }
-
-// onlyAsksForHelp reports whether argv is a known agent, perhaps a subcommand, and a help or version flag.
-func onlyAsksForHelp(manifests []*agents.Manifest, argv []string) bool {
-	a, known := agentFor(manifests, argv[0])
-	last := argv[len(argv)-1]
-	switch {
-	case known && len(argv) == 2:
-		// In some agents, -v means verbose.
-		return slices.Contains([]string{"--help", "-h", "--version", cmp.Or(a.Internal.Launch.VersionFlag, "-v")}, last)
-	case known && len(argv) == 3:
-		return slices.Contains(a.Arguments.Subcommands, argv[1]) && (last == "--help" || last == "-h")
-	}
-	return false
-}
 
 // parseInvocation reads argv as the agent will, when started in the folder cwd.
 func parseInvocation(manifests []*agents.Manifest, argv []string, cwd string) (invocation, error) {

@@ -14,9 +14,6 @@ import (
 	"github.com/trustgate/trustgate/watch/internal/process"
 )
 
-// quietWait is how long something slow may go on before the gate acts on it or speaks of it.
-const quietWait = time.Second
-
 // pause is the state of a paused agent.
 type pause struct {
 	// unstoppable lists its processes that did not stop.

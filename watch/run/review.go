@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -51,4 +52,27 @@ func reviewChange(ctx context.Context, c change, ask func(Question) (Answer, err
 		}
 	}
 	return outcome{answer: CheckAgain, accepted: plain}
+}
+
+// offerSavedAnswers asks about the agent's saved answers, if they are all that the next start would ask about. The
+// agent can write that file too, so the user confirms them while they remember giving them. It reports whether they
+// were approved.
+func (s *supervisor) offerSavedAnswers(ctx context.Context, w *workspace) bool {
+	if s.Ask == nil || w.options.Expect != "" || len(s.restriction.hidden) > 0 {
+		return false
+	}
+	report, err := trust.Check(ctx, w.dir, w.options)
+	if err != nil || report.Decision != trust.Review || slices.ContainsFunc(report.Items, func(item trust.Item) bool {
+		return item.Pending() && (item.Type != trust.TypeSavedAnswers || item.Status == trust.StatusDeclined)
+	}) {
+		return false
+	}
+	question := Question{Kind: KeepAnswers, Report: report, Text: s.name + ` saved these "always allow" answers. Did you give them?`}
+	if answer, err := s.askOnTerminal(ctx, question); answer != Proceed || err != nil {
+		return false
+	}
+	if _, err = trust.Approve(ctx, w.dir, trust.Approval{Options: w.options, Digest: report.Digest, Reviewed: report}); err != nil {
+		s.notify(safetext.Redact(err.Error()))
+	}
+	return err == nil
 }

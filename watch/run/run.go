@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/lease"
@@ -44,6 +45,9 @@ type Options struct {
 	// Progress receives lines about packages that are being installed. They wait as notices do.
 	Progress io.Writer
 }
+
+// quietWait is how long something slow may go on before the gate acts on it or speaks of it.
+const quietWait = time.Second
 
 // session is one start of an agent.
 type session struct {
@@ -102,7 +106,7 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 		return 0, err
 	}
 	if onlyAsksForHelp(known, argv) {
-		return passThrough(argv, cwd)
+		return runOutside(argv, cwd)
 	}
 	r := &session{Options: options, argv: argv, name: safetext.Line(filepath.Base(argv[0])), cwd: cwd, said: map[string]bool{}}
 	r.known = known
@@ -124,27 +128,20 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	if err == nil && r.Seal {
 		err = r.needSeal()
 	}
-	if err == nil {
-		err = r.admit(ctx)
-	}
-	if err == nil {
-		err = r.admitLaunches(ctx)
-	}
 	if err != nil {
 		return 0, err
+	}
+	if code, ran, err := r.housekeeping(program); ran {
+		return code, err
+	}
+	if err := r.admit(ctx); err != nil {
+		return 0, err
+	}
+	if r.makesWorktree() {
+		return r.startInWorktree(ctx, program, options)
 	}
 	r.argv = slices.Insert(r.argv, 1, r.daemonArgs(ctx, program)...)
 	return r.start(ctx, program)
-}
-
-// passThrough answers --version and --help with no decision. Some agents read config even for those, so
-// it runs where there is none.
-func passThrough(argv []string, cwd string) (int, error) {
-	program, err := lookPath(argv[0], repositoryOf(cwd)...)
-	if err != nil {
-		return 0, err
-	}
-	return process.Run(program, argv, withVariables(os.Environ(), "PWD="+nowhere(cwd)), nowhere(cwd))
 }
 
 // repositoryOf returns the git root at or above dir, if there is one and it does not hold the home folder.

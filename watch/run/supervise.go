@@ -297,7 +297,9 @@ func (s *supervisor) lookBack(ctx context.Context) {
 		case err != nil:
 			s.notify(safetext.Redact(err.Error()))
 		case report.Allowed():
-			s.notify(report.Notices...)
+			if len(report.Notices) == 0 || s.signalled || !s.offerSavedAnswers(ctx, w) {
+				s.notify(report.Notices...)
+			}
 		default:
 			s.Notify(Notice{Text: s.name + " has exited, and its workspace has changed", Report: report})
 		}

@@ -40,18 +40,20 @@ func Ask(ctx context.Context, question run.Question) (run.Answer, error) {
 		p.Items(question.Report)
 		p.println()
 	}
-	word, menu, yes := "once", "[o]nce  ", run.Proceed
+	word, menu, yes := "once", "[o]nce  [q]uit", run.Proceed
 	switch question.Kind {
 	case run.AcceptChange:
-		word, menu = "approve", "[a]pprove  "
+		word, menu = "approve", "[a]pprove  [q]uit"
 	case run.Retry:
-		word, menu, yes = "try", "[t]ry again  ", run.CheckAgain
+		word, menu, yes = "try", "[t]ry again  [q]uit", run.CheckAgain
 	case run.Wait:
-		word, menu = "", ""
+		word, menu = "", "[q]uit"
+	case run.KeepAnswers:
+		word, menu = "yes", "[y]es, keep them  [n]o, ask at the next start"
 	}
-	for text := question.Text + "\n" + menu + "[q]uit\n> "; ; text = "> " {
+	for text := question.Text + "\n" + menu + "\n> "; ; text = "> " {
 		switch typed, err := p.read(text); {
-		case err != nil || typed == "q" || typed == "quit" || typed == "n":
+		case err != nil || typed == "q" || typed == "quit" || typed == "n" || typed == "no":
 			return run.Quit, nil
 		case word != "" && (typed == word || typed == word[:1]):
 			return yes, nil

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,12 +22,19 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	switch r.form {
 	case prose:
 		return nil, false
+	case folded:
+		return nil, true
 	case list:
 		return s.limit(listed(r), listLines)
 	}
 	first := r.items[0]
+	if s.ProseSummary && r.section == instructs && isProse(first) && first.Status == trust.StatusChanged {
+		if diff := diffOf(report.Changes(first.ID), first.Path); len(diff) > diffLines && len(r.items) == 1 {
+			return append(notes(r.items), proseSummary(diff)), true
+		}
+	}
 	if isHook(first) && len(r.items) > 1 {
-		if events := distinct(r.items, func(item trust.Item) []string { return []string{strings.TrimSuffix(item.Title, " hook")} }); len(events) > 1 {
+		if events := distinct(r.items, func(item trust.Item) []string { return []string{cmp.Or(item.Name, item.Title)} }); len(events) > 1 {
 			lines = append(lines, line{"at " + strings.Join(events, ", "), dim, 4})
 		}
 	}
@@ -57,6 +65,15 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	lines = append(lines, notes(r.items)...)
 	diff, cut := s.limit(diffOf(changes, first.Path), diffLines)
 	return append(lines, diff...), cut
+}
+
+// proseSummary counts the lines of a diff.
+func proseSummary(diff []line) line {
+	counts := map[style]int{}
+	for _, l := range diff {
+		counts[l.how]++
+	}
+	return line{fmt.Sprintf("%s added, %d removed", Count(counts[green], "line"), counts[red]), plain, 0}
 }
 
 // coversUnnamedFile reports whether an item covers a file that its command does not spell out.
@@ -103,12 +120,13 @@ func commands(items []trust.Item) []line {
 
 func notes(items []trust.Item) []line {
 	var lines []line
-	var matchers []string
 	alarms := distinct(items, func(item trust.Item) []string { return item.Alarms })
+	matchers := distinct(items, func(item trust.Item) []string { return []string{item.Matcher} })
+	matchers = slices.DeleteFunc(matchers, func(matcher string) bool { return matcher == "" })
 	for _, note := range distinct(items, func(item trust.Item) []string { return item.Notes }) {
-		if matcher, ok := strings.CutPrefix(note, "on "); ok && isHook(items[0]) && !strings.HasPrefix(note, "on other systems") {
-			matchers = append(matchers, matcher)
-		} else if strings.HasPrefix(note, "denied by allowlist ") {
+		if slices.ContainsFunc(matchers, func(matcher string) bool { return note == "on "+matcher }) {
+			continue
+		} else if items[0].Status == trust.StatusDenied {
 			lines = append(lines, line{note, red, 0})
 		} else if slices.Contains(alarms, note) {
 			lines = slices.Insert(lines, 0, line{note, bold + ";" + red, commandWraps})

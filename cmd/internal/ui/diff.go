@@ -10,13 +10,13 @@ import (
 	"github.com/trustgate/trustgate/trust"
 )
 
-// Diff prints a comparison with a base. Nothing is shortened, since a log has no way to view the rest.
+// Diff prints a comparison with a base. Only prose can be shortened, since a log has no way to view the rest.
 func (s Screen) Diff(report *trust.Report) error {
 	var text strings.Builder
 	out := s.Out
 	s.Out, s.Full = &text, true
 	s.println(s.paint(bold, Path(filepath.Join(report.Root, filepath.FromSlash(report.Start)))), "   against ", baseName(report))
-	s.Items(report)
+	summarised := s.Items(report)
 	if harmless := harmlessChanges(report); len(harmless) > 0 {
 		s.println()
 		s.println(s.paint(bold+";"+green, "NEEDS NO REVIEW"))
@@ -25,6 +25,9 @@ func (s Screen) Diff(report *trust.Report) error {
 		}
 	}
 	s.println()
+	if summarised {
+		s.println("Long changes to instruction text are counted; --full shows them.")
+	}
 	s.Notices(report)
 	s.println(s.paint(bold, string(report.Decision)), ": ", diffVerdict(report))
 	// CI runners take commands from a job's output: after :: at the start of a line, or ##[ and ##vso[ anywhere.

@@ -40,8 +40,8 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 		}
 		report = resolved
 	}
-	p.Review(report)
-	rows := rowsOf(report)
+	rows := p.rowsOf(report)
+	p.show(report, rows)
 	if len(rows) == 0 {
 		return nil, "", nil
 	}
@@ -63,6 +63,36 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 		p.print(0, line{err.Error(), yellow, 0})
 	}
 	return after, "", nil
+}
+
+// show prints the review. The worst is at its top, so one that does not fit says what has scrolled away.
+func (p Prompt) show(report *trust.Report, rows []*row) {
+	if p.Full {
+		p.Page(report.Root, func(s Screen) { s.Review(report) })
+		return
+	}
+	var text strings.Builder
+	screen := p.Screen
+	screen.Out = &text
+	screen.Review(report)
+	fmt.Fprint(p.Out, text.String())
+	if p.Height == 0 || len(rows) == 0 || strings.Count(text.String(), "\n") < p.Height-2 {
+		return
+	}
+	heading, _ := rows[0].section.heading()
+	p.print(0, line{fmt.Sprintf("The worst is at the top, under %s. v shows it all in the pager.", heading), yellow, 0})
+}
+
+// page shows all of some rows.
+func (p Prompt) page(report *trust.Report, rows ...*row) {
+	p.Page(report.Root, func(s Screen) {
+		if len(rows) > 1 {
+			s.Review(report)
+		}
+		for _, r := range rows {
+			s.view(report, r)
+		}
+	})
 }
 
 // Approved says what holds after an approval.
@@ -101,9 +131,9 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 		case answer == "c" || answer == "choose":
 			return "", p.choose(report, rows, approval)
 		case number >= 1 && number <= len(rows):
-			p.view(report, rows[number-1])
-		case answer == "v" && len(rows) == 1:
-			p.view(report, rows[0])
+			p.page(report, rows[number-1])
+		case answer == "v" || answer == "view":
+			p.page(report, rows...)
 		case answer != "":
 			p.println(fmt.Sprintf("Type one letter and Enter, or v and a number from 1 to %d.", len(rows)))
 		}
@@ -137,7 +167,7 @@ func (p Prompt) choose(report *trust.Report, rows []*row, approval *trust.Approv
 		case answer == "y" || answer == "yes":
 			chosen = append(chosen, r)
 		case answer == "v":
-			p.view(report, r)
+			p.page(report, r)
 			i--
 		case answer != "n" && answer != "no":
 			i--

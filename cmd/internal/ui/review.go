@@ -15,7 +15,7 @@ const detailIndent = 5
 // Review prints what needs attention, worst first. It reports whether anything was shortened.
 func (s Screen) Review(report *trust.Report) (shortened bool) {
 	s.header(report)
-	rows := rowsOf(report)
+	rows := s.rowsOf(report)
 	shortened = s.rows(report, rows)
 	s.println()
 	if len(rows) == 0 && report.Allowed() {
@@ -66,6 +66,10 @@ func (s Screen) header(report *trust.Report) {
 
 func (s Screen) row(report *trust.Report, number int, r *row) (shortened bool) {
 	title, place, agents := safetext.Line(r.title()), safetext.Line(r.place()), r.agents()
+	if r.form == folded {
+		s.println(fmt.Sprintf("%3d  ", number), title)
+		return true
+	}
 	if status := r.items[0].Status; status != trust.StatusNew && status != trust.StatusDenied {
 		title += " (" + string(status) + ")"
 	}

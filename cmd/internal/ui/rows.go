@@ -18,17 +18,38 @@ const (
 	denied section = iota
 	unreadable
 	hidden
+	bypasses
+	unsandboxes
+	leaks
 	runsCode
 	loosens
 	redirects
 	notUnderstood
 	instructs
+	notInstalled
 )
 
 func (s section) heading() (string, style) {
-	return [...]string{"DENIED BY AN ALLOWLIST", "CANNOT BE CHECKED", "HIDES TEXT FROM YOU", "RUNS CODE", "LOOSENS PERMISSIONS",
-			"REDIRECTS DATA OR CREDENTIALS", "NOT UNDERSTOOD", "INSTRUCTS THE MODEL"}[s],
-		[...]style{red, red, red, red, yellow, yellow, yellow, cyan}[s]
+	heading := headings[s]
+	return heading.text, heading.colour
+}
+
+var headings = [...]struct {
+	text   string
+	colour style
+}{
+	denied:        {"DENIED BY AN ALLOWLIST", red},
+	unreadable:    {"CANNOT BE CHECKED", red},
+	hidden:        {"HIDES TEXT FROM YOU", red},
+	bypasses:      {"ACTS WITHOUT ASKING YOU", red},
+	unsandboxes:   {"SWITCHES A SANDBOX OFF", red},
+	leaks:         {"SENDS YOUR CREDENTIALS ELSEWHERE", red},
+	runsCode:      {"RUNS CODE", red},
+	loosens:       {"LOOSENS PERMISSIONS", yellow},
+	redirects:     {"REDIRECTS DATA OR CREDENTIALS", yellow},
+	notUnderstood: {"NOT UNDERSTOOD", yellow},
+	instructs:     {"INSTRUCTS THE MODEL", cyan},
+	notInstalled:  {"ONLY FOR AGENTS THAT ARE NOT INSTALLED HERE", cyan},
 }
 
 func sectionOf(item trust.Item) section {
@@ -37,7 +58,7 @@ func sectionOf(item trust.Item) section {
 		return denied
 	case item.Unverifiable:
 		return unreadable
-	case strings.HasSuffix(item.ID, "#(hidden)"):
+	case item.Type == trust.TypeHiddenText:
 		return hidden
 	case item.Kind == trust.KindCode:
 		return runsCode
@@ -51,6 +72,15 @@ func sectionOf(item trust.Item) section {
 	return notUnderstood
 }
 
+// reviewSection lifts a dangerous item out of the section of its kind.
+func reviewSection(item trust.Item) section {
+	lifted := map[trust.Danger]section{trust.DangerBypass: bypasses, trust.DangerSandbox: unsandboxes, trust.DangerCredentials: leaks}
+	if higher, ok := lifted[item.Danger]; ok {
+		return min(higher, sectionOf(item))
+	}
+	return sectionOf(item)
+}
+
 // form is how a row's items belong together.
 type form int
 
@@ -61,6 +91,8 @@ const (
 	list
 	// prose is new instruction text, shown as counts.
 	prose
+	// folded is everything for agents that are not installed, shown as counts.
+	folded
 )
 
 // row is one numbered entry of the review.
@@ -75,7 +107,7 @@ func rowsOf(report *trust.Report) []*row {
 	var pending []*row
 	for _, item := range report.Items {
 		if item.Pending() && !shownElsewhere(report, item) {
-			pending = append(pending, &row{sectionOf(item), repeats, []trust.Item{item}})
+			pending = append(pending, &row{reviewSection(item), repeats, []trust.Item{item}})
 		}
 	}
 	rows := gather(gather(pending, repeatKey), listKey)
@@ -83,6 +115,25 @@ func rowsOf(report *trust.Report) []*row {
 		return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.form/prose, b.form/prose))
 	})
 	return rows
+}
+
+// rowsOf is the function of that name, with what only absent agents would load folded into one last row. Nothing
+// above "runs code" is folded.
+func (s Screen) rowsOf(report *trust.Report) []*row {
+	rest := &row{section: notInstalled, form: folded}
+	all := rowsOf(report)
+	rows := slices.DeleteFunc(slices.Clone(all), func(r *row) bool {
+		agents := distinct(r.items, func(item trust.Item) []string { return item.Agents })
+		folds := !s.Full && r.section >= runsCode && !slices.ContainsFunc(agents, func(agent string) bool { return !slices.Contains(s.Absent, agent) })
+		if folds {
+			rest.items = append(rest.items, r.items...)
+		}
+		return folds
+	})
+	if len(rows) == len(all) {
+		return all
+	}
+	return append(rows, rest)
 }
 
 // shownElsewhere reports whether an item is a pin that the row of a pending launch describes in full.
@@ -118,7 +169,7 @@ func isProse(item trust.Item) bool {
 
 // isPlainImport is an import of a Markdown file in the workspace, whose text is in the review anyway.
 func isPlainImport(item trust.Item) bool {
-	return item.Kind == trust.KindInstructions && strings.HasPrefix(item.Title, "import of ") && strings.HasSuffix(item.Title, ".md")
+	return item.Kind == trust.KindInstructions && item.Type == trust.TypeImport && strings.HasSuffix(item.Name, ".md")
 }
 
 // scriptFolder returns a command up to its script's name, if it does nothing but run one script of the workspace.
@@ -146,10 +197,12 @@ func isNew(item trust.Item) bool {
 	return item.Status == trust.StatusNew || item.Status == trust.StatusDeclined
 }
 
-func isHook(item trust.Item) bool { return strings.HasSuffix(item.Title, " hook") }
+func isHook(item trust.Item) bool { return item.Type == trust.TypeHook }
 
 func repeatKey(r *row) (string, form) {
 	switch item := r.items[0]; {
+	case item.Danger != "":
+		return "", repeats
 	case isNew(item) && (isProse(item) || isPlainImport(item)):
 		return "prose", prose
 	case isHook(item) && isNew(item) && scriptFolder(item) != "":
@@ -162,7 +215,7 @@ func repeatKey(r *row) (string, form) {
 		return fmt.Sprintf("command %q %q", head, item.Files), repeats
 	case item.Command != nil:
 		return fmt.Sprintf("command %q %q", item.Command, item.Files), repeats
-	case strings.HasPrefix(item.Title, "MCP server"):
+	case item.Type == trust.TypeServer:
 		return "server " + item.Summary, repeats
 	default:
 		return "same " + item.Digest + item.Summary, repeats
@@ -173,13 +226,13 @@ func listKey(r *row) (string, form) {
 	item := r.items[0]
 	noun, _, named := strings.Cut(item.Title, ` "`)
 	switch {
-	case r.form == prose || !isNew(item) || item.Pin != "" || item.For != nil || r.section <= hidden:
+	case r.form == prose || !isNew(item) || item.Pin != "" || item.For != nil || r.section < runsCode:
 		return "", r.form
-	case strings.HasPrefix(item.Title, "import of "):
+	case item.Type == trust.TypeImport:
 		return "imports", list
-	case named && strings.Contains(noun, " of "), strings.HasPrefix(noun, "inline shell in"):
+	case named && strings.Contains(noun, " of "), item.Type == trust.TypeInlineShell:
 		return "sort " + noun, list
-	case item.Command == nil && item.Witness == nil && len(item.Files) == 0 && len(r.items) == 1 && item.ID != item.Path && !strings.HasPrefix(noun, "MCP"):
+	case item.Command == nil && item.Witness == nil && len(item.Files) == 0 && len(r.items) == 1 && item.ID != item.Path && item.Type != trust.TypeServer:
 		return "file " + item.Path, list
 	}
 	return "", r.form
@@ -217,9 +270,11 @@ func (r *row) title() string {
 	switch {
 	case r.form == prose:
 		return r.proseTitle()
+	case r.form == folded:
+		return r.foldedTitle()
 	case len(titles) == 1:
 		return first.Title
-	case isHook(first) && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !isHook(item) }):
+	case r.allAre(trust.TypeHook):
 		return Count(len(r.items), "hook")
 	case r.isOneSort() && !strings.Contains(noun, " of ") && !strings.Contains(noun, " in "):
 		return Count(len(titles), noun)
@@ -228,9 +283,9 @@ func (r *row) title() string {
 		return noun[:at] + Count(len(titles), noun[at:])
 	case r.form == repeats:
 		return fmt.Sprintf("%s and %d more", first.Title, len(titles)-1)
-	case r.allTitled("import of "):
+	case r.allAre(trust.TypeImport):
 		return Count(len(titles), "import")
-	case r.allTitled("variable "):
+	case r.allAre(trust.TypeVariable):
 		return Count(len(titles), "variable")
 	}
 	return Count(len(titles), "setting")
@@ -239,11 +294,25 @@ func (r *row) title() string {
 // isOneSort reports whether the titles differ only in a quoted name, such as a skill's.
 func (r *row) isOneSort() bool {
 	noun, _, named := strings.Cut(r.items[0].Title, ` "`)
-	return named && r.allTitled(noun+` "`)
+	return named && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !strings.HasPrefix(item.Title, noun+` "`) })
 }
 
-func (r *row) allTitled(prefix string) bool {
-	return !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !strings.HasPrefix(item.Title, prefix) })
+func (r *row) allAre(wanted trust.Type) bool {
+	return !slices.ContainsFunc(r.items, func(item trust.Item) bool { return item.Type != wanted })
+}
+
+// foldedTitle reads like "cursor, gemini: 3 items, of which 2 run code".
+func (r *row) foldedTitle() string {
+	agents := distinct(r.items, func(item trust.Item) []string { return item.Agents })
+	title := some(agents, 4) + ": " + Count(len(r.items), "item")
+	switch code := len(slices.DeleteFunc(slices.Clone(r.items), func(item trust.Item) bool { return item.Kind != trust.KindCode })); code {
+	case 0:
+		return title
+	case 1:
+		return title + ", of which 1 runs code"
+	default:
+		return fmt.Sprintf("%s, of which %d run code", title, code)
+	}
 }
 
 // nameOf is the part of an item's title that tells it from the others in its row.
@@ -251,7 +320,10 @@ func (r *row) nameOf(item trust.Item, oneSort bool) string {
 	if _, quoted, _ := strings.Cut(item.Title, ` "`); oneSort {
 		return strings.TrimSuffix(quoted, `"`)
 	}
-	return strings.TrimPrefix(strings.TrimPrefix(item.Title, "import of "), "variable ")
+	if item.Type == trust.TypeImport || item.Type == trust.TypeVariable {
+		return item.Name
+	}
+	return item.Title
 }
 
 // proseTitle reads like "AGENTS.md (84 lines), 12 skills and 3 rules".

@@ -25,6 +25,12 @@ type Screen struct {
 	Color bool
 	// Full shows every line of every item, where the review would otherwise shorten it to fit.
 	Full bool
+	// ProseSummary counts the lines of a long change to instruction text, also on a Full screen.
+	ProseSummary bool
+	// Absent are agents that are not installed. What only they would load is folded into one row.
+	Absent []string
+	// Height is the terminal's, and zero if the output is no terminal. Longer views go through the pager.
+	Height int
 }
 
 // NewScreen fits a screen to w. It has colour on a terminal, unless NO_COLOR is set.
@@ -34,8 +40,8 @@ func NewScreen(w io.Writer) Screen {
 	if file, ok := w.(interface{ Fd() uintptr }); ok && term.IsTerminal(int(file.Fd())) {
 		screen.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 		screen.Width = 80
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			screen.Width = min(max(width, narrowest), widest)
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			screen.Width, screen.Height = min(max(width, narrowest), widest), height
 		}
 	}
 	return screen

@@ -106,6 +106,9 @@ type Item struct {
 	// the workspace's digest, and needs review only in a workspace that was never approved.
 	Installed bool `json:"-"`
 
+	// Event and Matcher say when a hook runs. Variable is the name of the environment variable that the item sets.
+	Event, Matcher, Variable string `json:"-"`
+
 	Role Role `json:"-"`
 	// Name is a server's label, URL its address, and EnvNames the variables that it is given.
 	Name     string   `json:"-"`

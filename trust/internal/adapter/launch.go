@@ -230,9 +230,10 @@ func (s *Scan) Hooks(event Entry) {
 func (s *Scan) HookItem(entry Entry, event, matcher string) Item {
 	handler := entry.Value
 	item, follower := entry.Item(Code), s.Follow(entry.File, entry.Vars)
-	item.Role, item.Table, item.Title = RoleHook, HooksTable, event+" hook"
+	item.Role, item.Table, item.Event, item.Title = RoleHook, HooksTable, event, event+" hook"
 	if matcher != "" && matcher != "*" {
-		item.Notes = append(item.Notes, "on "+Brief(matcher))
+		item.Matcher = Brief(matcher)
+		item.Notes = append(item.Notes, "on "+item.Matcher)
 	}
 	s.environment(&item, follower, handler)
 	var does []string
@@ -311,7 +312,7 @@ func (s *Scan) Variable(entry Entry) { s.Add(entry.File, s.VariableItem(entry)) 
 // VariableItem begins the item of an environment variable.
 func (s *Scan) VariableItem(entry Entry) Item {
 	item, follower := entry.Item(Redirect), s.Follow(entry.File, entry.Vars)
-	item.Title = "variable " + entry.Name()
+	item.Variable, item.Title = entry.Name(), "variable "+entry.Name()
 	if reach.RunsCode(entry.Name()) {
 		item.Kind = Code
 	}

@@ -86,7 +86,7 @@ func newSubjectProof(p *proof, lists [][]Rule, suspicious []Rule) *subjectProof 
 	return s
 }
 
-// candidates are subjects that would read well as a witness. Each is checked before it is used.
+// candidates are subjects that would read well as a witness, worst first. Each is checked before it is used.
 func (s *subjectProof) candidates(tool string, suspicious []Rule) []string {
 	const maxSpelled = 4
 	var subjects []string
@@ -95,6 +95,8 @@ func (s *subjectProof) candidates(tool string, suspicious []Rule) []string {
 			subjects = append(subjects, sample.Subject)
 		}
 	}
+	suspicious = slices.Clone(suspicious)
+	slices.SortStableFunc(suspicious, func(a, b Rule) int { return mildness(a.Subject) - mildness(b.Subject) })
 	for _, rule := range suspicious[:min(len(suspicious), maxSpelled)] {
 		pattern := rule.Subject
 		if head, ok := strings.CutSuffix(pattern, " *"); ok && rule.Syntax&OptionalTail != 0 {
@@ -102,7 +104,29 @@ func (s *subjectProof) candidates(tool string, suspicious []Rule) []string {
 		}
 		subjects = append(subjects, fill(pattern, "example"))
 	}
+	slices.SortStableFunc(subjects, func(a, b string) int { return mildness(a) - mildness(b) })
 	return slices.DeleteFunc(subjects, func(subject string) bool { return strings.TrimSpace(subject) == "" })
+}
+
+// programsByHarm ranks the first word of a command. Any other program stands before the last line.
+var programsByHarm = []string{
+	" sudo sh bash zsh eval env xargs python python3 node deno bun ruby perl npx bunx uvx curl wget ssh docker ",
+	" rm make just npm pnpm yarn pip uv cargo go mvn gradle find sed awk ",
+	" cat ls head tail wc echo pwd which grep rg diff stat file tree date ",
+}
+
+// mildness is lowest for the commands that can do the most. It only picks among witnesses that are all true.
+func mildness(command string) int {
+	program := command[:strings.IndexAny(command+" ", " :*")]
+	last := len(programsByHarm) - 1
+	switch rank := slices.IndexFunc(programsByHarm, func(names string) bool { return strings.Contains(names, " "+program+" ") }); {
+	case rank < 0:
+		return last
+	case rank == last:
+		return last + 1
+	default:
+		return rank
+	}
 }
 
 func fill(pattern, filler string) string {

@@ -35,7 +35,8 @@ func (r *repository) hooks() {
 func (r *repository) addHooks(dir, names string) {
 	for _, hook := range r.hooksIn(dir, names) {
 		file := r.named(hook)
-		item, follower := adapter.Item{Kind: adapter.Code, Title: "git's " + filepath.Base(hook.Path) + " hook", Summary: "is run by git"}, r.follow(file)
+		item, follower := adapter.Item{Kind: adapter.Code, Event: "git's " + filepath.Base(hook.Path), Summary: "is run by git"}, r.follow(file)
+		item.Title = item.Event + " hook"
 		if inside := r.Workspace.Workspace().Read(hook.Path); inside.State != snapshot.Outside {
 			follower.Script(inside)
 		} else {

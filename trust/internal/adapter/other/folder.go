@@ -105,13 +105,15 @@ func agentFile(s *adapter.Scan, dir string, file adapter.File, place string) {
 func script(s *adapter.Scan, dir string, file adapter.File, title string, role adapter.Role) {
 	follower := s.Follow(file, map[string]string{adapter.FolderVariable: dir})
 	follower.Script(file.File)
+	event := ""
 	if role == adapter.RoleHook {
-		title = filepath.Base(file.Path) + " hook"
+		event = filepath.Base(file.Path)
+		title = event + " hook"
 		if filepath.Ext(file.Path) == "" && !reach.IsCode(file.File) {
 			follower.Argv([]string{"sh", file.Path})
 		}
 	}
-	s.Add(file, adapter.Item{Kind: adapter.Code, Role: role, Title: title, Summary: "can be run by the agent"}.Reaches(follower))
+	s.Add(file, adapter.Item{Kind: adapter.Code, Role: role, Event: event, Title: title, Summary: "can be run by the agent"}.Reaches(follower))
 }
 
 func prose(s *adapter.Scan, file adapter.File, section string) {
