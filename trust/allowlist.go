@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -109,6 +110,7 @@ func (j *judgement) applyListsTo(a *loaded, f *finding, digest string) (allowlis
 func (j *judgement) askLists(a *loaded, f *finding, digest string) (allowlist.Verdict, error) {
 	subject, err := j.subjectOf(a, f)
 	subject.SharedDigest = digest
+	j.addReleasedDigests(&subject, cmp.Or(f.offeredTo, f).item)
 	verdict := j.lists.Judge(subject, j.at)
 	if err != nil || !verdict.Has(allowlist.Preapproved) || !f.pending() {
 		return verdict, err

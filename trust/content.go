@@ -206,12 +206,17 @@ func (j *judgement) keptText(name string) (string, bool) {
 // textOf returns a covered file's text without secrets, unless it is binary, too large, or mostly secrets.
 func textOf(cover reach.Cover, limit int) (string, bool) {
 	file := cover.File
-	if file == nil || file.State != snapshot.Regular || file.Data == nil || len(file.Data) > limit || holdsSecrets(file.Path) || holdsSecrets(file.Real) {
+	if file == nil || cover.Private || file.State != snapshot.Regular || file.Data == nil || len(file.Data) > limit || holdsSecrets(file.Path) || holdsSecrets(file.Real) {
 		return "", false
 	}
 	data := strings.Join(parse.Readings(file.Data), "\n")
 	// A shell runs a script that has a NUL further down, so only the start tells a binary.
 	if strings.IndexByte(data[:min(len(data), 64)], 0) >= 0 && !strings.HasPrefix(data, "#!") {
+		return "", false
+	}
+	// A browser's saved session holds secrets under names that do not say so.
+	if path.Ext(file.Path) == ".json" && strings.Contains(data, `"value"`) &&
+		slices.ContainsFunc([]string{`"cookies"`, `"httpOnly"`, `"localStorage"`}, func(key string) bool { return strings.Contains(data, key) }) {
 		return "", false
 	}
 	text := safetext.Redact(strings.ReplaceAll(data, "\r\n", "\n"))

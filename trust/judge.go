@@ -102,7 +102,8 @@ func unchanged(item adapter.Item, record *receipt.Record) bool {
 	mayBeLost := (item.ByMerge || item.Guard) && item.Doubt&^record.Doubt != 0
 	// What was free for the merge's sake was never approved as anything else.
 	actsNow := record.Standing != receipt.Approved && !item.ByMerge && !item.Installed && item.Kind != adapter.Inert
-	return item.Digest == record.Digest && !item.Unverifiable && !mayBeLost && !actsNow && (!item.ByMerge || item.Doubt == record.Doubt)
+	return item.Digest == record.Digest && !item.Unverifiable && !item.TurnedOpen(record.Item) &&
+		!mayBeLost && !actsNow && (!item.ByMerge || item.Doubt == record.Doubt)
 }
 
 // judgeAlone settles all that needs no merge. What it finds free, the merge may still find looser.

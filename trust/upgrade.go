@@ -40,7 +40,7 @@ func (s upgradingStore) State(root string, summary receipt.Summary) (*receipt.St
 			}
 		}
 		if found {
-			if state.Agents[a.Name], err = w.splitWholeFiles(a, &state, part); err != nil {
+			if state.Agents[a.Name], err = w.splitWholeFiles(a, &state, a.upgradeCovers(&state, part)); err != nil {
 				return nil, err
 			}
 		}
@@ -103,17 +103,4 @@ func (w *workspace) wholeFileLines(asWritten bool) (lines []string) {
 		}
 	}
 	return lines
-}
-
-// acceptReleasedDigest lets Options.Expect be the digest that an earlier release printed for this very workspace, which
-// took in the version that an agent writes into its settings.
-func (w *workspace) acceptReleasedDigest() {
-	if w.options.Expect == "" || w.options.Expect == w.digest || len(w.WholeFiles) == 0 {
-		return
-	}
-	released := &workspace{Workspace: w.Workspace, store: w.store, agents: w.agents}
-	released.digest = digestOf(w.agents, w.wholeFileLines(true)...)
-	if released.readLock(); released.digest == w.options.Expect {
-		w.options.Expect = w.digest
-	}
 }

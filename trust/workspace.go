@@ -33,6 +33,7 @@ type workspace struct {
 	gitStamp string
 	budget   policy.Budget
 	pins     pinSources
+	released releasedState
 	lists    allowlist.Lists
 }
 

@@ -17,6 +17,8 @@ type Subject struct {
 	Digest string
 	// SharedDigest is the digest that a report gives the item, if agents read it in different ways.
 	SharedDigest string
+	// EarlierDigests are those that an earlier release gave the item, where they took in all that Digest does.
+	EarlierDigests []string
 	// FileDigests are those of the files that the item covers, as sha256:HEX.
 	FileDigests []string
 	Command     []string
@@ -62,7 +64,11 @@ func Ask(text string) (Subject, error) {
 	return subject, err
 }
 
-func (s Subject) digests() []string { return slices.Compact([]string{s.Digest, s.SharedDigest}) }
+func (s Subject) digests() []string {
+	digests := append([]string{s.Digest, s.SharedDigest}, s.EarlierDigests...)
+	slices.Sort(digests)
+	return slices.Compact(digests)
+}
 
 // Launch is a use of a package, with its pin if it has one.
 type Launch struct {

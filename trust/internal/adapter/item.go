@@ -79,6 +79,8 @@ type Item struct {
 	// Covers are the files that Digest takes in. CommandDigest leaves them out.
 	Covers        []reach.Cover `json:"covers,omitempty"`
 	CommandDigest string        `json:"commandDigest,omitempty"`
+	// Reach says whether Covers are all the code that it can run.
+	Reach Reach `json:"reach,omitempty"`
 	// Above is the folder of a file above the root.
 	Above string `json:"above,omitempty"`
 	// Front is set for prose that has front matter.
@@ -88,6 +90,11 @@ type Item struct {
 	Line    int      `json:"-"`
 	Summary string   `json:"-"`
 	Notes   []string `json:"-"`
+	// OpenBecause says why Reach is Open.
+	OpenBecause []string `json:"-"`
+	// Printed is the file, on an item that stands for one which a hook shows to the model.
+	Printed  *snapshot.File `json:"-"`
+	followed followed
 	// Ordered means that the order of keys in Value has meaning.
 	Ordered bool `json:"-"`
 	// Prose is plain text for the model, which --accept-prose lets through.
@@ -121,21 +128,6 @@ type Item struct {
 	LauncherFiles []string          `json:"-"`
 }
 
-// Reaches takes in what a follower found.
-func (it Item) Reaches(follower *reach.Follower) Item {
-	result := follower.Result()
-	it.Covers = append(slices.Clip(it.Covers), result.Covers...)
-	it.Notes = append(slices.Clip(it.Notes), result.Notes...)
-	it.Launches = append(slices.Clip(it.Launches), result.Launches...)
-	it.Indirect = append(slices.Clip(it.Indirect), result.Indirect...)
-	it.LauncherFiles = append(slices.Clip(it.LauncherFiles), result.LauncherFiles...)
-	if result.Problem != nil {
-		it.Unverifiable = true
-		it.Notes = append([]string{"cannot be checked: " + result.Problem.Error()}, it.Notes...)
-	}
-	return it
-}
-
 // seal computes the digests from the literal values, and then replaces the secrets in them.
 // It returns how many bytes that took in.
 func (it *Item) seal(file *snapshot.File) int {
@@ -146,12 +138,8 @@ func (it *Item) seal(file *snapshot.File) int {
 	if it.Command != nil && len(it.Covers) > 0 {
 		it.CommandDigest = digest(meaning)
 	}
-	for _, cover := range it.Covers {
-		if cover.Path == it.Path {
-			cover.Path = ""
-		}
-		meaning = fmt.Appendf(meaning, "\n%q %s", cover.Path, cover.Sum)
-	}
+	it.sealReach(meaning)
+	meaning = withCovers(meaning, it.Path, it.Covers)
 	it.Digest = digest(meaning)
 	if it.Command != nil && it.CommandDigest == "" {
 		it.CommandDigest = it.Digest

@@ -197,7 +197,7 @@ func (s *Scan) InlineShell(doc Doc, key []string, title string, commands []parse
 		s.pastLimit(doc.File, "(shell)", commands[0].Line, fmt.Sprintf("holds more than the limit of %d inline commands", maxInlineShell))
 		return
 	}
-	follower := s.Follow(doc.File, doc.Vars)
+	follower := s.followCommand(doc.File, doc.Vars)
 	var lines []string
 	for _, command := range commands {
 		follower.Shell(command.Text)

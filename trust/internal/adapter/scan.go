@@ -93,6 +93,7 @@ func (w *Workspace) ProjectItems(adapter *Adapter) []Item { return w.SharedItems
 func (w *Workspace) SharedItems(adapter *Adapter, agents int) []Item {
 	s := &Scan{Workspace: w, readers: agents, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
 	adapter.Project(s)
+	s.addPrinted()
 	if len(adapter.Nested) > 0 {
 		for _, folder := range w.Unsearched() {
 			s.unreadable(File{File: folder}, folder.Err)
@@ -401,7 +402,7 @@ func (s *Scan) Whole(file File) []reach.Cover {
 func (s *Scan) CodeFile(file File, title string, role Role) {
 	follower := s.Follow(file, nil)
 	follower.Script(file.File)
-	s.Add(file, Item{Kind: Code, Role: role, Title: title, Summary: "is loaded as code"}.Reaches(follower))
+	s.Add(file, Item{Kind: Code, Role: role, Title: title, Summary: "is loaded as code: " + Excerpt(file.File)}.Reaches(follower))
 }
 
 // CodeFolder adds everything below a folder as one item.

@@ -9,72 +9,91 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-func (f *Follower) assign(node *syntax.Assign, at scope) {
+func (w *walker) assign(node *syntax.Assign, at scope) {
+	if node.Name != nil && (node.Append || node.Array != nil || node.Index != nil) {
+		w.proof.assigned(node.Name.Value, unknown, nil)
+		w.proveVariable(node.Name.Value, unknown, at)
+	} else if node.Name != nil && node.Value == nil && !node.Naked {
+		w.proof.assigned(node.Name.Value, "", nil)
+		w.proveVariable(node.Name.Value, "", at)
+	} else if node.Name != nil && node.Naked && at.exported && node.Name.Value != "PATH" {
+		w.proveVariable(node.Name.Value, unknown, at)
+	}
 	if node.Array != nil {
 		for _, element := range node.Array.Elems {
-			follow := func() { f.argument(f.expand(element.Value, at), at) }
+			follow := func() { w.named(w.expand(element.Value, at), at) }
 			if follow(); element.Value != nil {
-				f.withOtherValues(element.Value.Parts, follow)
+				w.withOtherValues(element.Value.Parts, follow)
 			}
 		}
 	}
 	if node.Name == nil || node.Value == nil {
 		return
 	}
-	f.feed(node.Name.Value, node.Value)
-	value := f.expand(node.Value, at)
+	w.feed(node.Name.Value, node.Value)
+	value, from := w.trace(node.Value, at)
+	if start, isAgents := w.projectVariable(node.Name.Value); isAgents && oneOf(node.Name.Value, agentVariables) {
+		w.proof.assigned(node.Name.Value, start, nil)
+	} else if before, isSet := w.vars[node.Name.Value]; isSet {
+		w.proof.assigned(node.Name.Value, before, nil)
+	}
+	w.proof.assigned(node.Name.Value, value, from)
+	// Only the PATH that was inherited may stand in a new one for a part that is not known.
+	if node.Name.Value == "PATH" && hasUnknown(value) && !slices.Contains(from, "PATH") {
+		w.proveVariable("PATH", unknown, at)
+	}
 	var others []string
-	f.withOtherValues(node.Value.Parts, func() { others = append(others, f.expand(node.Value, at)) })
+	w.withOtherValues(node.Value.Parts, func() { others = append(others, w.expand(node.Value, at)) })
 	// A fallback for the agent's own variable does not replace it.
-	if _, isAgents := f.projectVariable(node.Name.Value); !isAgents || !strings.Contains(value, unknown) {
-		f.set(node.Name.Value, value, at.branch)
+	if _, isAgents := w.projectVariable(node.Name.Value); !isAgents || !strings.Contains(value, unknown) {
+		w.set(node.Name.Value, value, at.branch)
 		for _, other := range others {
-			f.addOther(node.Name.Value, other)
+			w.addOther(node.Name.Value, other)
 		}
 	}
-	f.variable(node.Name.Value, value, at)
+	w.variable(node.Name.Value, value, at)
 }
 
 // set gives a variable its likeliest value. With keep, the value before stays possible.
-func (f *Follower) set(name, value string, keep bool) {
-	before, wasSet := f.vars[name]
-	if f.vars[name] = value; !keep {
-		delete(f.others, name)
+func (w *walker) set(name, value string, keep bool) {
+	before, wasSet := w.vars[name]
+	if w.vars[name] = value; !keep {
+		delete(w.others, name)
 	} else if wasSet {
-		f.addOther(name, before)
+		w.addOther(name, before)
 	}
 }
 
 const maxOthers = 8
 
-// addOther keeps a further value. Past the limit, one that is unknown stands for the rest, which gets a note.
-func (f *Follower) addOther(name, value string) {
-	if len(f.others[name]) >= maxOthers {
+// addOther keeps a further value. Past the limit, one that is unknown stands for the rest.
+func (w *walker) addOther(name, value string) {
+	if len(w.others[name]) >= maxOthers {
 		value = unknown
 	}
-	if value != "" && value != f.vars[name] && !slices.Contains(f.others[name], value) {
-		f.others[name] = append(f.others[name], value)
+	if value != "" && value != w.vars[name] && !slices.Contains(w.others[name], value) {
+		w.others[name] = append(w.others[name], value)
 	}
 }
 
 // withOtherValues calls visit for each further value of each variable among the parts, one at a time.
-func (f *Follower) withOtherValues(parts []syntax.WordPart, visit func()) {
+func (w *walker) withOtherValues(parts []syntax.WordPart, visit func()) {
 	names := variablesIn(parts, true)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		for _, other := range slices.Clone(f.others[name]) {
-			if likeliest := f.vars[name]; f.spend(snapshot.CostReference, 1+len(parts)/4) {
-				f.vars[name] = other
+		for _, other := range slices.Clone(w.others[name]) {
+			if likeliest := w.vars[name]; w.spend(snapshot.CostReference, 1+len(parts)/4) {
+				w.vars[name] = other
 				visit()
-				f.vars[name] = likeliest
+				w.vars[name] = likeliest
 			}
 		}
 	}
 }
 
 // feed records the variables in a word as feeders of another.
-func (f *Follower) feed(name string, word *syntax.Word) {
-	f.feeders[name] = append(f.feeders[name], variablesIn(word.Parts, true)...)
+func (w *walker) feed(name string, word *syntax.Word) {
+	w.feeders[name] = append(w.feeders[name], variablesIn(word.Parts, true)...)
 }
 
 // variablesIn returns the variables in a word. With fallbacks, those in ${A:-$B} count too.
@@ -93,4 +112,37 @@ func variablesIn(parts []syntax.WordPart, fallbacks bool) (names []string) {
 		}
 	}
 	return names
+}
+
+// declaration checks the words of export, declare and the like that are no plain assignments.
+func (w *walker) declaration(node *syntax.DeclClause, at scope) (exported bool) {
+	exported = node.Variant.Value == "export"
+	for _, arg := range node.Args {
+		if arg.Name != nil {
+			continue
+		}
+		option := arg.Value.Lit()
+		if exported = exported || strings.Contains(option, "x"); option == "" || strings.Trim(option, "-+aAgrxipfF") != "" || option[0] > '-' {
+			w.computed(at, "sets variables whose names it works out")
+		}
+	}
+	if node.Variant.Value == "nameref" {
+		w.computed(at, "sets variables whose names it works out")
+	}
+	return exported
+}
+
+// loop gives a loop's variable each of its values.
+func (w *walker) loop(node *syntax.WordIter, at scope) {
+	w.set(node.Name.Value, unknown, false)
+	w.proof.assigned(node.Name.Value, unknown, nil)
+	w.proveVariable(node.Name.Value, unknown, at)
+	for i, item := range node.Items {
+		value := w.expand(item, at)
+		// A glob may pick sources as data. As a kept value it is followed wherever the loop uses it.
+		if !strings.Contains(value, "*") || len(node.Items) > maxOthers {
+			w.named(value, at)
+		}
+		w.set(node.Name.Value, value, i > 0)
+	}
 }

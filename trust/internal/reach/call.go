@@ -9,358 +9,328 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// call follows one command whose words are already expanded.
-func (f *Follower) call(argv []string, at scope) {
-	if len(argv) == 0 || !f.enter() {
+// argv follows a command of the config's that is started without a shell.
+func (w *walker) argv(argv []string) {
+	w.launches(argv)
+	expanded := make([]string, len(argv))
+	for i, arg := range argv {
+		w.proof.hasFallback = false
+		if expanded[i] = w.substitute(arg); w.proof.hasFallback && (i == 0 || isCodeName(expanded[i])) {
+			w.computed(scope{}, computesCommand)
+		}
+	}
+	at := scope{wrapped: true, inline: true}
+	w.call(expanded, at)
+	// Some agents split a command that holds its own arguments.
+	if len(argv) > 0 && strings.Contains(strings.TrimSpace(argv[0]), " ") {
+		w.call(append(strings.Fields(expanded[0]), expanded[1:]...), at)
+	}
+}
+
+// commandLine follows a command of the config's that is given to a shell.
+func (w *walker) commandLine(line string) {
+	if !w.step() {
 		return
 	}
-	defer f.leave()
-	program, args := programName(argv[0]), argv[1:]
-	if strings.ContainsAny(argv[0], `/\`) || isCodeName(argv[0]) {
-		f.run(argv[0], "", at)
+	w.launches([]string{"sh", "-c", line})
+	w.shell(line, scope{})
+	if !w.released && withPlainVariables(line) != line {
+		w.source(line, windows, scope{})
 	}
-	if at.feeds && (program == "curl" || program == "wget") {
-		f.Note("runs code that it downloads, which is not covered")
+}
+
+// call follows one command whose words are already expanded.
+func (w *walker) call(argv []string, at scope) {
+	if len(argv) == 0 || !w.enter() {
+		return
 	}
-	if argv[0] == unknown || program == "eval" && slices.Contains(args, unknown) || runsWhatItFinds(program, args) {
-		f.gap(at, computesCommand)
+	defer w.leave()
+	name, args := programName(argv[0]), argv[1:]
+	p := w.program(name, args)
+	isFile := strings.ContainsAny(argv[0], `/\`) || isCodeName(argv[0])
+	isOwn := !isSystemPath(argv[0]) || isCodeName(argv[0])
+	if isOwn || isFile && w.guesses {
+		w.execute(argv[0], args, at)
+	} else if !w.guesses {
+		w.proveProgram(name, p, argv, at)
 	}
-	if !isDataTool(program) {
-		f.applications(argv, at)
+	if p.role != harmless || p.later && w.guesses {
+		w.applications(argv, at)
 	}
-	f.installs(program, args)
-	if oneOf(program, "docker podman") {
-		f.mounted(args, at)
+	if p.role != harmless {
+		w.installs(name, args)
 	}
-	switch lang := interpreterOf(program); {
-	case program == "cd" || program == "pushd":
-		if len(args) > 0 {
-			f.chdir(args[len(args)-1])
+	if oneOf(name, "docker podman") {
+		w.mounted(args, at)
+	}
+	switch {
+	case name == "cd" || name == "pushd":
+		w.changeFolder(args, at)
+	case name == "eval" || name == "trap":
+		w.evaluate(name, args, at)
+	case name == "run-parts" && len(args) > 0:
+		w.searchedFolder(args[len(args)-1], at)
+	case p.role == harmless && !isOwn && w.plainCall(name, p, args, at):
+	case p.role == harmless && !p.later && at.feeds, name == "cat" && at.script == "", readsProgram(name, args):
+		w.inputs(args, at)
+	case p.role == harmless && !p.later && !startsProgram(name, args):
+	case p.role == checker:
+		w.runTool(name, p, args, at)
+		if p.later && w.guesses {
+			w.arguments(args, at)
+		} else {
+			w.arguments(withoutSources(args), at)
 		}
-	case program == "eval" || program == "trap":
-		f.shell(strings.Join(args, " "), at)
-	case program == "run-parts" && len(args) > 0:
-		f.searchedFolder(args[len(args)-1], at)
-	case at.feeds && isDataTool(program) || program == "cat" && at.script == "" || readsProgram(program, args):
-		// A hook's output steers the agent, so what it prints from a file counts as well.
-		f.inputs(args, at)
-	case isDataTool(program) && !startsProgram(program, args):
-	case isChecker(program):
-		f.runner(program, args, at)
-		f.arguments(withoutSources(args), at)
-	case f.runner(program, args, at):
-		f.arguments(args, at)
-	case lang != "":
-		f.interpret(lang, args, at)
-	case isWrapper(program):
-		f.wrapped(args, at)
+	case w.runTool(name, p, args, at):
+		w.arguments(args, at)
+	case p.language != "":
+		w.interpret(name, p.language, args, at)
+	case p.role == wrapper:
+		w.wrapped(name, args, at)
+	case isOwn && !w.guesses:
+		w.scriptArguments(args, at)
 	default:
-		f.arguments(args, at)
+		w.arguments(args, at)
 	}
 }
 
-// runsWhatItFinds reports whether xargs or find takes the files that it comes by for code.
-func runsWhatItFinds(program string, args []string) bool {
-	if exec := slices.IndexFunc(args, func(arg string) bool { return arg == "-exec" || arg == "-execdir" }); program == "find" && exec >= 0 {
-		return exec+1 < len(args) && (args[exec+1] == "{}" || isInterpreter(args[exec+1]))
+// proveProgram opens the result for a program that is found on PATH, unless the table vouches for it.
+func (w *walker) proveProgram(name string, p program, argv []string, at scope) {
+	args := argv[1:]
+	w.proveNotShadowed(argv[0])
+	switch {
+	case argv[0] == "":
+	case hasUnknown(argv[0]):
+		w.computed(at, computesCommand)
+	case p.role == harmless && (p.unless == nil || !p.unless(args)), p.followed:
+	case p.role == harmless:
+		w.open(at, "runs %s, which can start other programs", strings.Join(argv[:min(len(argv), 2)], " "))
+		w.proof.computes = w.proof.computes || name == "find" || startsProgram(name, args)
+	case w.proveLaunch(name, argv, at), p.role == packageManager:
+	case p.role == 0 && !at.wrapped:
+		w.proof.strangers = append(w.proof.strangers, use{argv[0], at, w.sourced})
+		w.proof.computes = w.proof.computes || givesComputedCode(args)
+	default:
+		w.open(at, runsStranger, argv[0])
+		w.proof.computes = w.proof.computes || p.role != checker && givesComputedCode(args)
 	}
-	return program == "xargs" && slices.ContainsFunc(args, isInterpreter)
 }
 
-// mounted follows the scripts that a container is given by their path within a mount.
-func (f *Follower) mounted(args []string, at scope) {
-	for i, arg := range args {
-		volume, joined := strings.CutPrefix(arg, "--volume=")
-		host, inside, found := strings.Cut(volume, ":/")
-		if !found || !joined && (i == 0 || !oneOf(args[i-1], "-v --volume")) || !f.spend(snapshot.CostTextByte, 16*len(args)) {
+// givesComputedCode reports whether a program gets a word that is worked out, other than for a checker to look at.
+func givesComputedCode(args []string) bool {
+	for _, arg := range args {
+		if programOf(toolName(arg), nil).role == checker {
+			return false
+		}
+		if hasUnknown(arg) {
+			return true
+		}
+	}
+	return false
+}
+
+// plainCall follows a harmless program, and reports whether that was all there is to do.
+func (w *walker) plainCall(name string, p program, args []string, at scope) bool {
+	if w.released {
+		return false
+	}
+	switch {
+	case p.writes && name != "tee" && len(args) > 0:
+		w.wroteCopies(args, at)
+	case p.writes:
+		w.wrote(args, at)
+	case oneOf(name, "read getopts mapfile readarray unset") || name == "printf" && slices.Contains(args, "-v"):
+		for _, arg := range args {
+			w.proof.assigned(arg, unknown, nil)
+			w.proveVariable(arg, unknown, at)
+		}
+	}
+	if at.feeds {
+		return false
+	}
+	if w.isHook && oneOf(name, "cat head tail sed awk jq") && !readsProgram(name, args) {
+		w.prints(args, oneOf(name, "cat head tail") && !at.captured, at)
+		if name == "cat" && at.script == "" {
+			w.inputs(slices.DeleteFunc(slices.Clone(args), isProseName), at)
+			return true
+		}
+	}
+	return p.later && !w.guesses && (p.unless == nil || !p.unless(args))
+}
+
+// wroteCopies records what cp, mv or ln writes: its last argument, or files of the others' names in that folder.
+func (w *walker) wroteCopies(args []string, at scope) {
+	target := args[len(args)-1]
+	if hasUnknown(target) || w.view.Stat(w.absolute(target)).State != snapshot.Folder {
+		w.wrote([]string{target}, at)
+		return
+	}
+	for _, source := range args[:len(args)-1] {
+		if name := filepath.Base(source); strings.ContainsAny(name, "*?[{"+unknown) {
+			w.wrote([]string{target}, at)
+		} else if name[0] != '-' {
+			w.wrote([]string{filepath.Join(target, name)}, at)
+		}
+	}
+}
+
+// prints records the files that a hook shows to the model. Prose counts wherever it is read, as a hook often puts it
+// into JSON first. Any other file counts if it goes straight to the output.
+func (w *walker) prints(words []string, direct bool, at scope) {
+	for _, word := range words {
+		isState := isDotenv(word) || oneOf(filepath.Ext(word), ".log .jsonl .pid .lock")
+		if !isProseName(word) && (!direct || isState) {
 			continue
 		}
-		inside, _, _ = strings.Cut(inside, ":")
-		for _, word := range args[i+1:] {
-			if rest, within := strings.CutPrefix(word+"/", "/"+strings.TrimSuffix(inside, "/")+"/"); within {
-				f.argument(strings.TrimSuffix(host+"/"+rest, "/"), at)
-			} else if isCodeName(word) {
-				f.argument(host+"/"+word, at)
-			}
+		for _, file := range w.existing(word, at) {
+			w.printed[w.view.Name(file.Path)] = file
 		}
 	}
 }
 
-func isInterpreter(word string) bool { return word != "." && interpreterOf(word) != "" }
-
-// startsProgram reports whether a data tool is told to run something.
-func startsProgram(program string, args []string) bool {
-	options := map[string]string{"git": "-c bisect foreach --exec -x --extcmd", "rg": "--pre", "sort": "--compress-program"}[program]
-	return slices.ContainsFunc(args, func(arg string) bool {
-		option, _, _ := strings.Cut(arg, "=")
-		return oneOf(option, options)
-	})
+func (w *walker) changeFolder(args []string, at scope) {
+	if len(args) == 0 {
+		w.proof.adrift = true
+		return
+	}
+	// Such a change also holds for code that has already been walked.
+	known := slices.Contains(w.dirs, w.absolute(args[len(args)-1])) && filepath.IsAbs(args[len(args)-1])
+	w.proof.adrift = w.proof.adrift || (at.repeats || w.sourced) && !known
+	w.chdir(args[len(args)-1])
 }
 
-// asStars widens the shell's other patterns, ?, [a-z] and {a,b}, to stars.
-func asStars(word string) string {
-	var out strings.Builder
-	for i := 0; i < len(word); i++ {
-		b := word[i]
-		if form := strings.IndexByte("[{", b); form >= 0 {
-			if length := strings.IndexByte(word[i:], "]}"[form]); length > 0 {
-				b, i = '*', i+length
-			}
+func (w *walker) evaluate(name string, args []string, at scope) {
+	at.inline = true
+	if name == "trap" && !w.guesses {
+		if args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return oneOf(arg, "- -- -l -p") }); len(args) < 2 {
+			return
 		}
-		if b == '?' {
-			b = '*'
-		}
-		if b != '*' || !strings.HasSuffix(out.String(), "*") {
-			out.WriteByte(b)
+		args, at.repeats = args[:1], true
+	}
+	if slices.ContainsFunc(args, hasUnknown) {
+		w.computed(at, computesCommand)
+	}
+	w.shell(strings.Join(args, " "), at)
+}
+
+// execute follows a file that is started as a program.
+func (w *walker) execute(word string, args []string, at scope) {
+	if !strings.ContainsAny(word, `/\`) {
+		w.open(at, runsStranger, word)
+	}
+	for _, file := range w.run(word, "", at) {
+		switch {
+		case w.released:
+		case firstLine(file) != nil:
+			w.interpreterLine(file, args, at)
+		case file.Data == nil || slices.Contains(file.Data[:min(len(file.Data), 64)], 0):
+			w.computed(at, "runs %s, a program that cannot be read", file.Path)
+		case !w.guesses:
+			// A shell takes a program with no #! line for a script of its own, whatever its name.
+			w.script(file, shell)
 		}
 	}
-	return out.String()
 }
 
-// readsProgram reports whether a text tool is given a file of its own language.
-func readsProgram(program string, args []string) bool {
-	return oneOf(program, "jq awk gawk sed") && (slices.Contains(args, "-f") || slices.Contains(args, "--from-file"))
-}
-
-func programName(word string) string {
-	name := strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:])
-	for _, ending := range []string{".exe", ".cmd"} {
-		name = strings.TrimSuffix(name, ending)
+// interpreterLine follows the program that a script's first line names, as if the command had named it.
+func (w *walker) interpreterLine(file *snapshot.File, args []string, at scope) {
+	if w.released || !w.once(file.Path, "#!", strings.Join(args, " "), w.dir()) {
+		return
 	}
-	return name
+	words := slices.DeleteFunc(firstLine(file), func(word string) bool { return word == "-S" })
+	if len(words) == 0 {
+		w.script(file, shell)
+		return
+	}
+	at.wrapped = true
+	w.call(append(words, file.Path), at)
 }
 
-// run covers a file that is certainly meant as code.
-func (f *Follower) run(word string, lang language, at scope) {
+// run follows a file that is certainly meant as code, and returns the regular files that the word names.
+func (w *walker) run(word string, lang language, at scope) (files []*snapshot.File) {
+	isPattern := len(word) <= maxPathBytes && strings.ContainsAny(word, "*?[{")
+	switch {
+	case strings.HasPrefix(word, homeMark) && !strings.HasPrefix(word, "~+"):
+		w.open(at, "runs %s, which is outside the workspace", word)
+	case hasUnknown(word) || isPattern:
+		w.computed(at, computesPath)
+	default:
+		w.relyOnFolder(word, at)
+	}
 	// A name that is worked out within a known folder may be any file there.
-	if folder, _, found := strings.Cut(word, unknown); found && strings.Contains(folder, "/") && f.absolute(filepath.Dir(folder+"x")) != f.view.Root && folder[0] != '~' {
+	folder, _, found := strings.Cut(word, unknown)
+	if found && strings.Contains(folder, "/") && w.absolute(filepath.Dir(folder+"x")) != w.view.Root && folder[0] != '~' {
 		word = strings.ReplaceAll(word, unknown, "*")
 	}
 	if len(word) <= maxPathBytes && strings.ContainsAny(word, "*?[{") {
 		// With no more than stars it is a pattern. Otherwise it may also be a name.
 		pattern := asStars(word)
-		if pattern == "*" || strings.Contains(word, "**") {
-			f.gap(at, "picks the code that it runs by a pattern, which is not all covered")
-		}
 		if pattern != "*" && !strings.Contains(pattern, "/") {
 			pattern = "./" + pattern
 		}
-		for _, file := range f.existing(pattern, at) {
-			f.script(f.view.Read(file.Path), lang)
+		for _, file := range w.existing(pattern, at) {
+			w.script(w.view.Read(file.Path), lang)
 		}
 		if strings.Contains(word, "*") || word == "{}" {
-			return
+			return nil
 		}
 	}
-	paths := f.candidates(word, at)
-	if strings.Contains(word, unknown) {
-		paths = slices.DeleteFunc(paths, func(path string) bool { return f.view.Stat(path).State == snapshot.Absent })
-		if len(paths) == 0 && (lang != "" || strings.Contains(word, "/")) && !strings.HasPrefix(word, homeMark) {
-			f.gap(at, computesPath)
-		}
+	paths := w.candidates(word, at)
+	if hasUnknown(word) {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return w.view.Stat(path).State == snapshot.Absent })
+	} else if len(paths) == 0 && !strings.HasPrefix(word, homeMark) {
+		w.open(at, "runs %s, which cannot be found", word)
 	}
 	for _, path := range paths {
-		if !userdir.Within(f.view.Bound, path) && !filepath.IsAbs(word) {
-			f.Note("%s is outside the workspace, and is not covered", word)
+		if !userdir.Within(w.view.Bound, path) {
+			w.open(at, "runs %s, which is outside the workspace", word)
+			continue
 		}
-		f.module(path, lang, true)
-	}
-}
-
-// interpret follows an interpreter's arguments: inline code, a module, or a script and what comes after it.
-func (f *Follower) interpret(lang language, args []string, at scope) {
-	args = splitOptions(lang, args)
-	for i := 0; i < len(args); i++ {
-		arg, hasValue := args[i], i+1 < len(args)
-		switch {
-		case hasValue && isInlineFlag(lang, arg):
-			f.source(inlineCode(lang, args[i+1:]), lang, at)
-			f.arguments(args[i+2:], at)
-			return
-		case hasValue && lang == python && arg == "-m":
-			f.pythonImport(args[i+1], f.pythonRoots(f.dir()), true)
-			f.shadowedLibrary(f.dir())
-			f.installs(args[i+1], args[i+2:])
-			f.call(append([]string{"", args[i+1]}, args[i+2:]...), at)
-			return
-		case hasValue && lang == javascript && arg == "--run":
-			f.runner("npm", []string{"run", args[i+1]}, at)
-			return
-		case hasValue && takesValue(lang, arg):
-			i++
-			if loadsCode(arg) && strings.HasPrefix(args[i], ".") {
-				f.run(args[i], lang, at)
-			} else {
-				f.argument(args[i], at)
-			}
-		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+") || lang == javascript && (arg == "run" || arg == "watch"):
-			f.argument(arg, at)
-		default:
-			f.run(arg, lang, at)
-			if lang == python {
-				for _, path := range f.candidates(arg, at) {
-					f.shadowedLibrary(filepath.Dir(path))
-				}
-			}
-			f.arguments(args[i+1:], at)
-			return
+		// A missing script is covered as absent. Any other word may be a subcommand, or several words.
+		if !w.module(path, lang, true) && (!isCodeName(word) || strings.ContainsAny(word, " \t")) {
+			w.open(at, "runs %s, which cannot be found", word)
+		}
+		if file := w.view.Read(path); file.State == snapshot.Regular {
+			files = append(files, file)
+		} else if lang != javascript && file.State == snapshot.Folder {
+			w.computed(at, "runs the folder %s", word)
 		}
 	}
-}
-
-// splitOptions parts the leading options that name code from their values, as in -mhttp.server and --require=./x.
-func splitOptions(lang language, args []string) []string {
-	var split []string
-	for i, arg := range args {
-		switch option, value, joined := strings.Cut(arg, "="); {
-		case !strings.HasPrefix(arg, "-"):
-			return append(split, args[i:]...)
-		case lang == python && len(arg) > 2 && arg[1] == 'm':
-			split = append(split, "-m", arg[2:])
-		case joined && (loadsCode(option) || option == "--run"):
-			split = append(split, option, value)
-		default:
-			split = append(split, arg)
-		}
-	}
-	return split
-}
-
-func inlineCode(lang language, rest []string) string {
-	if lang == windows {
-		return strings.Join(rest, " ")
-	}
-	if rest[0] == "--" && len(rest) > 1 {
-		return rest[1]
-	}
-	return rest[0]
+	return files
 }
 
 // wrapped finds the command behind env, timeout and the like.
-func (f *Follower) wrapped(args []string, at scope) {
+func (w *walker) wrapped(name string, args []string, at scope) {
+	at.wrapped = true
 	for i, arg := range args {
-		name, value, assigns := strings.Cut(arg, "=")
+		variable, value, assigns := strings.Cut(arg, "=")
 		switch {
-		case arg == "-v" && i == 0:
+		case arg == "-v" && i == 0 && (name == "command" || w.released):
 			return
 		case i > 0 && isDirectoryFlag(args[i-1]):
-			f.chdir(arg)
-		case assigns && !strings.ContainsAny(name, "-/ "):
-			f.variable(name, value, at)
+			w.chdir(arg)
+		case assigns && !strings.ContainsAny(variable, "-/ "):
+			at := at
+			at.exported = true
+			w.proof.assigned(variable, unknown, nil)
+			w.variable(variable, value, at)
 		case strings.Contains(arg, " ") && !filepath.IsAbs(arg):
-			f.shell(arg, at)
+			w.open(at, runsStranger, arg)
+			w.shell(arg, at)
 		case arg == "" || arg[0] == '-' || arg[0] >= '0' && arg[0] <= '9':
-		default:
-			f.call(args[i:], at)
-			return
-		}
-	}
-}
-
-// arguments covers what a program that we do not know may run or obey, among its arguments.
-func (f *Follower) arguments(args []string, at scope) {
-	for i, arg := range args {
-		previous := ""
-		if i > 0 {
-			previous = args[i-1]
-		}
-		switch name := programName(arg); {
-		case isDirectoryFlag(previous):
-			f.chdir(arg)
-		case interpreterOf(name) != "" && name != "." && name != "source" && i+1 < len(args), previous == "--" && i+1 < len(args):
-			f.argument(arg, at)
-			f.call(args[i:], at)
-			return
-		case isChecker(arg) && !at.feeds && (!strings.HasPrefix(previous, "-") || oneOf(previous, "-- -y --yes --no-install")):
-			f.arguments(withoutSources(args[i+1:]), at)
-			return
-		case (previous == "-c" || previous == "--call" || previous == "--command" || previous == "--run") && strings.Contains(arg, " "):
-			f.shell(arg, at)
-		default:
-			f.argument(arg, at)
-		}
-	}
-}
-
-// withoutSources drops the files that a linter or a formatter is to look at, and keeps the values of its options.
-func withoutSources(args []string) (kept []string) {
-	for i, arg := range args {
-		isValue := i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !oneOf(args[i-1], "-- -w --write --fix --check --quiet --noEmit")
-		if strings.HasPrefix(arg, "-") || isValue || !isCodeName(arg) {
-			kept = append(kept, arg)
-		}
-	}
-	return kept
-}
-
-// argument covers a word if it names an existing script, or on a command line in config, a config file.
-func (f *Follower) argument(word string, at scope) {
-	if strings.HasPrefix(word, "-") {
-		_, word, _ = strings.Cut(word, "=")
-	} else if _, value, assigns := strings.Cut(word, "="); assigns && isCodeName(value) && !strings.Contains(value, "=") {
-		f.argument(value, at)
-	}
-	for _, file := range f.existing(word, at) {
-		switch {
-		case isCodeName(file.Path) || at.feeds || filepath.Ext(file.Path) == "" && isProgram(f.view.Read(file.Path)):
-			f.script(f.view.Read(file.Path), "")
-		case at.script == "" && isConfigName(file.Path):
-			f.cover(f.view.Read(file.Path))
-		}
-	}
-}
-
-// inputs covers every file that is named.
-func (f *Follower) inputs(args []string, at scope) {
-	for _, arg := range args {
-		for _, file := range f.existing(arg, at) {
-			if at.feeds {
-				f.script(f.view.Read(file.Path), shell)
-			} else {
-				f.cover(f.view.Read(file.Path))
+			if !oneOf(arg, "-- -i -0 -r -n -n1 -I{} -oL -o0 -eL -p -f --foreground --no-run-if-empty") && strings.Trim(arg, "0123456789.smh") != "" {
+				w.computed(at, "gives %s the option %s", name, arg)
 			}
-		}
-	}
-}
-
-// existing returns the files, or links that stand for files, that a word or a glob names.
-func (f *Follower) existing(word string, at scope) []*snapshot.File {
-	if strings.HasSuffix(word, "/") || strings.HasSuffix(word, "/.") || word == "*" {
-		return nil
-	}
-	var files []*snapshot.File
-	for _, path := range f.candidates(word, at) {
-		// A glob with no folder of its own, or over all of them, picks the project's sources as data.
-		isGlob := strings.Contains(path, "*")
-		switch {
-		case isGlob && (strings.Contains(path, "**") || !strings.Contains(word, "/") || !userdir.Within(f.view.Root, path)):
-		case isGlob:
-			for _, match := range f.view.Find(f.view.Root, f.view.Name(path)) {
-				files = append(files, match.File)
+		case name == "xargs" && !w.guesses:
+			// The words that xargs adds are data only to a program that never runs its arguments.
+			if p := programOf(programName(arg), args[i+1:]); p.role != harmless || p.unless != nil || p.writes {
+				w.open(at, "gives %s the words that it reads", arg)
 			}
+			w.call(append(slices.Clone(args[i:]), unknown), at)
+			return
 		default:
-			files = append(files, f.view.Stat(path))
+			w.call(args[i:], at)
+			return
 		}
 	}
-	return slices.DeleteFunc(files, func(file *snapshot.File) bool {
-		return file.State == snapshot.Absent || file.State == snapshot.Folder || file.State != snapshot.Regular && !isCodeName(file.Path)
-	})
-}
-
-// Mentions covers the existing scripts that a piece of text names, for text whose meaning we do not know.
-func (f *Follower) Mentions(text string) {
-	if f == nil || !strings.ContainsAny(text, "./") {
-		return
-	}
-	at := scope{script: filepath.Join(f.dir(), "config")}
-	for _, word := range splitWords(text) {
-		if strings.ContainsAny(word, "./") && !strings.Contains(word, "*") {
-			f.argument(f.substitute(word), at)
-		}
-	}
-}
-
-// splitWords cuts text that cannot be parsed at every space, quote and operator.
-func splitWords(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()<>", r) })
 }

@@ -8,12 +8,6 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// The notes for what a script puts together as it runs.
-const (
-	computesPath    = "works out a path to code as it runs, which may reach more than is covered"
-	computesCommand = "works out a command as it runs, which may reach more than is covered"
-)
-
 // maxJoinedFolders bounds the folders that one script's paths are tried from.
 const maxJoinedFolders = 16
 
@@ -34,10 +28,10 @@ func knownTail(words []string) (tail string, isFolder bool) {
 
 // joinedFolders returns the folders that a script may build paths from: its own and those above it, the working
 // folder, and each that it names below one of those.
-func (f *Follower) joinedFolders(sites []site, at scope) []string {
-	folders := f.upwards(f.scriptDir(at))
-	if !slices.Contains(folders, f.dir()) {
-		folders = append(folders, f.dir())
+func (w *walker) joinedFolders(sites []site, at scope) []string {
+	folders := w.upwards(w.scriptDir(at))
+	if !slices.Contains(folders, w.dir()) {
+		folders = append(folders, w.dir())
 	}
 	limit, tried := len(folders)+maxJoinedFolders, map[string]bool{"": true}
 	for _, s := range sites {
@@ -47,9 +41,8 @@ func (f *Follower) joinedFolders(sites []site, at scope) []string {
 		}
 		tried[tail] = true
 		for _, base := range folders {
-			if dir := filepath.Join(base, tail); !slices.Contains(folders, dir) && f.step() && f.view.Stat(dir).State == snapshot.Folder {
+			if dir := filepath.Join(base, tail); !slices.Contains(folders, dir) && w.step() && w.view.Stat(dir).State == snapshot.Folder {
 				if len(folders) == limit {
-					f.gap(at, computesPath)
 					return folders
 				}
 				folders = append(folders, dir)
@@ -59,20 +52,17 @@ func (f *Follower) joinedFolders(sites []site, at scope) []string {
 	return folders
 }
 
-// computed follows the code that a script loads or starts by a name that it puts together.
-func (f *Follower) computed(found *outline, lang language, at scope) {
+// computedNames follows the code that a script loads or starts by a name that it puts together.
+func (w *walker) computedNames(found *outline, lang language, at scope) {
 	sites := found.sites
 	isComputedLoad := func(s site) bool {
 		return s.does == loads && len(s.words) > 0 && (strings.Contains(s.words[0], unknown) || lang == python && len(s.words) > 1)
 	}
 	loadsByName := found.renamesRequire || slices.ContainsFunc(sites, isComputedLoad)
-	if loadsByName || lang == generic && found.addsPaths {
-		f.gap(at, computesPath)
-	}
 	if !loadsByName && lang != windows && !slices.ContainsFunc(sites, func(s site) bool { return s.does == starts }) {
 		return
 	}
-	folders, tried := f.joinedFolders(sites, at), map[string]bool{}
+	folders, tried := w.joinedFolders(sites, at), map[string]bool{}
 	try := func(words []string, isLoaded bool) {
 		tail, isFolder := knownTail(words)
 		if isFolder && isLoaded && tail != "" {
@@ -84,18 +74,16 @@ func (f *Follower) computed(found *outline, lang language, at scope) {
 		tried[tail] = true
 		bases := folders
 		if isFolder && strings.HasPrefix(tail, ".") {
-			bases = []string{f.scriptDir(at)}
+			bases = []string{w.scriptDir(at)}
 		}
 		for _, base := range bases {
-			f.existingCode(filepath.Join(base, tail), lang)
+			w.existingCode(filepath.Join(base, tail), lang)
 		}
 	}
 	for _, s := range sites {
 		switch {
 		case s.does == starts:
-			if f.started(s.words, at); s.cut {
-				f.gap(at, computesCommand)
-			}
+			w.started(s.words, at)
 			for i := range s.words {
 				try(s.words[i:i+1], false)
 			}
@@ -117,36 +105,36 @@ func (f *Follower) computed(found *outline, lang language, at scope) {
 }
 
 // existingCode covers the scripts that a loader would find at path, which may end in *, and no other file.
-func (f *Follower) existingCode(path string, lang language) {
-	if !f.step() {
+func (w *walker) existingCode(path string, lang language) {
+	if !w.step() {
 		return
 	}
 	var paths []string
 	if dir, isPattern := strings.CutSuffix(path, "*"); isPattern {
-		for _, match := range f.view.Find(filepath.Clean(dir), "*") {
+		for _, match := range w.view.Find(filepath.Clean(dir), "*") {
 			paths = append(paths, match.Path)
 		}
-	} else if paths = []string{path}; f.view.Stat(filepath.Dir(path)).State == snapshot.Folder && !isCodeName(path) {
-		paths = append(paths, variants(path, f.view.Stat(path), lang)...)
+	} else if paths = []string{path}; w.view.Stat(filepath.Dir(path)).State == snapshot.Folder && !isCodeName(path) {
+		paths = append(paths, variants(path, w.view.Stat(path), lang)...)
 	}
 	for _, path := range paths {
-		if file := f.view.Stat(path); isCodeName(path) && file.State != snapshot.Absent && file.State != snapshot.Folder {
-			f.script(f.view.Read(path), "")
+		if file := w.view.Stat(path); isCodeName(path) && file.State != snapshot.Absent && file.State != snapshot.Folder {
+			w.script(w.view.Read(path), "")
 		}
 	}
 }
 
 // started follows a command that a script starts, as a line for a shell or as a list of words.
-func (f *Follower) started(words []string, at scope) {
+func (w *walker) started(words []string, at scope) {
 	if len(words) == 0 {
 		return
 	}
 	line := strings.ReplaceAll(words[0], unknown, "${_}")
 	if !strings.Contains(line, " ") {
-		f.call(words, at)
-	} else if file, err := f.work.parseShell(line); err == nil && f.spend(snapshot.CostSyntaxByte, 4*len(line)) {
-		f.walk(file, at)
+		w.call(words, at)
+	} else if file, err := w.work.parseShell(line); err == nil && w.spend(snapshot.CostSyntaxByte, 4*len(line)) {
+		w.walk(file, at)
 	} else {
-		f.call(strings.Fields(words[0]), at)
+		w.call(strings.Fields(words[0]), at)
 	}
 }

@@ -60,32 +60,31 @@ func followsImport(before string) bool {
 }
 
 // literals follows what a script imports and, if it starts programs or loads code by name, the scripts it names.
-func (f *Follower) literals(found *outline, lang language, at scope) {
+func (w *walker) literals(found *outline, lang language, at scope) {
 	for _, lit := range found.literals {
-		if !f.spend(snapshot.CostSyntaxByte, len(lit.text)) {
+		if !w.spend(snapshot.CostSyntaxByte, len(lit.text)) {
 			return
 		}
 		switch isRelative := strings.HasPrefix(lit.text, "./") || strings.HasPrefix(lit.text, "../") || lit.text == "." || lit.text == ".."; {
 		case lit.imported && strings.ContainsAny(lit.text, `$\`):
-			f.gap(at, computesPath)
 		case lit.imported && lang != python && (isRelative || lang == generic):
 			specifier, _, _ := strings.Cut(lit.text, "?")
-			for _, path := range f.withCaseVariants([]string{filepath.Join(f.scriptDir(at), specifier)}) {
-				f.module(path, lang, isRelative)
+			for _, path := range w.withCaseVariants([]string{filepath.Join(w.scriptDir(at), specifier)}) {
+				w.module(path, lang, isRelative)
 			}
 			if lang == generic && !isRelative {
 				// Lua parts folders with dots, and looks in the working folder.
-				f.existingCode(filepath.Join(f.dir(), strings.ReplaceAll(specifier, ".", "/")), lang)
+				w.existingCode(filepath.Join(w.dir(), strings.ReplaceAll(specifier, ".", "/")), lang)
 			}
 		case lit.imported && lang == python:
-			f.pythonImport(strings.TrimLeft(lit.text, "."), f.pythonRoots(f.scriptDir(at)), false)
+			w.pythonImport(strings.TrimLeft(lit.text, "."), w.pythonRoots(w.scriptDir(at)), false)
 		case lit.imported && lang == javascript:
-			f.dependency(lit.text, at)
+			w.dependency(lit.text, at)
 		case found.startsCode:
 			for word := range strings.FieldsSeq(lit.text) {
 				// The path may be joined to any base, or follow a template's ${...}.
 				if word = word[strings.LastIndexByte(word, '}')+1:]; isCodeName(word) || strings.HasPrefix(word, "./") {
-					f.argument(unknown+"/"+strings.TrimLeft(word, "/"), scope{script: filepath.Join(f.scriptDir(at), "script")})
+					w.argument(unknown+"/"+strings.TrimLeft(word, "/"), scope{script: filepath.Join(w.scriptDir(at), "script")})
 				}
 			}
 		}
@@ -109,31 +108,44 @@ func startsCode(text string, lang language) bool {
 
 // module covers the file that a path stands for, with the endings and index files that loaders try.
 // If there is none and the path is required, it is recorded as absent.
-func (f *Follower) module(path string, lang language, required bool) {
-	if !f.enter() {
-		return
+func (w *walker) module(path string, lang language, required bool) (found bool) {
+	if !w.enter() {
+		return false
 	}
-	defer f.leave()
-	file := f.view.Read(path)
-	found := file.State != snapshot.Absent
+	defer w.leave()
+	file := w.view.Read(path)
+	found = file.State != snapshot.Absent
 	if found {
-		f.script(file, codeLanguage(file, lang))
+		w.script(file, codeLanguage(file, lang))
 	}
 	if file.State == snapshot.Outside {
-		return
+		w.because(w.view.Name(path) + " is outside the workspace, and is not read")
+		return true
+	}
+	if found && lang == javascript && file.State == snapshot.Regular {
+		w.proveModule(file)
 	}
 	for _, variant := range variants(path, file, lang) {
-		if other := f.view.Read(variant); other.State != snapshot.Absent && other.State != snapshot.Folder {
+		if other := w.view.Read(variant); other.State != snapshot.Absent && other.State != snapshot.Folder {
 			found = true
-			f.script(other, "")
+			w.script(other, "")
+			w.proveModule(other)
 		}
 	}
-	if key := path + "\x00package"; file.State == snapshot.Folder && lang == javascript && !f.followed[key] {
-		f.followed[key] = true
-		f.entryPoints(path)
+	if key := path + "\x00package"; file.State == snapshot.Folder && lang == javascript && !w.followed[key] {
+		w.followed[key] = true
+		w.entryPoints(path)
 	}
 	if !found && required {
-		f.cover(file)
+		w.cover(file)
+	}
+	return found
+}
+
+// proveModule opens the result for a file that a JavaScript runtime loads, unless it is plain code or JSON.
+func (w *walker) proveModule(file *snapshot.File) {
+	if ending := filepath.Ext(file.Path); !oneOf(ending, ".js .mjs .cjs .ts .mts .cts .json") && (ending != "" || isConfigName(file.Path)) {
+		w.computed(scope{script: file.Path}, "is a module that is not followed in full")
 	}
 }
 
@@ -171,59 +183,61 @@ func variants(path string, file *snapshot.File, lang language) []string {
 }
 
 // entryPoints follows the files that a folder's package.json names as its code.
-func (f *Follower) entryPoints(dir string) {
-	file := f.view.Read(filepath.Join(dir, "package.json"))
-	manifest := f.manifest(file)
+func (w *walker) entryPoints(dir string) {
+	file := w.view.Read(filepath.Join(dir, "package.json"))
+	manifest := w.manifest(file)
 	for _, key := range []string{"main", "module", "exports", "imports"} {
 		if value := manifest.Get(key); value != nil {
-			f.Part(file, key, value.AppendJSON(nil, false))
-			f.targets(dir, value)
+			w.part(file, key, value.AppendJSON(nil, false))
+			w.targets(dir, value)
 		}
 	}
 }
 
-func (f *Follower) targets(dir string, value *parse.Value) {
+func (w *walker) targets(dir string, value *parse.Value) {
 	switch path := filepath.Join(dir, value.Str()); {
 	case value.Is(parse.String) && strings.Contains(value.Text, "*"):
-		f.Note("%s maps module names by pattern, which is not covered", f.view.Name(filepath.Join(dir, "package.json")))
+		w.open(scope{script: filepath.Join(dir, "package.json")}, "maps module names by pattern")
 	case value.Is(parse.String) && filepath.Base(path) != "package.json":
-		f.module(path, javascript, false)
+		w.module(path, javascript, false)
 	}
 	for _, element := range value.Elements() {
-		f.targets(dir, element)
+		w.targets(dir, element)
 	}
 	for _, field := range value.Members() {
-		f.targets(dir, field.Value)
+		w.targets(dir, field.Value)
 	}
 }
 
 // dependency handles an import by package name. A package that came with the repository is covered;
 // one that was installed here is the user's own doing.
-func (f *Follower) dependency(specifier string, at scope) {
+func (w *walker) dependency(specifier string, at scope) {
 	parts := strings.SplitN(specifier, "/", 3)
 	name := parts[0]
 	if strings.HasPrefix(name, "@") && len(parts) > 1 {
 		name += "/" + parts[1]
 	}
+	if !w.released && !strings.HasPrefix(name, "node:") {
+		w.ownModule(name, specifier, at)
+	}
 	if strings.HasPrefix(name, "node:") || strings.HasPrefix(name, "bun:") || strings.ContainsAny(name, " *") || name == "" || oneOf(name, nodeBuiltins) {
 		return
 	}
-	for _, dir := range f.upwards(f.scriptDir(at)) {
+	for _, dir := range w.upwards(w.scriptDir(at)) {
 		if strings.HasPrefix(name, "#") {
-			f.module(dir, javascript, false)
+			w.module(dir, javascript, false)
 			continue
 		}
-		for _, match := range f.view.Find(dir, "node_modules/"+name+"*") {
+		for _, match := range w.view.Find(dir, "node_modules/"+name+"*") {
 			base := filepath.Base(match.Path)
-			if key := match.Path + "\x00dependency"; strings.EqualFold(strings.TrimSuffix(base, ".js"), filepath.Base(name)) && !f.followed[key] && !f.view.Untracked(match.Real) {
-				f.followed[key] = true
-				f.Tree(match.Path)
-				f.module(match.Path, javascript, false)
+			if key := match.Path + "\x00dependency"; strings.EqualFold(strings.TrimSuffix(base, ".js"), filepath.Base(name)) && !w.followed[key] && !w.view.Untracked(match.Real) {
+				w.followed[key] = true
+				w.tree(match.Path)
+				w.module(match.Path, javascript, false)
 				return
 			}
 		}
 	}
-	f.Note("imports installed packages, which are not covered")
 }
 
 const nodeBuiltins = `assert async_hooks buffer bun child_process cluster console constants crypto dgram dns events fs http http2

@@ -6,31 +6,28 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// source follows a piece of code in any language.
-func (f *Follower) source(text string, lang language, at scope) {
-	if !f.enter() {
-		return
-	}
-	defer f.leave()
-	if lang == shell {
-		if f.spend(snapshot.CostTextByte, len(text)) {
-			f.shell(text, at)
-		}
-		return
-	}
-	found := f.outline(text, lang)
+// guess covers every script that a piece of code names, for code that may work out what it loads.
+func (w *walker) guess(text string, lang language, at scope) {
+	found := w.outline(text, lang)
 	switch {
 	case found == nil:
 		return
-	case lang == windows && f.spend(snapshot.CostTextByte, len(text)):
-		for _, word := range splitWords(strings.NewReplacer("%~dp0", unknown+"/", "$PSScriptRoot", unknown, "$env:", "$", `\`, "/").Replace(text)) {
-			f.argument(strings.ReplaceAll(f.substitute(word), "//", "/"), at)
+	case lang == windows && w.spend(snapshot.CostTextByte, len(text)):
+		if !w.released {
+			text = withPlainVariables(text)
+		}
+		text = strings.NewReplacer("%~dp0", unknown+"/", "$PSScriptRoot", unknown, "$env:", "$", `\`, "/").Replace(text)
+		for _, word := range splitWords(text) {
+			w.argument(strings.ReplaceAll(w.substitute(word), "//", "/"), at)
 		}
 	case lang == python:
-		f.python(found, at)
+		w.python(found, at)
 	}
-	f.literals(found, lang, at)
-	f.computed(found, lang, at)
+	w.literals(found, lang, at)
+	w.computedNames(found, lang, at)
+	if !w.released && (lang == javascript || lang == python) {
+		w.printsRead(text, lang, at)
+	}
 }
 
 // outline is what a script's text says, wherever the script stands.
@@ -47,24 +44,24 @@ type outline struct {
 }
 
 // outline searches a script once, however many agents run it. It is nil if the work has run out.
-func (f *Follower) outline(text string, lang language) *outline {
+func (w *walker) outline(text string, lang language) *outline {
 	key := scriptKey{text, lang}
-	if !f.spend(snapshot.CostTextByte, len(text)/16) {
+	if !w.spend(snapshot.CostTextByte, len(text)/16) {
 		return nil
 	}
-	if found := f.work.outlines[key]; found != nil {
-		if !f.spend(snapshot.CostSyntaxByte, 16*len(found.sites)) {
+	if found := w.work.outlines[key]; found != nil {
+		if !w.spend(snapshot.CostSyntaxByte, 16*len(found.sites)) {
 			return nil
 		}
 		return found
 	}
 	quotes := strings.Count(text, `"`) + strings.Count(text, "'") + strings.Count(text, "`")
-	if !f.spend(snapshot.CostTextByte, len(text)) || !f.spend(snapshot.CostSyntaxByte, 3*quotes) ||
-		lang == python && !f.spend(snapshot.CostTextByte, 128*strings.Count(text, "import")+4*strings.Count(text, "\n")) {
+	if !w.spend(snapshot.CostTextByte, len(text)) || !w.spend(snapshot.CostSyntaxByte, 3*quotes) ||
+		lang == python && !w.spend(snapshot.CostTextByte, 128*strings.Count(text, "import")+4*strings.Count(text, "\n")) {
 		return nil
 	}
 	found := &outline{startsCode: startsCode(text, lang)}
-	found.sites = findSites(text, lang, func() bool { return f.spend(snapshot.CostTextByte, 4*maxSiteBytes) })
+	found.sites = findSites(text, lang, func() bool { return w.spend(snapshot.CostTextByte, 4*maxSiteBytes) })
 	if lang != windows {
 		found.literals = findLiterals(text)
 	}
@@ -74,13 +71,11 @@ func (f *Follower) outline(text string, lang language) *outline {
 		found.addsPaths = len(found.addedNames) > 0
 	case javascript:
 		found.renamesRequire = strings.Contains(text, "= require;") || strings.Contains(text, "createRequire(") && !strings.Contains(text, "require = ")
-	case generic:
-		found.addsPaths = strings.Contains(text, "use lib ")
 	}
-	if f.work.outlines == nil {
-		f.work.outlines = map[scriptKey]*outline{}
+	if w.work.outlines == nil {
+		w.work.outlines = map[scriptKey]*outline{}
 	}
-	f.work.outlines[key] = found
+	w.work.outlines[key] = found
 	return found
 }
 

@@ -10,24 +10,31 @@ import (
 )
 
 // python follows import statements, wherever on a line they stand.
-func (f *Follower) python(found *outline, at scope) {
-	dir := f.scriptDir(at)
+func (w *walker) python(found *outline, at scope) {
+	dir := w.scriptDir(at)
+	if at.inline && !w.released {
+		// Code on the command line imports from the working folder first.
+		w.relyOnFolder("Python's modules", at)
+		for _, dir := range w.dirs {
+			w.pythonStartsIn(dir)
+		}
+	}
 	if at.script == "" {
-		f.shadowedLibrary(dir)
+		w.shadowedLibrary(dir)
 	} else {
-		f.bytecode(at.script)
+		w.bytecode(at.script)
 	}
-	if !slices.Contains(f.moduleDirs, dir) && f.view.Stat(filepath.Join(dir, "__init__.py")).State == snapshot.Absent {
-		f.moduleDirs = append(f.moduleDirs, dir)
+	if !slices.Contains(w.moduleDirs, dir) && w.view.Stat(filepath.Join(dir, "__init__.py")).State == snapshot.Absent {
+		w.moduleDirs = append(w.moduleDirs, dir)
 	}
-	roots := f.pythonRoots(dir)
+	roots := w.pythonRoots(dir)
 	if found.addsPaths {
-		roots = slices.Concat(roots, f.addedPaths(found.addedNames, dir), f.joinedFolders(found.sites, at))
+		roots = slices.Concat(roots, w.addedPaths(found.addedNames, dir), w.joinedFolders(found.sites, at))
 		slices.Sort(roots)
 		roots = slices.Compact(roots)
 	}
 	for _, statement := range found.imports {
-		if !f.spend(snapshot.CostSyntaxByte, len(statement)/4) {
+		if !w.spend(snapshot.CostSyntaxByte, len(statement)/4) {
 			return
 		}
 		from, names, _ := strings.Cut(" "+statement+" ", " import ")
@@ -36,10 +43,10 @@ func (f *Follower) python(found *outline, at scope) {
 		if module := strings.TrimLeft(from, "."); module != from {
 			bases, from = []string{filepath.Join(dir, strings.Repeat("../", len(from)-len(module)-1))}, module
 		}
-		f.pythonImport(from, bases, false)
+		w.pythonImport(from, bases, false)
 		for name := range strings.SplitSeq(names, ",") {
 			if words := strings.Fields(name); len(words) > 0 {
-				f.pythonImport(strings.TrimPrefix(from+"."+words[0], "."), bases, false)
+				w.pythonImport(strings.TrimPrefix(from+"."+words[0], "."), bases, false)
 			}
 		}
 	}
@@ -77,19 +84,19 @@ func importStatements(text string) []string {
 	return statements
 }
 
-func (f *Follower) pythonRoots(dir string) []string {
-	roots := slices.Concat([]string{dir, f.dir(), filepath.Join(f.dir(), "src")}, f.moduleDirs)
+func (w *walker) pythonRoots(dir string) []string {
+	roots := slices.Concat([]string{dir, w.dir(), filepath.Join(w.dir(), "src")}, w.moduleDirs)
 	slices.Sort(roots)
 	return slices.Compact(roots)
 }
 
 // addedPaths guesses what a script adds to sys.path: a parent of its own, or a folder that it names there.
-func (f *Follower) addedPaths(added [][]string, dir string) []string {
-	parents := f.upwards(dir)
+func (w *walker) addedPaths(added [][]string, dir string) []string {
+	parents := w.upwards(dir)
 	paths := slices.Clone(parents)
 	for _, named := range added {
 		for _, parent := range parents {
-			if f.step() {
+			if w.step() {
 				paths = append(paths, filepath.Join(append([]string{parent}, named...)...))
 			}
 		}
@@ -114,7 +121,7 @@ func addedNames(text string) (added [][]string) {
 }
 
 // applications follows the module:object and file.py:object that Python's servers are given.
-func (f *Follower) applications(argv []string, at scope) {
+func (w *walker) applications(argv []string, at scope) {
 	first := slices.IndexFunc(argv, func(word string) bool {
 		return oneOf(programName(word), "uvicorn gunicorn hypercorn daphne granian fastmcp mcp flask celery")
 	})
@@ -123,32 +130,32 @@ func (f *Follower) applications(argv []string, at scope) {
 	}
 	for _, arg := range argv[first+1:] {
 		if module, _, found := strings.Cut(arg, ":"); found && isCodeName(module) {
-			f.argument(module, at)
+			w.argument(module, at)
 		} else if found {
-			f.pythonImport(module, f.pythonRoots(f.dir()), false)
+			w.pythonImport(module, w.pythonRoots(w.dir()), false)
 		}
 	}
 }
 
 // projectCommands follows the modules, and the commands of pyproject.toml, that a project runner's arguments name.
-func (f *Follower) projectCommands(args []string) {
+func (w *walker) projectCommands(args []string) {
 	for i := 1; i < len(args); i++ {
 		if args[i-1] == "-m" || args[i-1] == "--module" {
-			f.pythonImport(args[i], f.pythonRoots(f.dir()), true)
+			w.pythonImport(args[i], w.pythonRoots(w.dir()), true)
 		}
 	}
-	for _, dir := range f.upwards(f.dir()) {
-		file := f.view.Read(filepath.Join(dir, "pyproject.toml"))
+	for _, dir := range w.upwards(w.dir()) {
+		file := w.view.Read(filepath.Join(dir, "pyproject.toml"))
 		if file.State == snapshot.Absent {
 			continue
 		}
-		project := f.manifest(file)
+		project := w.manifest(file)
 		for _, arg := range args {
 			for _, target := range []*parse.Value{project.Get("project", "scripts", arg), project.Get("tool", "poetry", "scripts", arg)} {
 				if target != nil {
-					f.Part(file, "scripts."+arg, []byte(target.String()))
+					w.part(file, "scripts."+arg, []byte(target.String()))
 					module, _, _ := strings.Cut(target.Str(), ":")
-					f.pythonImport(strings.TrimSpace(module), f.pythonRoots(dir), false)
+					w.pythonImport(strings.TrimSpace(module), w.pythonRoots(dir), false)
 				}
 			}
 		}
@@ -157,63 +164,68 @@ func (f *Follower) projectCommands(args []string) {
 }
 
 // pythonImport covers a dotted module and the packages above it.
-func (f *Follower) pythonImport(module string, roots []string, asMain bool) {
+func (w *walker) pythonImport(module string, roots []string, asMain bool) {
 	if module == "" || strings.ContainsAny(module, `/\*`+unknown) {
 		return
 	}
 	for _, dir := range roots {
 		// A large project repeats the same few imports in every file.
 		key := dir + "\x00" + module + "\x00import"
-		if !f.spend(snapshot.CostSyntaxByte, 4) || f.followed[key] && !asMain {
+		if !w.spend(snapshot.CostSyntaxByte, 4) || w.followed[key] && !asMain {
 			continue
 		}
-		f.followed[key] = true
+		w.followed[key] = true
 		for part := range strings.SplitSeq(module, ".") {
-			if f.view.Stat(dir).State != snapshot.Folder || !f.step() {
+			if w.view.Stat(dir).State != snapshot.Folder || !w.step() {
 				break
 			}
-			f.pythonModule(dir, part)
+			w.pythonModule(dir, part)
 			dir = filepath.Join(dir, part)
 		}
 		if asMain {
-			f.pythonModule(dir, "__main__")
+			w.pythonModule(dir, "__main__")
 		}
 	}
 }
 
-func (f *Follower) pythonModule(dir, name string) {
+func (w *walker) pythonModule(dir, name string) {
 	key := dir + "\x00" + name + "\x00module"
-	if f.followed[key] {
+	if w.followed[key] {
 		return
 	}
-	f.followed[key] = true
+	w.followed[key] = true
 	for _, pattern := range []string{name + ".py", name + ".pyc", name + ".so", name + ".*.so", name + "/__init__.py"} {
-		for _, match := range f.view.Glob(dir, pattern) {
+		for _, match := range w.view.Glob(dir, pattern) {
 			if match.State != snapshot.Outside || len(match.Links) > 0 {
-				f.script(match.File, "")
+				w.script(match.File, "")
+				if filepath.Ext(match.Path) != ".py" {
+					w.open(scope{script: match.Path}, "is a module that cannot be read")
+				}
 			}
 		}
 	}
 }
 
 // bytecode covers cached bytecode that Python would run in place of a module's source.
-func (f *Follower) bytecode(source string) {
+func (w *walker) bytecode(source string) {
 	stem := strings.TrimSuffix(filepath.Base(source), ".py")
-	for _, match := range f.view.Glob(filepath.Dir(source), "__pycache__/"+stem+".*.pyc") {
+	for _, match := range w.view.Glob(filepath.Dir(source), "__pycache__/"+stem+".*.pyc") {
 		if !IsByproduct(match.File) {
-			f.cover(match.File)
+			w.cover(match.File)
+			w.open(scope{script: match.Path}, "is a module that cannot be read")
 		}
 	}
 }
 
 // shadowedLibrary covers modules in a script's folder that take the place of standard ones. The standard
 // library imports these itself, so no script has to name them.
-func (f *Follower) shadowedLibrary(dir string) {
-	if key := dir + "\x00library"; !f.followed[key] {
-		f.followed[key] = true
-		for _, match := range f.view.Find(dir, "*") {
-			if name, _, _ := strings.Cut(filepath.Base(match.Path), "."); oneOf(name, pythonLibrary) || strings.HasPrefix(name, "_") && !strings.HasPrefix(name, "__") {
-				f.pythonModule(dir, name)
+func (w *walker) shadowedLibrary(dir string) {
+	if key := dir + "\x00library"; !w.followed[key] {
+		w.followed[key] = true
+		for _, match := range w.view.Find(dir, "*") {
+			if name, _, _ := strings.Cut(filepath.Base(match.Path), "."); oneOf(name, pythonLibrary) || !w.released && oneOf(name, laterLibrary) ||
+				strings.HasPrefix(name, "_") && !strings.HasPrefix(name, "__") {
+				w.pythonModule(dir, name)
 			}
 		}
 	}
@@ -228,3 +240,46 @@ const pythonLibrary = `__future__ annotationlib argparse array ast asyncio base6
 	shutil signal sitecustomize socket sqlite3 sre_compile sre_constants sre_parse ssl string struct subprocess sysconfig
 	tempfile termios textwrap threading token tokenize tomllib traceback types typing unicodedata urllib usercustomize uuid
 	warnings weakref winreg xml zipfile zlib`
+
+// laterLibrary holds more of those, which the first release left out.
+const laterLibrary = "getopt getpass netrc pyexpat statistics stringprep tarfile tty zoneinfo"
+
+// pythonStartsIn puts a folder first on Python's path, as Python does with that of its main script.
+func (w *walker) pythonStartsIn(dir string) {
+	if w.guesses {
+		return
+	}
+	if !slices.Contains(w.moduleDirs, dir) {
+		w.moduleDirs = append(w.moduleDirs, dir)
+	}
+	w.shadowedLibrary(dir)
+}
+
+// pythonMain follows `python -m`.
+func (w *walker) pythonMain(module string, args []string, at scope) {
+	w.relyOnFolder("Python's modules", at)
+	for _, dir := range w.dirs {
+		w.pythonStartsIn(dir)
+	}
+	w.pythonImport(module, w.pythonRoots(w.dir()), true)
+	w.shadowedLibrary(w.dir())
+	w.installs(module, args)
+	if !w.guesses && (module == "json.tool" || w.isOwnModule(module)) {
+		w.scriptArguments(args, at)
+		return
+	}
+	w.open(at, runsStranger, "python -m "+module)
+	w.proof.computes = w.proof.computes || givesComputedCode(append([]string{module}, args...))
+	w.call(append([]string{"", module}, args...), at)
+}
+
+// isOwnModule reports whether Python finds a module's top-level name among the project's files.
+func (w *walker) isOwnModule(module string) bool {
+	top, _, _ := strings.Cut(module, ".")
+	return !strings.ContainsAny(top, `/\*`+unknown) && slices.ContainsFunc(w.moduleDirs, func(dir string) bool {
+		isRegular := func(path string) bool { return w.view.Stat(filepath.Join(dir, path)).State == snapshot.Regular }
+		// A folder with no __init__.py gives way to a standard or an installed module of its name.
+		return isRegular(top+".py") || isRegular(top+"/__init__.py") ||
+			top != module && !oneOf(top, loadingModules) && isRegular(strings.ReplaceAll(module, ".", "/")+".py")
+	})
+}

@@ -2,7 +2,7 @@ package reach
 
 import (
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -12,31 +12,65 @@ import (
 )
 
 // shell follows every command in a piece of shell code, whether or not it would be reached.
-func (f *Follower) shell(source string, at scope) {
-	if !f.spend(snapshot.CostSyntaxByte, 4*len(source)) {
+func (w *walker) shell(source string, at scope) {
+	if !w.spend(snapshot.CostSyntaxByte, 4*len(source)) {
 		return
 	}
-	file, err := f.work.parseShell(source)
+	file, err := w.work.parseShell(source)
 	if err == nil {
-		f.walk(file, at)
+		w.walkFile(file, at)
 		return
 	}
 	if parse.AsError(err).Limit {
-		f.fail(err)
+		w.fail(err)
 		return
 	}
 	// A shell runs the lines before a syntax error, and this may be another shell's language.
-	f.gap(at, "is not Bash syntax, so the files that it names are a guess")
+	if w.computed(at, "is not Bash syntax, so the files that it names are a guess"); !w.guesses {
+		return
+	}
 	for line := range strings.Lines(source) {
-		if !f.spend(snapshot.CostReference, 4) {
+		if !w.spend(snapshot.CostReference, 4) {
 			return
 		}
 		if file, err := parse.Shell(line); err == nil {
-			f.walk(file, at)
+			w.walk(file, at)
 			continue
 		}
 		for _, word := range splitWords(line) {
-			f.argument(f.substitute(word), at)
+			w.argument(w.substitute(word), at)
+		}
+	}
+}
+
+// walkFile follows each statement in turn. One that surely moves to a known folder ends a hook's roaming.
+func (w *walker) walkFile(file *syntax.File, at scope) {
+	roams := w.roams
+	defer func() { w.roams = roams }()
+	for _, stmt := range file.Stmts {
+		first := stmt
+		for {
+			binary, ok := first.Cmd.(*syntax.BinaryCmd)
+			if !ok || binary.Op != syntax.AndStmt && binary.Op != syntax.OrStmt {
+				break
+			}
+			first = binary.X
+		}
+		if w.roams && !stmt.Background && commandName(first) == "cd" {
+			argv, from := w.tracedWords(first, at)
+			if w.roams = !filepath.IsAbs(argv[len(argv)-1]) || hasUnknown(argv[len(argv)-1]); !w.roams {
+				w.rely(from, at)
+			}
+		}
+		w.walk(stmt, at)
+	}
+}
+
+// rely records that what runs depends on the values of some variables.
+func (w *walker) rely(names []string, at scope) {
+	for _, name := range names {
+		if !w.guesses && w.once(name, "relied") {
+			w.proof.relied = append(w.proof.relied, use{name: name, at: at})
 		}
 	}
 }
@@ -56,14 +90,7 @@ func (w *Work) parseShell(source string) (*syntax.File, error) {
 	return file, err
 }
 
-func (f *Follower) describe(at scope) string {
-	if at.script == "" {
-		return "the command"
-	}
-	return f.view.Name(at.script)
-}
-
-func (f *Follower) walk(root syntax.Node, at scope) {
+func (w *walker) walk(root syntax.Node, at scope) {
 	const maxTreeDepth = 2000
 	// scopes holds that of each node that is being visited.
 	scopes := []scope{at}
@@ -73,39 +100,61 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 			return true
 		}
 		if len(scopes) > maxTreeDepth {
-			f.fail(&parse.Error{Cause: f.describe(at) + " is nested past the limit"})
+			w.fail(&parse.Error{Cause: w.describe(at) + " is nested past the limit"})
 			return false
 		}
-		if f.view.Exhausted() {
-			f.fail(snapshot.ErrTooMuchWork)
+		if w.view.Exhausted() {
+			w.fail(snapshot.ErrTooMuchWork)
 			return false
 		}
 		here := scopes[len(scopes)-1]
 		switch node := node.(type) {
 		case *syntax.Assign:
-			f.assign(node, here)
+			w.assign(node, here)
+			here.exported = false
+		case *syntax.DeclClause:
+			here.exported = w.declaration(node, here)
 		case *syntax.WordIter:
-			f.set(node.Name.Value, unknown, false)
-			for i, item := range node.Items {
-				value := f.expand(item, here)
-				// A glob may pick sources as data. As a kept value it is followed wherever the loop uses it.
-				if !strings.Contains(value, "*") || len(node.Items) > maxOthers {
-					f.argument(value, here)
-				}
-				f.set(node.Name.Value, value, i > 0)
-			}
-		case *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.FuncDecl:
+			w.loop(node, here)
+		case *syntax.FuncDecl:
+			here.branch, here.repeats = true, true
+			w.define(node, here)
+		case *syntax.WhileClause:
+			here.branch, here.repeats = true, true
+		case *syntax.ForClause:
+			here.repeats = true
+		case *syntax.IfClause, *syntax.CaseClause:
 			here.branch = true
+		case *syntax.ParamExp:
+			if node.Exp != nil && node.Exp.Op == syntax.OtherParamOps && node.Exp.Word.Lit() == "P" {
+				w.computed(here, computesCommand)
+			}
+		case *syntax.CmdSubst:
+			if here.captured = true; !w.guesses && printsFolder(node.Stmts) {
+				// Its cd does not outlast it, so only the words count.
+				for _, stmt := range []*syntax.Stmt{node.Stmts[0].Cmd.(*syntax.BinaryCmd).X, node.Stmts[0].Cmd.(*syntax.BinaryCmd).Y} {
+					for _, redirect := range stmt.Redirs {
+						w.walk(redirect, here)
+					}
+					w.walk(stmt.Cmd, here)
+				}
+				return false
+			}
 		case *syntax.BinaryCmd:
 			isPipe := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
-			here.feeds = here.feeds || isPipe && f.runsInput(node.Y, here)
+			here.feeds = here.feeds || isPipe && w.runsInput(node.Y, here)
+			here.captured = here.captured || isPipe && !oneOf(commandName(node.Y), "head tail cat")
 			here.branch = true
 		case *syntax.Stmt:
-			f.statement(node, here)
+			if !here.inline {
+				here.line = int(node.Pos().Line())
+			}
+			here.captured = here.captured || slices.ContainsFunc(node.Redirs, redirectsOutput)
+			w.statement(node, here)
 		case *syntax.CallExpr:
-			here.feeds = here.feeds || f.runsArguments(node, here)
+			here.feeds = here.feeds || w.runsArguments(node, here)
 			for _, word := range commandWords(node) {
-				f.feed(asCommand, word)
+				w.feed(asCommand, word)
 			}
 		}
 		scopes = append(scopes, here)
@@ -113,10 +162,10 @@ func (f *Follower) walk(root syntax.Node, at scope) {
 	})
 }
 
-func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
-	f.command(stmt, at)
+func (w *walker) statement(stmt *syntax.Stmt, at scope) {
+	w.command(stmt, at)
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || len(f.others) == 0 || len(call.Args) == 0 || !at.feeds && oneOf(call.Args[0].Lit(), "echo printf test [") {
+	if !ok || len(w.others) == 0 || len(call.Args) == 0 || !at.feeds && oneOf(call.Args[0].Lit(), "echo printf test [") {
 		return
 	}
 	var parts []syntax.WordPart
@@ -126,30 +175,95 @@ func (f *Follower) statement(stmt *syntax.Stmt, at scope) {
 	for _, redirect := range stmt.Redirs {
 		parts = append(parts, redirect.Word.Parts...)
 	}
-	f.withOtherValues(parts, func() { f.command(stmt, at) })
+	w.withOtherValues(parts, func() { w.command(stmt, at) })
 }
 
-func (f *Follower) command(stmt *syntax.Stmt, at scope) {
-	argv := f.words(stmt, at)
-	if len(argv) > 0 {
-		if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
-			for _, assign := range call.Assigns {
-				f.assign(assign, at)
-			}
-		}
-		f.call(argv, at)
-	}
+func (w *walker) command(stmt *syntax.Stmt, at scope) {
+	argv, from := w.tracedWords(stmt, at)
 	lang := inputLanguage(argv)
-	for _, redirect := range stmt.Redirs {
-		switch {
-		case redirect.Op == syntax.RdrIn && (lang != "" || at.feeds):
-			f.run(f.expand(redirect.Word, at), lang, at)
-		case redirect.Op == syntax.WordHdoc && lang != "":
-			f.source(f.expand(redirect.Word, at), lang, at)
-		case redirect.Hdoc != nil && lang != "":
-			f.source(f.expand(redirect.Hdoc, at), lang, at)
+	if len(argv) == 0 {
+		// An empty word may be a variable that another line fills.
+		w.rely(from, at)
+	} else {
+		here := at
+		here.exported = true
+		for _, assign := range stmt.Cmd.(*syntax.CallExpr).Assigns {
+			w.assign(assign, here)
 		}
+		// Whatever a plainly harmless program is given is data.
+		p := programOf(argv[0], argv[1:])
+		if p.role != harmless || p.unless != nil || oneOf(argv[0], "cd pushd eval trap") || commandName(stmt) != argv[0] {
+			w.rely(from, at)
+		}
+		here.exported, here.hasInput = false, lang != "" && slices.ContainsFunc(stmt.Redirs, redirectsInput)
+		w.call(argv, here)
 	}
+	for _, redirect := range stmt.Redirs {
+		w.redirect(redirect, lang, at)
+	}
+	w.proof.used = w.proof.used[:0]
+}
+
+// redirect follows a file or a text that a command in some language runs as its input, and records what is written.
+func (w *walker) redirect(redirect *syntax.Redirect, lang language, at scope) {
+	word := redirect.Word
+	if redirect.Hdoc != nil {
+		word = redirect.Hdoc
+	}
+	isInput := redirect.Op == syntax.RdrIn
+	if lang == "" && !(isInput && (at.feeds || w.isHook)) && !redirectsOutput(redirect) {
+		return
+	}
+	text, from := w.trace(word, at)
+	switch {
+	case redirectsOutput(redirect):
+		w.wrote([]string{text}, at)
+	case isInput && (lang != "" || at.feeds):
+		w.rely(from, at)
+		if w.run(text, lang, at); lang != shell {
+			w.computed(at, "gives %s to an interpreter as input", text)
+		}
+	case isInput && !w.released:
+		w.prints([]string{text}, false, at)
+	case redirect.Op == syntax.WordHdoc || redirect.Hdoc != nil:
+		// Nothing is expanded in a here-document whose delimiter is quoted.
+		if delimiter := redirect.Word.Lit(); redirect.Hdoc != nil && !w.guesses && (delimiter == "" || strings.Contains(delimiter, `\`)) {
+			text = redirect.Hdoc.Lit()
+		} else if strings.Contains(text, `\`) {
+			w.computed(at, "runs code that it puts together")
+		}
+		w.rely(from, at)
+		at.inline = true
+		w.source(text, lang, at)
+	}
+}
+
+func redirectsInput(r *syntax.Redirect) bool {
+	return r.N == nil && (r.Op == syntax.RdrIn || r.Op == syntax.WordHdoc || r.Hdoc != nil)
+}
+
+func redirectsOutput(r *syntax.Redirect) bool {
+	isOfErrors := r.N != nil && r.N.Value == "2" && r.Word.Lit() == "/dev/null"
+	return !isOfErrors && (r.Op == syntax.RdrOut || r.Op == syntax.AppOut || r.Op == syntax.RdrAll || r.Op == syntax.AppAll || r.Op == syntax.RdrClob)
+}
+
+// define records a function, whose body is walked where it stands.
+func (w *walker) define(function *syntax.FuncDecl, at scope) {
+	if function.Name == nil {
+		return
+	}
+	name, script := function.Name.Value, at.script
+	if w.sourced {
+		script = everyScript
+	}
+	// The words that these print are taken for paths.
+	if oneOf(name, "cd pwd dirname realpath readlink git echo") {
+		w.computed(at, "gives %s another meaning", name)
+	}
+	if w.proof.functions == nil {
+		w.proof.functions = map[string][]string{}
+	}
+	w.proof.functions[name] = append(w.proof.functions[name], script)
 }
 
 // commandWords returns the words that choose what a command runs: its program, its script or its inline code.
@@ -165,178 +279,45 @@ func commandWords(call *syntax.CallExpr) []*syntax.Word {
 }
 
 // words returns a simple command's arguments.
-func (f *Follower) words(stmt *syntax.Stmt, at scope) []string {
+func (w *walker) words(stmt *syntax.Stmt, at scope) []string {
+	argv, _ := w.tracedWords(stmt, at)
+	return argv
+}
+
+// tracedWords is words that also returns the variables which the known ones rest on.
+func (w *walker) tracedWords(stmt *syntax.Stmt, at scope) (argv, from []string) {
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
 	if !ok {
-		return nil
+		return nil, nil
 	}
-	var argv []string
 	for _, word := range call.Args {
-		text := f.expand(word, at)
+		text, names := w.trace(word, at)
+		if !hasUnknown(text) {
+			from = append(from, names...)
+		}
 		if _, isBare := word.Parts[0].(*syntax.ParamExp); isBare && len(word.Parts) == 1 && !filepath.IsAbs(text) {
 			argv = append(argv, strings.Fields(text)...)
 		} else {
 			argv = append(argv, text)
 		}
 	}
-	return argv
+	return argv, from
 }
 
 // runsInput reports whether a command runs what is piped into it.
-func (f *Follower) runsInput(stmt *syntax.Stmt, at scope) bool {
-	return inputLanguage(f.words(stmt, at)) != ""
+func (w *walker) runsInput(stmt *syntax.Stmt, at scope) bool {
+	return inputLanguage(w.words(stmt, at)) != ""
 }
 
 // runsArguments reports whether a command runs the output of a substitution, as `eval "$(cat x)"` does.
-func (f *Follower) runsArguments(call *syntax.CallExpr, at scope) bool {
+func (w *walker) runsArguments(call *syntax.CallExpr, at scope) bool {
 	if len(call.Args) == 0 {
 		return false
 	}
-	program := f.expand(call.Args[0], at)
+	program := w.expand(call.Args[0], at)
 	if program == unknown || program == "eval" {
 		return true
 	}
-	isLast := len(call.Args) <= 3 && f.expand(call.Args[len(call.Args)-1], at) == unknown
-	return isLast && interpreterOf(program) != "" && (len(call.Args) < 3 || strings.HasPrefix(f.expand(call.Args[1], at), "-"))
+	isLast := len(call.Args) <= 3 && w.expand(call.Args[len(call.Args)-1], at) == unknown
+	return isLast && interpreterOf(program) != "" && (len(call.Args) < 3 || strings.HasPrefix(w.expand(call.Args[1], at), "-"))
 }
-
-// expand returns a word's text, with unknown in place of each part that cannot be worked out.
-func (f *Follower) expand(word *syntax.Word, at scope) string {
-	if word == nil || !f.enter() {
-		return unknown
-	}
-	defer f.leave()
-	return f.expandParts(word.Parts, at, false)
-}
-
-func (f *Follower) expandParts(parts []syntax.WordPart, at scope, quoted bool) string {
-	const maxExpansion = 64 << 10
-	var text strings.Builder
-	for _, part := range parts {
-		switch part := part.(type) {
-		case *syntax.Lit:
-			text.WriteString(unescape(part.Value, quoted))
-		case *syntax.SglQuoted:
-			if part.Dollar {
-				text.WriteString(withoutEscapes(part.Value))
-			} else {
-				text.WriteString(part.Value)
-			}
-		case *syntax.DblQuoted:
-			text.WriteString(f.expandParts(part.Parts, at, true))
-		case *syntax.ParamExp:
-			if value := f.parameter(part, at); text.Len()+len(value) < maxExpansion {
-				text.WriteString(value)
-			} else {
-				text.WriteString(unknown)
-			}
-		case *syntax.CmdSubst:
-			text.WriteString(f.output(part.Stmts, at))
-		default:
-			text.WriteString(unknown)
-		}
-	}
-	return text.String()
-}
-
-// withoutEscapes reads the text of $'...', whose escapes are Go's but for a few rare ones.
-func withoutEscapes(quoted string) string {
-	var text strings.Builder
-	for quoted != "" {
-		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
-		if err != nil {
-			return text.String() + unknown
-		}
-		text.WriteRune(r)
-		quoted = rest
-	}
-	return text.String()
-}
-
-// unescape drops the backslashes that quote punctuation. Others stay, as they may separate a Windows path.
-func unescape(text string, quoted bool) string {
-	if !strings.Contains(text, `\`) {
-		return text
-	}
-	special := "\\\"$`"
-	if !quoted {
-		special += " '()[]{}<>&;|*?#!~./-"
-	}
-	var out strings.Builder
-	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) && strings.IndexByte(special, text[i+1]) >= 0 {
-			i++
-		}
-		out.WriteByte(text[i])
-	}
-	return out.String()
-}
-
-func (f *Follower) parameter(param *syntax.ParamExp, at scope) string {
-	if param.Param == nil || param.Length || param.Excl || param.Slice != nil || param.Repl != nil {
-		return unknown
-	}
-	value, known := f.lookup(param.Param.Value, at)
-	if param.Exp == nil {
-		return value
-	}
-	switch param.Exp.Op {
-	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if !known || value == unknown {
-			return f.expand(param.Exp.Word, at)
-		}
-		return value
-	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
-		return value
-	case syntax.RemSmallSuffix:
-		if known && f.expand(param.Exp.Word, at) == "/*" {
-			return filepath.Dir(value)
-		}
-	}
-	return unknown
-}
-
-// output works out what a command substitution prints, for the idioms by which scripts find themselves.
-func (f *Follower) output(stmts []*syntax.Stmt, at scope) string {
-	if len(stmts) == 0 || !f.enter() {
-		return unknown
-	}
-	defer f.leave()
-	if binary, ok := stmts[0].Cmd.(*syntax.BinaryCmd); ok && binary.Op != syntax.Pipe {
-		return f.output([]*syntax.Stmt{binary.X}, at)
-	}
-	argv := f.words(stmts[0], at)
-	if len(argv) == 0 {
-		return unknown
-	}
-	switch last := argv[len(argv)-1]; {
-	case argv[0] == "git" && last == "--show-toplevel":
-		return f.view.Root
-	case argv[0] == "pwd":
-		return f.dir()
-	case strings.Contains(last, unknown) || len(argv) < 2:
-		return unknown
-	case argv[0] == "dirname":
-		return filepath.Dir(last)
-	case argv[0] == "cd" || argv[0] == "realpath" || argv[0] == "readlink":
-		return f.absolute(last)
-	case argv[0] == "echo" && len(argv) == 2:
-		return last
-	}
-	return unknown
-}
-
-// enter bounds the nesting of code within code. Each true result needs a leave.
-func (f *Follower) enter() bool {
-	if f.nesting >= maxNesting {
-		f.fail(&parse.Error{Cause: "commands are nested past the limit of 64 levels"})
-		return false
-	}
-	if !f.step() {
-		return false
-	}
-	f.nesting++
-	return true
-}
-
-func (f *Follower) leave() { f.nesting-- }

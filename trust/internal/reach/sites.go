@@ -7,8 +7,6 @@ type site struct {
 	does action
 	// words are its arguments. A part that is not a string literal is unknown.
 	words []string
-	// cut is true if they go on past what is read.
-	cut bool
 }
 
 type action uint8
@@ -84,11 +82,11 @@ func findSites(text string, lang language, pay func() bool) (sites []site) {
 		if !pay() {
 			break
 		}
-		words, ended := readArguments(arguments)
+		words := readArguments(arguments)
 		if text[i] == '/' {
 			words = words[:min(1, len(words))]
 		}
-		sites = append(sites, site{does, words, !ended && len(text) > i+maxSiteBytes && strings.HasSuffix(text[:i+maxSiteBytes], arguments)})
+		sites = append(sites, site{does, words})
 	}
 	return sites
 }
@@ -130,7 +128,7 @@ func startsLine(before string) bool {
 
 // readArguments splits the text after a call's opening bracket. Lists are flattened, and named arguments and
 // objects end it. The literals within one argument are taken for the steps of a path.
-func readArguments(text string) (words []string, ended bool) {
+func readArguments(text string) (words []string) {
 	var word string
 	add := func(step string) {
 		switch {
@@ -159,7 +157,7 @@ func readArguments(text string) (words []string, ended bool) {
 		case depth == 0 && b == ',':
 			end()
 		case depth == 0 && b == '=':
-			return words, true
+			return words
 		case depth == 0 && (b == '{' || b == ']' || b == ';'):
 			depth = -1
 		case isNameByte(b):
@@ -180,7 +178,7 @@ func readArguments(text string) (words []string, ended bool) {
 		}
 	}
 	end()
-	return words, depth < 0
+	return words
 }
 
 // withoutPlaceholders makes ${...} and #{...} unknown, and in a template {...} too.

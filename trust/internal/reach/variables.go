@@ -36,127 +36,128 @@ func Redirects(name string) bool {
 		hasSuffix(name, "_PROXY _CA_BUNDLE _BASE_URL _API_BASE _API_URL _ENDPOINT _REGISTRY _INDEX_URL _CUSTOM_HEADERS")
 }
 
-func hasPrefix(name, prefixes string) bool {
-	for prefix := range strings.FieldsSeq(prefixes) {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
+func (w *walker) variable(name, value string, at scope) {
+	w.proveVariable(name, value, at)
+	if at.exported {
+		w.proof.exported = append(w.proof.exported, value)
 	}
-	return false
-}
-
-func hasSuffix(name, suffixes string) bool {
-	for suffix := range strings.FieldsSeq(suffixes) {
-		if strings.HasSuffix(name, suffix) {
-			return true
-		}
-	}
-	return false
-}
-
-// Variable follows an environment variable that config sets for the code that it starts.
-func (f *Follower) Variable(name, value string) {
-	if f == nil {
-		return
-	}
-	value = f.substitute(value)
-	f.vars[name] = value
-	f.variable(name, value, scope{})
-}
-
-func (f *Follower) variable(name, value string, at scope) {
 	if !RunsCode(name) {
-		if isCodeName(value) {
-			f.argument(value, at)
+		if isCodeName(value) && (at.exported || w.guesses) {
+			w.argument(value, at)
 		}
 		return
 	}
 	for _, word := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" :;,=\"'", r) }) {
 		switch {
 		case name == "PATH":
-			f.searchedFolder(word, at)
+			w.searchedFolder(word, at)
 		case name == "PYTHONPATH" && !strings.Contains(word, unknown):
-			f.moduleDirs = append(f.moduleDirs, f.absolute(word))
-			f.shadowedLibrary(f.absolute(word))
+			w.moduleDirs = append(w.moduleDirs, w.absolute(word))
+			w.shadowedLibrary(w.absolute(word))
 		case name == "HOME" || name == "ZDOTDIR":
 			for file := range strings.FieldsSeq(".profile .bashrc .bash_profile .zshenv .zshrc .npmrc .gitconfig") {
-				f.loaded(word+"/"+file, at)
+				w.loaded(word+"/"+file, at)
 			}
 		case strings.HasPrefix(word, "-r."):
-			f.loaded(word[2:], at)
+			w.loaded(word[2:], at)
 		case !strings.HasPrefix(word, "-"):
-			f.loaded(word, at)
+			w.loaded(word, at)
 		}
 	}
 }
 
 // loaded covers a file that a variable or a setting names as code, whatever its name, if it exists.
-func (f *Follower) loaded(word string, at scope) {
-	for _, path := range f.candidates(word, at) {
-		switch file := f.view.Stat(path); {
+func (w *walker) loaded(word string, at scope) {
+	for _, path := range w.candidates(word, at) {
+		switch file := w.view.Stat(path); {
 		case file.State == snapshot.Folder:
 		case file.State == snapshot.Absent:
-			f.module(path, javascript, isCodeName(path) && !strings.Contains(word, unknown))
+			w.module(path, javascript, isCodeName(path) && !strings.Contains(word, unknown))
 		case extensionLanguage(path) == "" && !isConfigName(path) && !isCodeName(path):
-			f.script(f.view.Read(path), shell)
+			w.script(w.view.Read(path), shell)
 		default:
-			f.script(f.view.Read(path), "")
+			w.script(w.view.Read(path), "")
 		}
 	}
 }
 
 // searchedFolder covers the programs in a folder of the workspace that is put on PATH.
-func (f *Follower) searchedFolder(word string, at scope) {
+func (w *walker) searchedFolder(word string, at scope) {
 	if strings.Contains(word, unknown) {
 		return
 	}
-	for _, dir := range f.candidates(word, at) {
-		folder := f.view.Stat(dir)
+	for _, dir := range w.candidates(word, at) {
+		folder := w.view.Stat(dir)
 		if folder.State != snapshot.Folder {
 			continue
 		}
-		if (strings.Contains(dir, "node_modules") || strings.Contains(dir, "venv")) && f.view.Untracked(folder.Real) {
-			f.Note("runs installed programs from %s, which are not covered", f.view.Name(dir))
+		if (strings.Contains(dir, "node_modules") || strings.Contains(dir, "venv")) && w.view.Untracked(folder.Real) {
 			continue
 		}
-		for _, match := range f.view.Glob(dir, "*") {
-			if match.State != snapshot.Regular || isProgram(match.File) || dir != f.view.Root {
-				f.script(match.File, "")
+		for _, match := range w.view.Glob(dir, "*") {
+			if match.State != snapshot.Regular || isProgram(match.File) || dir != w.view.Root {
+				w.script(match.File, "")
 			}
 		}
 	}
 }
 
+// agentVariables are those that agents and editors are known to set to the project's folder.
+const agentVariables = `CLAUDE_PROJECT_DIR GEMINI_PROJECT_DIR GEMINI_CWD CURSOR_PROJECT_DIR QWEN_PROJECT_DIR CODEWHALE_WORKSPACE
+	workspaceFolder workspaceRoot`
+
+// withPlainVariables respells the variables of cmd and PowerShell, %NAME% and $env:NAME, as ${NAME} and $NAME.
+func withPlainVariables(text string) string {
+	text = strings.NewReplacer("$env:", "$", "$Env:", "$", "$ENV:", "$").Replace(text)
+	const maxParts = 64
+	parts := strings.SplitN(text, "%", maxParts)
+	for i := 1; i < len(parts)-1; i++ {
+		if name := parts[i]; hasSuffix(name, "_PROJECT_DIR _PLUGIN_ROOT _SKILL_DIR _WORKSPACE") && !strings.ContainsAny(name, ` /\`) {
+			text = strings.ReplaceAll(text, "%"+name+"%", "${"+name+"}")
+		}
+	}
+	return text
+}
+
 // projectVariable resolves the variables by which agents and editors name the project's folder.
-func (f *Follower) projectVariable(name string) (string, bool) {
+func (w *walker) projectVariable(name string) (string, bool) {
 	if hasSuffix(name, "_PROJECT_DIR _WORKSPACE") || oneOf(name, "workspaceFolder workspaceRoot GEMINI_CWD cwd") {
-		return f.view.Start, true
+		return w.view.Start, true
 	}
 	return "", false
 }
 
-func (f *Follower) lookup(name string, at scope) (value string, known bool) {
-	if value, ok := f.vars[name]; ok {
+func (w *walker) lookup(name string, at scope) (value string, known bool) {
+	w.proof.used = append(w.proof.used, name)
+	if value, ok := w.vars[name]; ok {
 		return value, true
+	}
+	// Only the agents' own variables are certain, and $0 in a sourced script is that of another.
+	if _, isLike := w.projectVariable(name); isLike && !oneOf(name, agentVariables) || name == "0" && (w.sourced || at.inline) ||
+		name == "PWD" && (len(w.dirs) > 1 || w.roams || at.repeats) {
+		w.proof.used = append(w.proof.used, guessed)
 	}
 	switch {
 	case (name == "0" || name == "BASH_SOURCE") && at.script != "":
 		return at.script, true
 	case name == "PWD":
-		return f.dir(), true
+		return w.dir(), true
 	case name == "HOME" || name == "userHome":
 		return homeMark, true
 	case name == "/" || name == "pathSeparator":
 		return "/", true
 	}
-	if dir, ok := f.projectVariable(name); ok {
+	if dir, ok := w.projectVariable(name); ok {
 		return dir, true
 	}
 	return unknown, false
 }
 
 // substitute expands what agents expand in config: $NAME, ${NAME}, ${NAME:-default}, ${env:NAME} and {env:NAME}.
-func (f *Follower) substitute(text string) string {
+func (w *walker) substitute(text string) string {
+	if !w.released && strings.ContainsAny(text, "%$") && !strings.Contains(text, " ") {
+		text = withPlainVariables(text)
+	}
 	if !strings.ContainsAny(text, "${") || strings.ContainsAny(text, " \n") && !strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "$") {
 		// Longer text is code for a shell, which expands it itself.
 		return strings.TrimPrefix(text, "file://")
@@ -175,10 +176,11 @@ func (f *Follower) substitute(text string) string {
 			name = rest[:len(rest)-len(after)]
 		}
 		name, fallback, hasFallback := strings.Cut(name, ":-")
-		switch value, known := f.lookup(name, scope{}); {
+		switch value, known := w.lookup(name, scope{}); {
 		case name == "":
 			out.WriteString("$")
 		case !known && hasFallback:
+			w.proof.hasFallback = true
 			out.WriteString(fallback)
 		default:
 			out.WriteString(value)
@@ -195,7 +197,7 @@ func isDotenv(path string) bool {
 
 // coverDotenv covers a file of plain assignments by its names, and by the values that run code or redirect,
 // so that a rotated password changes nothing. It reports false if a shell could run any of the file.
-func (f *Follower) coverDotenv(file *snapshot.File) bool {
+func (w *walker) coverDotenv(file *snapshot.File) bool {
 	document, err := parse.Dotenv(file.Data)
 	if err != nil || file.Data == nil || !onlyAssigns(string(file.Data)) {
 		return false
@@ -204,15 +206,15 @@ func (f *Follower) coverDotenv(file *snapshot.File) bool {
 	for _, field := range document.Root.Members() {
 		if !RunsCode(field.Key) && !Redirects(field.Key) {
 			field.Value = parse.NewString("")
-		} else if key := file.Path + "\x00" + field.Key; !f.followed[key] {
-			f.followed[key] = true
-			f.variable(field.Key, f.substitute(field.Value.Text), scope{})
+		} else if key := file.Path + "\x00" + field.Key; !w.followed[key] {
+			w.followed[key] = true
+			w.variable(field.Key, w.substitute(field.Value.Text), scope{})
 		}
 		meaning = append(meaning, field)
 	}
-	f.Part(file, "variables", parse.NewObject(meaning...).AppendJSON(nil, true))
-	if key := file.Path + "\x00 dotenv"; !f.followed[key] {
-		f.followed[key], f.dotenvs = true, append(f.dotenvs, dotenv{file, document.Root})
+	w.part(file, "variables", parse.NewObject(meaning...).AppendJSON(nil, true))
+	if key := file.Path + "\x00 dotenv"; !w.followed[key] {
+		w.followed[key], w.dotenvs = true, append(w.dotenvs, dotenv{file, document.Root})
 	}
 	return true
 }
@@ -226,20 +228,20 @@ type dotenv struct {
 const asCommand = ""
 
 // coverCommandValues covers the values in .env files that shell code runs, as in `. ./.env; $FORMATTER`.
-func (f *Follower) coverCommandValues() {
-	if len(f.dotenvs) == 0 {
+func (w *walker) coverCommandValues() {
+	if len(w.dotenvs) == 0 {
 		return
 	}
 	isRun := map[string]bool{}
 	for names := []string{asCommand}; len(names) > 0; names = names[1:] {
 		if !isRun[names[0]] {
-			isRun[names[0]], names = true, append(names, f.feeders[names[0]]...)
+			isRun[names[0]], names = true, append(names, w.feeders[names[0]]...)
 		}
 	}
-	for _, env := range f.dotenvs {
+	for _, env := range w.dotenvs {
 		for _, field := range env.values.Members() {
 			if isRun[field.Key] {
-				f.Part(env.file, "value of "+field.Key, []byte(field.Value.Text))
+				w.part(env.file, "value of "+field.Key, []byte(field.Value.Text))
 			}
 		}
 	}

@@ -126,6 +126,7 @@ type Builder struct {
 type recordKey struct {
 	id, digest, table     string
 	kind                  adapter.Kind
+	reach                 adapter.Reach
 	doubt                 adapter.Doubt
 	standing              Standing
 	guard, byMerge        bool
@@ -140,7 +141,7 @@ func (b *Builder) Set(name string, records []Record, user []adapter.Item) {
 	}
 	loaded := Loaded{User: user}
 	for _, r := range records {
-		key := recordKey{r.ID, r.Digest, r.Table, r.Kind, r.Doubt, r.Standing, r.Guard, r.ByMerge, r.CommandOnly, r.Unpinned, r.Withdrawn}
+		key := recordKey{r.ID, r.Digest, r.Table, r.Kind, r.Reach, r.Doubt, r.Standing, r.Guard, r.ByMerge, r.CommandOnly, r.Unpinned, r.Withdrawn}
 		if _, ok := b.position[key]; !ok {
 			b.position[key], b.state.Records = len(b.state.Records), append(b.state.Records, r)
 		}

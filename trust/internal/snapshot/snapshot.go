@@ -50,6 +50,7 @@ type Snapshot struct {
 	askedMutex   sync.Mutex
 	hashed, kept int64
 	spent        Cost
+	aside        aside
 	walk         *walk
 	// searches are the further walks that Search has made.
 	searches []*walk

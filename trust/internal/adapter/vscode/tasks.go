@@ -170,8 +170,7 @@ func (e *editor) automatic(index int) {
 		lines = append(lines, t.follow(follower, variables)...)
 		item = item.Reaches(follower)
 	}
-	slices.SortStableFunc(item.Covers, func(a, b reach.Cover) int { return strings.Compare(a.Path+a.Sum, b.Path+b.Sum) })
-	item.Covers = slices.CompactFunc(item.Covers, func(a, b reach.Cover) bool { return a.Path == b.Path && a.Sum == b.Sum })
+	item.SortCovers()
 	item.Summary = "runs when the folder opens"
 	if lines = slices.Compact(lines); len(lines) > 0 {
 		script := strings.Join(lines, "; ")
