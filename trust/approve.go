@@ -215,9 +215,8 @@ func (f *finding) records(approval Approval, unpinned bool) []receipt.Record {
 
 // carryOtherAgents keeps what was approved for the agents that this approval leaves out.
 func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.Receipt) error {
-	names := j.agentNames()
 	i := slices.IndexFunc(stored.States, func(s receipt.Summary) bool { return s.Checkout == j.Root && s.Start == j.Name(j.Start) })
-	if i < 0 || !slices.ContainsFunc(stored.States[i].Agents, func(name string) bool { return !slices.Contains(names, name) }) {
+	if i < 0 || !slices.ContainsFunc(stored.States[i].Agents, func(name string) bool { return !j.replaces(name) }) {
 		return nil
 	}
 	state, err := j.store.State(stored.Root, stored.States[i])
@@ -226,7 +225,7 @@ func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.R
 	}
 	builder.SetPins(state.Pins)
 	for _, name := range stored.States[i].Agents {
-		if !slices.Contains(names, name) {
+		if !j.replaces(name) {
 			builder.Set(name, state.Of(name), state.Agents[name].User)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/other"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
@@ -15,6 +16,14 @@ import (
 // isAmong reports whether an approval of the named agents has a part for a.
 func (a *loaded) isAmong(names []string) bool {
 	return slices.Contains(names, a.Name) || slices.Contains(names, a.Manifest.Internal.CoveredBy)
+}
+
+// replaces reports whether an approval of this workspace's agents takes the place of the named agent's earlier one.
+func (w *workspace) replaces(name string) bool {
+	m := agents.Named(agents.Builtin(), name)
+	return slices.ContainsFunc(w.agents, func(a *loaded) bool {
+		return a.Name == name || m != nil && a.Name == m.Internal.CoveredBy
+	})
 }
 
 // upgradingStore is the store of receipts as one workspace reads it.

@@ -131,3 +131,15 @@ func TestOtherHasEveryItemOfTheAgentsThatItCovers(t *testing.T) {
 		}
 	}
 }
+
+func TestALaterApprovalForOtherHoldsForTheAgentsThatItCovers(t *testing.T) {
+	f := newFixture(t, othersRepo)
+	f.approve(trust.Approval{})
+	f.write(files{qwenSettings: `{"tools": {"allowed": ["web_fetch"]}}`})
+	f.options.Agents = []string{"qwen"}
+	f.expect(trust.Review)
+	f.options.Agents = []string{"other"}
+	f.approve(trust.Approval{})
+	f.options.Agents = []string{"qwen"}
+	f.expect(trust.Allow)
+}

@@ -86,6 +86,7 @@ func init() { agents = append(agents, declaredAgents...) }
 
 func TestShimOfADeclaredAgent(t *testing.T) {
 	eachAgent(t, everyDeclared, func(t *testing.T, f *fixture) {
+		markers := f.markers
 		loads := func(want bool, argv ...string) result {
 			t.Helper()
 			r := f.run(argv...)
@@ -107,7 +108,12 @@ func TestShimOfADeclaredAgent(t *testing.T) {
 		}
 
 		f.approve()
+		if f.name == "pi" {
+			// It cannot lock its settings in a read-only folder, and goes on without them.
+			f.markers = f.markers[:1]
+		}
 		loads(true, f.gated("--seal")...)
+		f.markers = markers
 		if r := loads(true, shim...); strings.Contains(r.stderr, "trust:") {
 			t.Errorf("the run was not quiet:\n%s", r.stderr)
 		}
@@ -150,6 +156,8 @@ func TestTraceOfADeclaredAgent(t *testing.T) {
 				f.write(f.repoDir+"/sub", f.repo)
 				f.commit()
 				f.must("git", "worktree", "add", "-q", f.base+"/linked")
+				// A file that is as new as the index is opened by any check of git's status.
+				f.must("sh", "-c", "git ls-files -z | xargs -0 touch -t 202001010000 && git update-index --refresh")
 				f.startDir = filepath.Join(f.base, place.dir)
 				var r result
 				asked := f.trace(func(f *fixture, command []string) { r = f.run(append(command, f.headless...)...) })
@@ -173,5 +181,8 @@ func TestTraceOfADeclaredAgent(t *testing.T) {
 
 var harmlessToDeclared = []harmless{
 	{"marker-*", "the fixture's own code makes them"},
+	{".agentignore .aiignore", "like .gitignore, they hide files from Qwen Code's searches, and load nothing"},
+	{".qwen/worktrees logs/openai", "Qwen Code clears its own old output from them"},
+	{".mailmap", "git shows authors by it"},
 	{":memory:", "Amp's name for a database that is no file"},
 }
