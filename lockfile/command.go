@@ -25,7 +25,8 @@ func Launches(argv []string) []Launch {
 	var f finder
 	f.command(argv, route{})
 	if f.exhausted {
-		f.found = append(f.found, Launch{Launcher: "a command", Unpinnable: "the command is too large or too deeply nested to read"})
+		f.found = append(f.found, Launch{Launcher: "a command",
+			Unpinnable: "the command is too large or too deeply nested to read"})
 	}
 	return f.found
 }

@@ -70,7 +70,8 @@ func imageLaunch(program string, args []string) (Launch, bool) {
 		return launch, !slices.Contains(args, "--help")
 	}
 	launch.Options, launch.Args = args[:len(args)-len(rest)], rest[1:]
-	if launch.setImage(rest[0]); slices.ContainsFunc(launch.Options, func(arg string) bool { return optionName(arg) == "--rootfs" }) {
+	if launch.setImage(rest[0]); slices.ContainsFunc(launch.Options,
+		func(arg string) bool { return optionName(arg) == "--rootfs" }) {
 		launch.refuseOption("--rootfs")
 	}
 	return launch, true

@@ -100,7 +100,8 @@ func (p Pin) Installable() bool {
 func (p Pin) Root() (root Package, ok bool) {
 	for _, candidate := range p.Packages {
 		named := candidate.Name == p.Name || p.Ecosystem == Go && strings.HasPrefix(p.Name, candidate.Name+"/")
-		if named && candidate.Version == p.Version && candidate.Path == "" && len(candidate.Digests) > 0 && len(candidate.Name) > len(root.Name) {
+		if named && candidate.Version == p.Version && candidate.Path == "" && len(candidate.Digests) > 0 &&
+			len(candidate.Name) > len(root.Name) {
 			root, ok = candidate, true
 		}
 	}
@@ -109,7 +110,8 @@ func (p Pin) Root() (root Package, ok bool) {
 
 // ID is the SHA-256, in hex, of all that decides which bytes are installed and run.
 func (p Pin) ID() string {
-	content := Pin{Request: p.Request, Ecosystem: p.Ecosystem, Name: p.Name, Version: p.Version, Installer: p.Installer, Python: p.Python, Packages: sortedPackages(p.Packages)}
+	content := Pin{Request: p.Request, Ecosystem: p.Ecosystem, Name: p.Name, Version: p.Version, Installer: p.Installer,
+		Python: p.Python, Packages: sortedPackages(p.Packages)}
 	// Strings, booleans and a zero time always encode.
 	data, _ := json.Marshal(content)
 	sum := sha256.Sum256(data)
@@ -125,7 +127,8 @@ func sortedPackages(packages []Package) []Package {
 // Serves reports whether this is a pin of what the launch asks for. It cannot tell whether a version
 // lies in a range or carries a tag: only the registry knows.
 func (p Pin) Serves(l Launch) bool {
-	if l.Key() != p.Request || l.Ecosystem != p.Ecosystem || l.Name != p.Name || l.Installer != p.Installer || l.Python != p.Python {
+	if l.Key() != p.Request || l.Ecosystem != p.Ecosystem || l.Name != p.Name || l.Installer != p.Installer ||
+		l.Python != p.Python {
 		return false
 	}
 	if !l.Exact() {
@@ -203,10 +206,12 @@ func (p Package) validate(ecosystem Ecosystem) error {
 	if p.GoMod != "" && !validDigest(Go, p.GoMod) {
 		return fmt.Errorf("%q is not a digest", p.GoMod)
 	}
-	if p.Path != "" && (ecosystem != NPM || slices.ContainsFunc(strings.Split(p.Path, "/node_modules/"), func(name string) bool { return !validNPMName(name) })) {
+	if p.Path != "" && (ecosystem != NPM || slices.ContainsFunc(strings.Split(p.Path, "/node_modules/"),
+		func(name string) bool { return !validNPMName(name) })) {
 		return fmt.Errorf("%q is not a folder below node_modules", p.Path)
 	}
-	if strings.Contains(p.Marker, " -") || strings.ContainsFunc(p.Marker, func(r rune) bool { return !only(string(r), ` ._'()<>=!~*-`) }) {
+	if strings.Contains(p.Marker, " -") || strings.ContainsFunc(p.Marker,
+		func(r rune) bool { return !only(string(r), ` ._'()<>=!~*-`) }) {
 		return fmt.Errorf("%q is not an environment marker", p.Marker)
 	}
 	return nil

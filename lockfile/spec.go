@@ -175,7 +175,8 @@ func gitURLProblem(address string) string {
 
 // normalPython gives the spelling under which an index lists a name.
 func normalPython(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' || r == '.' }), "-")
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name),
+		func(r rune) bool { return r == '-' || r == '_' || r == '.' }), "-")
 }
 
 // setPython reads a requirement, or uv's "name@version". It returns the name as written, which is the default command.

@@ -252,14 +252,16 @@ func (j *judgement) pinFinding(of *finding, launch lockfile.Launch) *finding {
 		return nil
 	}
 	approved := j.approvedPins[key]
-	item := adapter.Item{Kind: adapter.Code, Role: of.item.Role, Title: "pin of " + launch.String(), Launches: []lockfile.Launch{launch}}
+	item := adapter.Item{Kind: adapter.Code, Role: of.item.Role, Title: "pin of " + launch.String(),
+		Launches: []lockfile.Launch{launch}}
 	offered := j.pins.shown[key]
 	if outline, ok := j.pins.locked[key]; ok {
 		offered = outline.ID
 		item.ID, item.Path, item.Line, item.Summary = lockfile.FileName+"#"+key, lockfile.FileName, 1, "fixes it at "+pintext.Version(outline.Head)
 	} else if j.pins.lockOnly && approved != "" {
 		item.ID, item.Path, item.Line, item.Digest, item.Launches = lockfile.FileName+"#"+key, lockfile.FileName, 1, "sha256:"+approved, nil
-		return &finding{item: item, derived: true, change: StatusRemoved, status: StatusRemoved, effect: Looser, reason: "leaves the package unpinned"}
+		return &finding{item: item, derived: true, change: StatusRemoved, status: StatusRemoved, effect: Looser,
+			reason: "leaves the package unpinned"}
 	} else if !j.pins.moves || offered == "" || offered == approved || approved == "" && of.pending() {
 		return nil
 	} else {

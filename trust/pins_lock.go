@@ -269,7 +269,8 @@ func (l *locker) recallPublishers(ctx context.Context, answers []verify.Resoluti
 func (l *locker) note(launch lockfile.Launch, status LockStatus, detail string) {
 	detail = safetext.Redact(detail)
 	if !slices.ContainsFunc(l.result.Pins, func(r LockedPin) bool { return r.Name == launch.String() && r.Detail == detail }) {
-		l.result.Pins = append(l.result.Pins, LockedPin{Request: launch.Key(), Name: launch.String(), Status: status, Detail: detail})
+		l.result.Pins = append(l.result.Pins, LockedPin{Request: launch.Key(), Name: launch.String(), Status: status,
+			Detail: detail})
 	}
 }
 

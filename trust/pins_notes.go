@@ -46,7 +46,8 @@ func (j *judgement) describePins() error {
 			if err != nil {
 				return err
 			}
-			notice = launch.String() + " " + pintext.Move(*old, *j.pins.resolved[j.pins.shown[key]]) + " if you run `trust lock --update`"
+			notice = launch.String() + " " + pintext.Move(*old,
+				*j.pins.resolved[j.pins.shown[key]]) + " if you run `trust lock --update`"
 			for _, alarm := range pintext.Risks(j.Env.Dirs, *old, *j.pins.resolved[j.pins.shown[key]]) {
 				notice += "; " + alarm
 			}
@@ -76,7 +77,8 @@ func (j *judgement) pinNotes(key, id string, minAge time.Duration) ([]string, er
 		if err != nil {
 			return nil, err
 		}
-		notes = slices.Concat(notes, pintext.Risks(j.Env.Dirs, *old, *pin), []string{pintext.Move(*old, *pin)}, pintext.Changes(*old, *pin, maxMovesShown))
+		notes = slices.Concat(notes, pintext.Risks(j.Env.Dirs, *old, *pin), []string{pintext.Move(*old, *pin)},
+			pintext.Changes(*old, *pin, maxMovesShown))
 	}
 	if j.pins.shown[key] == id {
 		notes = append(notes, j.pins.choices[key]...)

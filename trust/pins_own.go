@@ -65,7 +65,8 @@ func (w *workspace) jsonMentioning(path, word string) *parse.Value {
 
 // offers reports whether a package's manifest declares a command.
 func offers(manifest *parse.Value, command string) bool {
-	return manifest.Get("bin", command) != nil || manifest.Get("bin").Is(parse.String) && path.Base(manifest.Get("name").Str()) == command
+	return manifest.Get("bin", command) != nil || manifest.Get("bin").Is(parse.String) &&
+		path.Base(manifest.Get("name").Str()) == command
 }
 
 // wellKnownCommands serve a project that is not installed yet, and whose lock file does not list commands.

@@ -1,22 +1,11 @@
 package trust
 
 import (
-	"cmp"
-	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
-	"github.com/trustgate/trustgate/trust/internal/pintext"
-)
-
-// The values of Item.Pin, weakest first.
-const (
-	pinNone     = "none"
-	pinRecorded = "recorded"
-	pinEnforced = "enforced"
 )
 
 // Package is one item's launch of a package, for one agent.
@@ -57,7 +46,8 @@ func (r *Report) Packages() ([]Package, error) {
 				}
 				packages = append(packages, Package{
 					Item: f.item.ID, Agent: j.agents[i].Name, Status: f.status, Launch: launch, Pin: pin,
-					Locked: j.pins.locked[key].ID != "" && j.pins.refused[use{f.item.ID, key}] == "", OwnCopy: id == "" && j.meansOwnCopy(launch),
+					Locked: j.pins.locked[key].ID != "" && j.pins.refused[use{f.item.ID, key}] == "", OwnCopy: id == "" &&
+						j.meansOwnCopy(launch),
 					Server: f.item.Role == adapter.RoleServer, Env: variablesOf(f.item), Offer: f.derived,
 					Copies: j.pluginFolders(j.agents[i].Name, launch),
 				})
@@ -70,83 +60,11 @@ func (r *Report) Packages() ([]Package, error) {
 // variablesOf returns the variables that an item sets, asks to have passed on, or assigns in its command line.
 func variablesOf(item adapter.Item) []string {
 	names := slices.Concat(item.EnvNames, item.Value.Get("env_vars").Strings())
-	for _, word := range strings.FieldsFunc(strings.Join(item.Command, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|(\"'", r) }) {
+	for _, word := range strings.FieldsFunc(strings.Join(item.Command, " "),
+		func(r rune) bool { return strings.ContainsRune(" \t\n;&|(\"'", r) }) {
 		if name, _, assigns := strings.Cut(word, "="); assigns && name != "" && name[0] != '-' {
 			names = append(names, name)
 		}
 	}
 	return names
-}
-
-// describePin sets an item's Pin to the weakest of its launches for any agent, and notes why it is not enforced.
-func (j *judgement) describePin(item *Item, findings []*finding, agents []string) {
-	for _, note := range item.Notes {
-		if pintext.IsAlarm(note) {
-			item.Alarms = append(item.Alarms, note)
-		}
-	}
-	if offer := findings[0]; offer.offeredPin != "" {
-		serves := func(launch lockfile.Launch) bool { return launch.Key() == offer.item.Launches[0].Key() }
-		for f := range j.all {
-			if !f.derived && slices.ContainsFunc(f.item.Launches, serves) && !slices.Contains(item.For, f.item.ID) {
-				item.For = append(item.For, f.item.ID)
-			}
-		}
-	}
-	// Some hand the files to another agent. If that one is judged too, it speaks for them.
-	delegates := func(name string) bool { return j.agent(name).Manifest.Internal.Pins.Delegates }
-	direct := slices.ContainsFunc(agents, func(name string) bool { return !delegates(name) })
-	levels := []string{pinNone, pinRecorded, pinEnforced, ""}
-	for i, f := range findings {
-		if f.derived || direct && delegates(agents[i]) {
-			continue
-		}
-		for _, launch := range f.item.Launches {
-			level, note := pinEnforced, ""
-			if key := launch.Key(); j.pinID(f, launch) == "" {
-				if level, note = pinNone, j.pins.refused[use{f.item.ID, key}]; note == "" && j.meansOwnCopy(launch) {
-					note = "runs the project's own copy of " + launch.Name + ", or else whatever is published"
-				} else if why := cmp.Or(launch.Unpinnable, j.pins.failures[key]); note == "" && why != "" {
-					note = "cannot pin " + launch.String() + ": " + why
-				}
-			} else if why := j.whyUnenforced(j.agent(agents[i]), f.item, launch); why != "" {
-				level, note = pinRecorded, "the pin of "+launch.String()+" is recorded, not enforced: "+why
-			}
-			if slices.Index(levels, level) < slices.Index(levels, item.Pin) {
-				item.Pin = level
-			}
-			if note = safetext.Redact(note); note != "" && !slices.Contains(item.Notes, note) {
-				item.Notes = append(item.Notes, note)
-			}
-		}
-	}
-}
-
-// whyUnenforced says why an agent under `trust run` might not run a launch from its pin.
-func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.Launch) string {
-	setsPath := func(other adapter.Item) bool { return strings.EqualFold(other.Variable, "PATH") }
-	facts := a.Manifest.Internal.Pins
-	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
-	case launch.ViaExec:
-		return ""
-	case launch.Bypass != "":
-		return launch.Bypass
-	case facts.Unenforced != "":
-		return facts.Unenforced
-	case runtime.GOOS == "windows":
-		return "trust run does not cover Windows"
-	case isPlugin && !facts.Plugins:
-		return "the agent installs it itself"
-	case isPlugin:
-		return ""
-	case slices.ContainsFunc(item.EnvNames, func(name string) bool { return strings.EqualFold(name, "PATH") }):
-		return "its entry sets PATH"
-	case slices.ContainsFunc(a.items, setsPath):
-		return "the project's settings set PATH"
-	case strings.HasPrefix(item.Path, ".vscode/"):
-		return "an editor starts it"
-	case item.Role != adapter.RoleServer && (facts.LoginShell || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
-		return "it may run in a login shell, which can reset PATH"
-	}
-	return ""
 }

@@ -117,7 +117,8 @@ func (r *Report) WithPins(pins []lockfile.Pin, failures map[string]string) (*Rep
 
 var errNoReport = fault.New(fault.Usage, "this needs a report from Check or Approve")
 
-func (reviewed *workspace) offer(pins []lockfile.Pin, failures, doubts map[string]string, choices map[string][]string) (*Report, error) {
+func (reviewed *workspace) offer(pins []lockfile.Pin, failures, doubts map[string]string,
+	choices map[string][]string) (*Report, error) {
 	w := *reviewed
 	w.pins.shown, w.pins.resolved, w.pins.moves = map[string]string{}, map[string]*lockfile.Pin{}, true
 	w.pins.failures, w.pins.doubts, w.pins.choices = failures, doubts, choices

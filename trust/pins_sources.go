@@ -61,7 +61,8 @@ func (w *workspace) findUnpinnable() {
 	// A request has one pin, which cannot serve two registries.
 	for key, byItem := range asked {
 		for id, registries := range byItem {
-			if registries != "" && slices.ContainsFunc(slices.Collect(maps.Values(byItem)), func(other string) bool { return other != registries }) {
+			if registries != "" && slices.ContainsFunc(slices.Collect(maps.Values(byItem)),
+				func(other string) bool { return other != registries }) {
 				w.pins.refused[use{id, key}] = "cannot be pinned: its variables name a registry, and another entry takes the package from elsewhere"
 			}
 		}
@@ -76,7 +77,8 @@ func (w *workspace) settingOf(item adapter.Item, files bool) setting {
 		entry = handler
 	}
 	s := setting{variables: map[string]string{}}
-	for _, field := range slices.Concat(entry.Get("env").Members(), entry.Get("environment").Members(), entry.Get("command", "env").Members()) {
+	for _, field := range slices.Concat(entry.Get("env").Members(), entry.Get("environment").Members(),
+		entry.Get("command", "env").Members()) {
 		s.variables[field.Key] = field.Value.Str()
 	}
 	dir := w.Start
@@ -229,7 +231,8 @@ func (w *workspace) addUserSettings(layers *registries.Layers, variables map[str
 	}
 	known := []string{filepath.Join(w.Env.Home, ".npmrc"), filepath.Join(w.Env.ConfigHome, "uv", "uv.toml")}
 	for _, file := range layers.Tool.UserSettings {
-		if path := filepath.Clean(strings.NewReplacer("~", home, "$CONFIG", config).Replace(file)); !slices.Contains(known, path) {
+		if path := filepath.Clean(strings.NewReplacer("~", home, "$CONFIG",
+			config).Replace(file)); !slices.Contains(known, path) {
 			layers.File(path)
 		}
 	}
@@ -262,7 +265,8 @@ func (j *judgement) keepsPin(f *finding, key string) bool {
 			}
 			return ""
 		}
-		if now := sum(f.item.Covers); now != sum(f.before.Covers) || now == "" && f.item.Value.String() != f.before.Value.String() {
+		if now := sum(f.item.Covers); now != sum(f.before.Covers) || now == "" &&
+			f.item.Value.String() != f.before.Value.String() {
 			return false
 		}
 	}

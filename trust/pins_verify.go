@@ -160,7 +160,8 @@ func verifyPackages(store verify.Store, packages []Package) []Verification {
 }
 
 func verifyEntry(store verify.Store, pin lockfile.Pin) Verification {
-	result := Verification{Name: pin.Name, Version: pin.Version, Status: VerifyMatch, Detail: pin.Name + " " + pintext.Version(pin)}
+	result := Verification{Name: pin.Name, Version: pin.Version, Status: VerifyMatch,
+		Detail: pin.Name + " " + pintext.Version(pin)}
 	if !pin.Installable() {
 		result.Status, result.Detail = VerifyExternal, result.Detail+" is not kept in the store"
 		return result

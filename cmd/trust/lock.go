@@ -53,7 +53,8 @@ and runs no package's code. --check writes nothing, uses no network, and exits 1
 		},
 	}
 	flags := command.Flags()
-	flags.StringArrayVar(&options.Update, "update", nil, "move the pin of the package `NAME` to what is published today; with no name, all pins")
+	flags.StringArrayVar(&options.Update, "update", nil,
+		"move the pin of the package `NAME` to what is published today; with no name, all pins")
 	flags.Lookup("update").NoOptDefVal = everyPackage
 	flags.BoolVar(&options.Check, "check", false, "only say whether trust.lock is up to date")
 	flags.DurationVar(&options.Timeout, "timeout", 5*time.Minute, "give up on a package after this `TIME`")
@@ -92,7 +93,8 @@ func printLock(command *cobra.Command, result *trust.LockResult, asJSON bool) er
 		status = cli.Exit(cli.ExitError)
 		last = "Some packages are not pinned. Correct or remove their entries, and run `trust lock` again."
 	case result.Has(trust.LockAdded, trust.LockMoved, trust.LockRemoved):
-		last = fmt.Sprintf("Wrote %s to %s. Commit it, and approve it with `trust review`.", ui.Count(result.Count, "pin"), lockfile.FileName)
+		last = fmt.Sprintf("Wrote %s to %s. Commit it, and approve it with `trust review`.",
+			ui.Count(result.Count, "pin"), lockfile.FileName)
 	case result.Count == 0:
 		last = "There is nothing to pin."
 	}

@@ -36,9 +36,12 @@ Only --repair and --provenance use the network.`,
 		},
 	}
 	addWorkspaceFlags(command, &options.Options)
-	command.Flags().StringVar(&options.Expect, "expect", "", "take this `DIGEST` in place of a receipt, with the pins of trust.lock")
-	command.Flags().BoolVar(&options.Repair, "repair", false, "delete what does not match, and install the approved packages that are then missing")
-	command.Flags().BoolVar(&options.Provenance, "provenance", false, "also verify who published each pin; a wrong signature exits 3")
+	command.Flags().StringVar(&options.Expect, "expect", "",
+		"take this `DIGEST` in place of a receipt, with the pins of trust.lock")
+	command.Flags().BoolVar(&options.Repair, "repair", false,
+		"delete what does not match, and install the approved packages that are then missing")
+	command.Flags().BoolVar(&options.Provenance, "provenance", false,
+		"also verify who published each pin; a wrong signature exits 3")
 	addJSONFlag(command, &asJSON)
 	return command
 }

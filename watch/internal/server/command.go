@@ -67,7 +67,7 @@ func nodeProgram(launch lockfile.Launch, pin lockfile.Pin, dir string, look look
 	interpreter, err := shebang(file)
 	if errors.Is(err, os.ErrNotExist) && pin.InstallScript {
 		return p, fmt.Errorf("%s has no command until its install script has run, and a pin never runs one; "+
-			"start it with `npx --allow-scripts=%[1]s` (npm 12) or `npx --foreground-scripts`, which can be approved unpinned", pin.Name)
+			"start it with `npx --allow-scripts=%[1]s`, which can be approved unpinned", pin.Name)
 	}
 	if err != nil {
 		return p, err

@@ -25,7 +25,8 @@ func (d *draft) passOver(version string, published time.Time) {
 // warn names some dependencies. The package itself is left out, since its own date is in the pin.
 func (d *draft) warn(what string, names []string) {
 	const shown = 5
-	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == d.Name })
+	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))),
+		func(name string) bool { return name == d.Name })
 	if len(names) > shown+1 {
 		names = append(names[:shown], fmt.Sprintf("%d others", len(names)-shown))
 	}

@@ -25,7 +25,8 @@ func (s *Supplier) git(ctx context.Context, scratch string, args ...string) (str
 		"--git-dir", filepath.Join(scratch, "git"), "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false",
 		"-c", "core.autocrlf=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "log.showSignature=false",
 	}
-	env := append(noPrompts(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LFS_SKIP_SMUDGE=1", "LC_ALL=C")
+	env := append(noPrompts(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_NO_REPLACE_OBJECTS=1",
+		"GIT_LFS_SKIP_SMUDGE=1", "LC_ALL=C")
 	out, err := s.run(ctx, scratch, env, "git", slices.Concat(settings, args)...)
 	return strings.TrimSpace(string(out)), err
 }

@@ -102,7 +102,8 @@ func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfil
 		if !isGoMod {
 			continue
 		}
-		member, id := lockfile.Package{Name: key.Path, Version: version, GoMod: sum}, module.Version{Path: key.Path, Version: version}
+		member, id := lockfile.Package{Name: key.Path, Version: version, GoMod: sum}, module.Version{Path: key.Path,
+			Version: version}
 		if sums[id] != "" && slices.ContainsFunc(selected.Require, func(r *modfile.Require) bool { return r.Mod == id }) {
 			member.Digests = []string{sums[id]}
 		}
@@ -119,7 +120,8 @@ func (s *Supplier) resolveGo(ctx context.Context, scratch string, launch lockfil
 
 // olderGoRelease returns the newest release that is old enough, if the one that a floating request found is not.
 // A module names the least version of each dependency, so those are no newer than it.
-func (s *Supplier) olderGoRelease(ctx context.Context, scratch string, launch lockfile.Launch, path string, found time.Time) string {
+func (s *Supplier) olderGoRelease(ctx context.Context, scratch string, launch lockfile.Launch, path string,
+	found time.Time) string {
 	if launch.Exact() || !s.tooNew(found) {
 		return ""
 	}
@@ -160,7 +162,8 @@ func (s *Supplier) installGo(ctx context.Context, scratch, dir string, pin lockf
 			goSum += fmt.Sprintf("%s %s/go.mod %s\n", member.Name, member.Version, member.GoMod)
 		}
 	}
-	if err := errors.Join(os.WriteFile(filepath.Join(scratch, "go.mod"), []byte(goMod), 0o600), os.WriteFile(filepath.Join(scratch, "go.sum"), []byte(goSum), 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(filepath.Join(scratch, "go.mod"), []byte(goMod), 0o600),
+		os.WriteFile(filepath.Join(scratch, "go.sum"), []byte(goSum), 0o600)); err != nil {
 		return err
 	}
 	packages, err := s.listGo(ctx, scratch, pin.Name)
@@ -183,6 +186,7 @@ func (s *Supplier) installGo(ctx context.Context, scratch, dir string, pin lockf
 			return fault.New(fault.Verification, "%s in the module cache is not what was pinned", id)
 		}
 	}
-	_, err = s.goTool(ctx, scratch, "build", "-mod=readonly", "-trimpath", "-buildvcs=false", "-o", filepath.Join(dir, "bin")+string(filepath.Separator), "--", pin.Name)
+	_, err = s.goTool(ctx, scratch, "build", "-mod=readonly", "-trimpath", "-buildvcs=false", "-o",
+		filepath.Join(dir, "bin")+string(filepath.Separator), "--", pin.Name)
 	return err
 }

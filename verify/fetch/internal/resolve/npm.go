@@ -212,7 +212,8 @@ func bundledIn(lock npmLock, location string) (names []string) {
 // fromRegistry refuses dependencies on URLs, folders and git, which a pin has no way to name.
 func fromRegistry(owner string, dependencies npmDependencies, except ...string) error {
 	for name, spec := range dependencies.all() {
-		if registryName(name, spec) == "" && !slices.Contains(except, name) && dependencies.Required[name]+dependencies.Optional[name] != "" {
+		if registryName(name, spec) == "" && !slices.Contains(except, name) &&
+			dependencies.Required[name]+dependencies.Optional[name] != "" {
 			return fmt.Errorf("%s takes its dependency %s from a URL, a folder or git, and not from the registry", owner, name)
 		}
 	}

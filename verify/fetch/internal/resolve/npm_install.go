@@ -31,7 +31,8 @@ func (s *Supplier) installNPM(ctx context.Context, scratch, dir string, pin lock
 		return err
 	}
 	lock := lockFor(members)
-	if err := errors.Join(writeJSON(filepath.Join(dir, "package.json"), lock.Packages[""]), writeJSON(filepath.Join(dir, "package-lock.json"), lock)); err != nil {
+	if err := errors.Join(writeJSON(filepath.Join(dir, "package.json"), lock.Packages[""]),
+		writeJSON(filepath.Join(dir, "package-lock.json"), lock)); err != nil {
 		return err
 	}
 	if _, err := s.npm(ctx, dir, "ci", "--prefer-online"); err != nil {
@@ -49,7 +50,8 @@ func (s *Supplier) installNPM(ctx context.Context, scratch, dir string, pin lock
 
 // forThisMachine returns the packages to fetch, by their folder below node_modules. Choosing here lets
 // all of them be required: npm would silently skip an optional one whose digest is wrong.
-func (s *Supplier) forThisMachine(ctx context.Context, scratch string, packages []lockfile.Package) (map[string]lockfile.Package, error) {
+func (s *Supplier) forThisMachine(ctx context.Context, scratch string,
+	packages []lockfile.Package) (map[string]lockfile.Package, error) {
 	var platform []string
 	members := map[string]lockfile.Package{}
 	for _, member := range packages {
@@ -91,7 +93,8 @@ func lockFor(members map[string]lockfile.Package) npmLock {
 	for _, path := range slices.Sorted(maps.Keys(members)) {
 		member := members[path]
 		parent, name := splitLocation(path)
-		entry := npmEntry{npmDependencies: npmDependencies{Required: dependencyMap{}}, Version: member.Version, Integrity: strings.Join(member.Digests, " ")}
+		entry := npmEntry{npmDependencies: npmDependencies{Required: dependencyMap{}}, Version: member.Version,
+			Integrity: strings.Join(member.Digests, " ")}
 		spec := member.Version
 		if name != member.Name {
 			entry.Name, spec = member.Name, "npm:"+member.Name+"@"+member.Version
@@ -194,7 +197,8 @@ func locate(members map[string]lockfile.Package, from, name string) (string, boo
 // lets the alias serve the packages below it too.
 func aliasedAbove(dir, from, name, target string) bool {
 	for from, _ = splitLocation(from); from != ""; from, _ = splitLocation(from) {
-		if declared, err := readDependencies(dir, "node_modules/"+from); err == nil && registryName(name, declared.all()[name]) == target {
+		if declared, err := readDependencies(dir, "node_modules/"+from); err == nil &&
+			registryName(name, declared.all()[name]) == target {
 			return true
 		}
 	}

@@ -48,12 +48,14 @@ func (s *Supplier) Provenance(ctx context.Context, pin *lockfile.Pin) error {
 		return nil
 	}
 	var invalid error
-	err := s.work(ctx, "checking the provenance of "+pin.Name+" "+pin.Version, func(ctx context.Context, scratch string) (err error) {
-		if pin.Provenance, pin.Publisher, err = check(ctx, scratch, pin, sync.OnceValues(s.trustedRoot)); errors.Is(err, signed.ErrInvalid) {
-			invalid = err
-		}
-		return err
-	})
+	err := s.work(ctx, "checking the provenance of "+pin.Name+" "+pin.Version,
+		func(ctx context.Context, scratch string) (err error) {
+			if pin.Provenance, pin.Publisher, err = check(ctx, scratch, pin, sync.OnceValues(s.trustedRoot)); errors.Is(err,
+				signed.ErrInvalid) {
+				invalid = err
+			}
+			return err
+		})
 	pin.ProvenanceNote = ""
 	if err != nil {
 		pin.Provenance, pin.Publisher, pin.ProvenanceNote = lockfile.ProvenanceUnverified, lockfile.Publisher{}, safetext.Redact(err.Error())
@@ -84,7 +86,8 @@ func (s *Supplier) trustedRoot() ([]byte, error) {
 // publicRootLock keeps parallel pins from writing the TUF cache at once.
 var publicRootLock sync.Mutex
 
-func (s *Supplier) imageProvenance(ctx context.Context, _ string, pin *lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
+func (s *Supplier) imageProvenance(ctx context.Context, _ string, pin *lockfile.Pin,
+	root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
 	ref, err := name.NewDigest(pin.Name + "@" + pin.Version)
 	if err != nil {
 		return "", lockfile.Publisher{}, err

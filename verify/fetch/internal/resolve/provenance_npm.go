@@ -12,7 +12,8 @@ import (
 	"github.com/trustgate/trustgate/verify/signed"
 )
 
-func (s *Supplier) npmProvenance(ctx context.Context, scratch string, pin *lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
+func (s *Supplier) npmProvenance(ctx context.Context, scratch string, pin *lockfile.Pin,
+	root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
 	var nobody lockfile.Publisher
 	manifest, err := s.npmRelease(ctx, scratch, pin.Name, pin.Version)
 	if errors.Is(err, errUnreadable) {
@@ -49,7 +50,8 @@ func (s *Supplier) npmProvenance(ctx context.Context, scratch string, pin *lockf
 		return lockfile.ProvenanceRegistry, nobody, err
 	}
 	// As in npm, they are asked of the user's registry, whichever host the manifest names.
-	attestations, _, err := download(ctx, registry+"/-/npm/v1/attestations/"+strings.Replace(pin.Name, "/", "%2f", 1)+"@"+pin.Version, "application/json")
+	attestations, _, err := download(ctx, registry+"/-/npm/v1/attestations/"+strings.Replace(pin.Name, "/", "%2f",
+		1)+"@"+pin.Version, "application/json")
 	if err != nil {
 		return "", nobody, err
 	}

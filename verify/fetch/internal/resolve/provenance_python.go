@@ -34,7 +34,8 @@ type pythonFile struct {
 
 // pythonProvenance names a publisher only if that one published every pinned wheel: a stolen token can
 // add a wheel to a release that was built honestly.
-func (s *Supplier) pythonProvenance(ctx context.Context, scratch string, pin *lockfile.Pin, root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
+func (s *Supplier) pythonProvenance(ctx context.Context, scratch string, pin *lockfile.Pin,
+	root signed.Document) (lockfile.Provenance, lockfile.Publisher, error) {
 	var nobody lockfile.Publisher
 	own, _ := pin.Root()
 	files, page, err := s.pinnedPythonFiles(ctx, scratch, own)
@@ -101,7 +102,8 @@ func (s *Supplier) pinnedPythonFiles(ctx context.Context, scratch string, own lo
 			failure = err
 			continue
 		}
-		files := slices.DeleteFunc(parseIndexPage(data), func(f pythonFile) bool { return !slices.Contains(own.Digests, "sha256:"+f.Hashes.SHA256) })
+		files := slices.DeleteFunc(parseIndexPage(data),
+			func(f pythonFile) bool { return !slices.Contains(own.Digests, "sha256:"+f.Hashes.SHA256) })
 		if len(files) > 0 {
 			return files, page, nil
 		}

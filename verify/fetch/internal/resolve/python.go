@@ -127,7 +127,8 @@ func (s *Supplier) coolPython(ctx context.Context, scratch, least string, newest
 		lock, err := s.lockPython(ctx, scratch, pin.Python, least, flags...)
 		if err == nil {
 			pin.warn(newDependencies, exempt)
-			if latest := newest.release(pin.Name); latest.Version != lock.release(pin.Name).Version && s.tooNew(latest.published()) {
+			if latest := newest.release(pin.Name); latest.Version != lock.release(pin.Name).Version &&
+				s.tooNew(latest.published()) {
 				pin.passOver(latest.Version, latest.published())
 			}
 			return lock, nil
@@ -147,7 +148,8 @@ func (s *Supplier) coolPython(ctx context.Context, scratch, least string, newest
 		if first < 0 {
 			break
 		}
-		exempt, young = append(exempt, words[first]), slices.DeleteFunc(young, func(name string) bool { return name == words[first] })
+		exempt, young = append(exempt, words[first]), slices.DeleteFunc(young,
+			func(name string) bool { return name == words[first] })
 	}
 	pin.warn(newDependencies, append(exempt, young...))
 	return newest, nil
@@ -198,7 +200,8 @@ func (s *Supplier) resolvePythonTree(ctx context.Context, scratch string, wanted
 
 // projectRequirements reads what a source tree needs to be built and run, without building it. It also returns
 // the least Python that the project names.
-func (s *Supplier) projectRequirements(ctx context.Context, scratch, commit string, extras []string) (wanted []string, least string, err error) {
+func (s *Supplier) projectRequirements(ctx context.Context, scratch, commit string, extras []string) (wanted []string,
+	least string, err error) {
 	data, err := s.readCommitted(ctx, scratch, commit, "pyproject.toml")
 	if err != nil {
 		return nil, "", fmt.Errorf("its dependencies cannot be known without running it: %w", err)
@@ -229,7 +232,8 @@ func (s *Supplier) projectRequirements(ctx context.Context, scratch, commit stri
 		}
 	}
 	for _, spec := range wanted {
-		if spec = strings.TrimSpace(spec); spec == "" || strings.ContainsAny(spec, "@/\\\r\n$") || strings.ContainsAny(spec[:1], "-.") || strings.Contains(spec, " -") {
+		if spec = strings.TrimSpace(spec); spec == "" || strings.ContainsAny(spec, "@/\\\r\n$") ||
+			strings.ContainsAny(spec[:1], "-.") || strings.Contains(spec, " -") {
 			return nil, "", fmt.Errorf("its dependency %q does not come from the index", spec)
 		}
 	}

@@ -58,15 +58,18 @@ func (s *Supplier) installPython(ctx context.Context, scratch, dir string, pin l
 	}
 	// uv trusts its unpacked cache without hashing it again. To compile, it starts the environment's own
 	// Python, which runs every wheel's .pth files.
-	install := []string{"pip", "install", "--python", venv, "--no-deps", "--no-cache", "--link-mode", "copy", "--no-compile-bytecode", "--no-progress"}
+	install := []string{"pip", "install", "--python", venv, "--no-deps", "--no-cache", "--link-mode", "copy",
+		"--no-compile-bytecode", "--no-progress"}
 	if len(needed) > 0 {
-		if _, err := s.run(ctx, scratch, nil, "uv", append(install, "--require-hashes", "--only-binary", ":all:", "-r", "requirements.txt")...); err != nil {
+		if _, err := s.run(ctx, scratch, nil, "uv", append(install, "--require-hashes", "--only-binary", ":all:", "-r",
+			"requirements.txt")...); err != nil {
 			return err
 		}
 	}
 	if pin.Ecosystem == lockfile.Git {
 		// This runs the build backend of an approved commit, with the pinned build tools, and with none of the user's secrets.
-		if _, err := s.scrubbed().run(ctx, scratch, nil, "uv", append(install, "--no-build-isolation", "--no-sources", "--no-config", "--offline", "--", source)...); err != nil {
+		if _, err := s.scrubbed().run(ctx, scratch, nil, "uv",
+			append(install, "--no-build-isolation", "--no-sources", "--no-config", "--offline", "--", source)...); err != nil {
 			return err
 		}
 	}
@@ -80,7 +83,8 @@ func (s *Supplier) basePython(ctx context.Context, scratch, venv string) (string
 	if runtime.GOOS != "windows" {
 		return filepath.EvalSymlinks(filepath.Join(venv, "bin", "python"))
 	}
-	out, err := s.runAt(ctx, scratch, nil, filepath.Join(venv, "Scripts", "python.exe"), "-I", "-B", "-X", "utf8", "-c", "import sys; print(sys._base_executable)")
+	out, err := s.runAt(ctx, scratch, nil, filepath.Join(venv, "Scripts", "python.exe"), "-I", "-B", "-X", "utf8", "-c",
+		"import sys; print(sys._base_executable)")
 	return strings.TrimSpace(string(out)), err
 }
 
@@ -91,10 +95,12 @@ func (s *Supplier) neededWheels(ctx context.Context, scratch, venv string, wante
 	for _, member := range pin.Packages {
 		constraints = append(constraints, strings.TrimSuffix(member.Name+"=="+member.Version+" ; "+member.Marker, " ; "))
 	}
-	if err := errors.Join(writeRequirements(scratch, "requirements.in", wanted), writeRequirements(scratch, "constraints.txt", constraints)); err != nil {
+	if err := errors.Join(writeRequirements(scratch, "requirements.in", wanted),
+		writeRequirements(scratch, "constraints.txt", constraints)); err != nil {
 		return nil, err
 	}
-	out, err := s.run(ctx, scratch, nil, "uv", "pip", "compile", "requirements.in", "--constraints", "constraints.txt", "--python", venv,
+	out, err := s.run(ctx, scratch, nil, "uv", "pip", "compile", "requirements.in", "--constraints", "constraints.txt",
+		"--python", venv,
 		"--only-binary", ":all:", "--refresh", "--no-header", "--no-annotate", "--no-progress")
 	if err != nil {
 		return nil, err
@@ -122,7 +128,8 @@ func (s *Supplier) neededWheels(ctx context.Context, scratch, venv string, wante
 }
 
 // requestedWheels reads back from a pin's request what the launch asked for.
-func (s *Supplier) requestedWheels(ctx context.Context, scratch string, pin lockfile.Pin) (wanted []string, leastPython string, err error) {
+func (s *Supplier) requestedWheels(ctx context.Context, scratch string, pin lockfile.Pin) (wanted []string,
+	leastPython string, err error) {
 	parts := strings.Split(strings.TrimSuffix(pin.Request, " python "+pin.Python), " with ")
 	_, list, _ := strings.Cut(parts[0], "[")
 	list, _, _ = strings.Cut(list, "]")
@@ -138,7 +145,8 @@ func (s *Supplier) requestedWheels(ctx context.Context, scratch string, pin lock
 func dropCutBytecode(venv string) error {
 	const page = 4096
 	return filepath.WalkDir(venv, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || filepath.Ext(path) != ".pyc" || filepath.Base(filepath.Dir(path)) != "__pycache__" {
+		if err != nil || !entry.Type().IsRegular() || filepath.Ext(path) != ".pyc" ||
+			filepath.Base(filepath.Dir(path)) != "__pycache__" {
 			return err
 		}
 		info, err := entry.Info()

@@ -61,7 +61,8 @@ func (s *Supplier) checkNPMRegistries(ctx context.Context, scratch string, pin l
 	for _, name := range names {
 		scope := scopeOf(name)
 		ownScoped := settings.text(scope + ":registry")
-		scoped := scope != "" && (ownScoped != "" || slices.ContainsFunc(asked, func(r lockfile.Registry) bool { return r.Scope == scope }))
+		scoped := scope != "" && (ownScoped != "" ||
+			slices.ContainsFunc(asked, func(r lockfile.Registry) bool { return r.Scope == scope }))
 		for _, registry := range asked {
 			if scoped && registry.Scope != scope || !scoped && registry.Scope != "" {
 				continue

@@ -129,7 +129,8 @@ func (s *Supplier) locator(ctx context.Context, scratch string) func(lockfile.La
 			return python()
 		case lockfile.Go:
 			// After a comma, go tries the next proxy only for a module that the first one lacks.
-			if first, _, _ := strings.Cut(golang().GOPROXY, ","); !strings.Contains(first, "|") && !module.MatchPrefixPatterns(golang().GONOPROXY, launch.Name) {
+			if first, _, _ := strings.Cut(golang().GOPROXY, ","); !strings.Contains(first, "|") &&
+				!module.MatchPrefixPatterns(golang().GONOPROXY, launch.Name) {
 				return []source{{address: first}}
 			}
 		case lockfile.Git:
@@ -159,7 +160,8 @@ func (s *Supplier) probe(ctx context.Context, at source) error {
 		HTTPSProxy: cmp.Or(at.proxy, setting("HTTPS_PROXY"), setting("ALL_PROXY"), setting("HTTP_PROXY")),
 		HTTPProxy:  cmp.Or(at.proxy, setting("HTTP_PROXY"), setting("ALL_PROXY")), NoProxy: setting("NO_PROXY"),
 	}).ProxyFunc()
-	transport := &http.Transport{DisableKeepAlives: true, Proxy: func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }}
+	transport := &http.Transport{DisableKeepAlives: true,
+		Proxy: func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }}
 
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -170,7 +172,8 @@ func (s *Supplier) probe(ctx context.Context, at source) error {
 			cancel()
 		}
 	}}
-	request, err := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), http.MethodHead, address.Scheme+"://"+address.Host+"/", nil)
+	request, err := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), http.MethodHead,
+		address.Scheme+"://"+address.Host+"/", nil)
 	if err != nil {
 		return nil //nolint:nilerr // only the tool can tell
 	}
@@ -179,7 +182,8 @@ func (s *Supplier) probe(ctx context.Context, at source) error {
 		_ = response.Body.Close()
 	}
 	failure, _ := errors.AsType[*net.OpError](err)
-	if err == nil || answered.Load() || ctx.Err() == nil && (failure == nil || failure.Op != "dial" && failure.Op != "proxyconnect") {
+	if err == nil || answered.Load() || ctx.Err() == nil &&
+		(failure == nil || failure.Op != "dial" && failure.Op != "proxyconnect") {
 		return nil
 	}
 	return fmt.Errorf("%w (no answer from %s; `trust lock` waits longer)", ErrOffline, address.Host)

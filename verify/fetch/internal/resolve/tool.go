@@ -85,7 +85,8 @@ func classify(err error, said string) error {
 		return fault.New(fault.Verification, "%w", err)
 	case says("enospc", "no space left"):
 		return fmt.Errorf("no space left on the disk; make room and try again (%w)", err)
-	case says("enotfound", "econnrefused", "eai_again", "enetunreach", "etimedout", "enotcached", "dial tcp", "could not resolve host",
+	case says("enotfound", "econnrefused", "eai_again", "enetunreach", "etimedout", "enotcached", "dial tcp",
+		"could not resolve host",
 		"failed to connect", "unable to connect", "connection refused", "dns error", "network was disabled", "disabled by goproxy=off"):
 		return fmt.Errorf("%w (%w)", ErrOffline, err)
 	}
@@ -98,7 +99,8 @@ func gist(stderr string, fallback error) string {
 	var lines []string
 	for line := range strings.Lines(stderr) {
 		line = strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(line, "npm error"), "npm ERR!"))
-		noise := slices.ContainsFunc([]string{"npm warn", "npm WARN", "A complete log", "go: downloading", "Using ", "Resolved ", "at ", "syscall ", "errno "},
+		noise := slices.ContainsFunc([]string{"npm warn", "npm WARN", "A complete log", "go: downloading", "Using ",
+			"Resolved ", "at ", "syscall ", "errno "},
 			func(prefix string) bool { return strings.HasPrefix(line, prefix) })
 		if line != "" && !noise && len(lines) < maxLines {
 			lines = append(lines, line)
