@@ -114,7 +114,8 @@ func (c Call) foldersToJudge(s *session, guarded []string) (starts []string, vis
 	}
 	// It can also move into a worktree of its own, and load the config there.
 	const worktrees = "/.claude/worktrees/"
-	if before, after, ok := strings.Cut(filepath.ToSlash(here), worktrees); ok && origin != "" && !userdir.Within(filepath.FromSlash(before+worktrees), origin) {
+	before, after, inWorktree := strings.Cut(filepath.ToSlash(here), worktrees)
+	if inWorktree && origin != "" && !userdir.Within(filepath.FromSlash(before+worktrees), origin) {
 		name, _, _ := strings.Cut(after, "/")
 		return []string{origin, filepath.FromSlash(before + worktrees + name)}, ""
 	}

@@ -23,7 +23,8 @@ func onlyAsksForHelp(manifests []*agents.Manifest, argv []string) bool {
 		// In some agents, -v means verbose.
 		return slices.Contains([]string{"--help", "-h", "--version", cmp.Or(a.Internal.Launch.VersionFlag, "-v")}, last)
 	}
-	return (last == "--help" || last == "-h") && len(between) <= deepest && slices.Contains(a.Arguments.Subcommands, between[0]) &&
+	return (last == "--help" || last == "-h") && len(between) <= deepest &&
+		slices.Contains(a.Arguments.Subcommands, between[0]) &&
 		!slices.ContainsFunc(between, func(word string) bool { return !isName(word) })
 }
 
@@ -45,7 +46,8 @@ func runOutside(argv []string, cwd string) (int, error) {
 // repository controls.
 func (r *session) isOneOf(lines []string) bool {
 	roots := userdir.Paths(r.foreignRoots())
-	if r.wrapped || slices.ContainsFunc(r.configs, func(named namedPath) bool { return roots.Has(named.path) || r.isUnjudged(named.path) }) {
+	controlled := func(named namedPath) bool { return roots.Has(named.path) || r.isUnjudged(named.path) }
+	if r.wrapped || slices.ContainsFunc(r.configs, controlled) {
 		return false
 	}
 	return slices.ContainsFunc(lines, func(line string) bool {
@@ -66,7 +68,9 @@ func (r *session) housekeeping(program string) (code int, ran bool, err error) {
 		r.notify("this workspace is not approved, so " + r.name + " runs this command outside it")
 		code, err = runOutside(r.argv, r.cwd)
 	case r.isOneOf(launch.InPlace):
-		code, err = process.Run(program, r.argv, withVariables(os.Environ(), "PWD="+r.cwd), r.cwd)
+		// The project's settings could still set variables for it, such as a proxy.
+		argv := slices.Concat(r.argv[:1], r.agent.Restrict.Args, r.argv[1:])
+		code, err = process.Run(program, argv, withVariables(os.Environ(), "PWD="+r.cwd), r.cwd)
 	default:
 		return 0, false, nil
 	}

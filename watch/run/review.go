@@ -32,10 +32,12 @@ func reviewChange(ctx context.Context, c change, ask func(Question) (Answer, err
 	}
 	dropped := *c.Report
 	dropped.Items = slices.DeleteFunc(slices.Clone(dropped.Items), func(item trust.Item) bool {
-		return !item.Pending() || slices.ContainsFunc(plain.Items, func(other trust.Item) bool { return other.ID == item.ID && other.Pending() })
+		pendingToo := func(other trust.Item) bool { return other.ID == item.ID && other.Pending() }
+		return !item.Pending() || slices.ContainsFunc(plain.Items, pendingToo)
 	})
 	if len(dropped.Items) > 0 {
-		if answer, err := ask(Question{Kind: AcceptChange, Text: "Go on with this change?", Report: &dropped}); answer != Proceed || err != nil {
+		question := Question{Kind: AcceptChange, Text: "Go on with this change?", Report: &dropped}
+		if answer, err := ask(question); answer != Proceed || err != nil {
 			return outcome{answer: Quit, err: err}
 		}
 	}
@@ -71,7 +73,8 @@ func (s *supervisor) offerSavedAnswers(ctx context.Context, w *workspace) bool {
 	if answer, err := s.askOnTerminal(ctx, question); answer != Proceed || err != nil {
 		return false
 	}
-	if _, err = trust.Approve(ctx, w.dir, trust.Approval{Options: w.options, Digest: report.Digest, Reviewed: report}); err != nil {
+	approval := trust.Approval{Options: w.options, Digest: report.Digest, Reviewed: report}
+	if _, err = trust.Approve(ctx, w.dir, approval); err != nil {
 		s.notify(safetext.Redact(err.Error()))
 	}
 	return err == nil

@@ -42,8 +42,9 @@ func (r *session) splitWorktree() (flag, rest []string, ok bool) {
 // makesWorktree reports whether the agent was asked for a worktree that the gate can have it make first.
 func (r *session) makesWorktree() bool {
 	// Paths among the arguments would mean something else in the worktree.
-	namesPaths := len(r.folders) > 1 || slices.ContainsFunc(r.configs, func(named namedPath) bool { return strings.HasPrefix(named.by, "-") })
-	if r.checkout == "" || r.wrapped || r.subcommand != "" || r.elsewhere != "" || namesPaths || len(r.restriction.hidden) > 0 {
+	byFlag := func(named namedPath) bool { return strings.HasPrefix(named.by, "-") }
+	namesPaths := len(r.folders) > 1 || slices.ContainsFunc(r.configs, byFlag)
+	if r.checkout == "" || r.wrapped || r.subcommand != "" || r.elsewhere != "" || namesPaths || r.restriction.views != nil {
 		return false
 	}
 	_, _, ok := r.splitWorktree()
@@ -73,8 +74,9 @@ func (r *session) startInWorktree(ctx context.Context, program string, options O
 		}
 	}
 	code, err := Agent(ctx, append([]string{program}, rest...), options)
-	quoted := safetext.Command(dir)
-	r.notify(fmt.Sprintf("the worktree is kept; to remove it: git worktree unlock %s; git worktree remove %s", quoted, quoted))
+	// Git finds a worktree by the last part of its path.
+	name := safetext.Command(filepath.Base(dir))
+	r.notify(fmt.Sprintf("the worktree is kept; to remove it: git worktree unlock %[1]s; git worktree remove %[1]s", name))
 	return code, err
 }
 
@@ -84,11 +86,12 @@ func (r *session) makeWorktree(ctx context.Context, program string, flag []strin
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	note := filepath.Join(scratch, "folder")
 	hook, _ := json.Marshal("pwd -P > " + safetext.Command(note))
 	worktree, _ := json.Marshal(worktreeSettings(r.workspaces[0].report))
-	settings := fmt.Sprintf(`{"worktree": %s, "hooks": {"Setup": [{"hooks": [{"type": "command", "command": %s}]}]}}`, worktree, hook)
+	const layout = `{"worktree": %s, "hooks": {"Setup": [{"hooks": [{"type": "command", "command": %s}]}]}}`
+	settings := fmt.Sprintf(layout, worktree, hook)
 
 	args := slices.Concat(r.agent.Restrict.Args, []string{"--settings", settings, "--init-only"}, flag)
 	command := exec.CommandContext(ctx, program, args...)
@@ -108,7 +111,8 @@ func worktreeSettings(report *trust.Report) map[string]json.RawMessage {
 	merged := map[string]json.RawMessage{}
 	for _, name := range []string{"settings.json", "settings.local.json"} {
 		var settings struct{ Worktree map[string]json.RawMessage }
-		if data, err := fs.ReadFile(report.FS(), path.Join(report.Start, ".claude", name)); err == nil && json.Unmarshal(data, &settings) == nil {
+		data, err := fs.ReadFile(report.FS(), path.Join(report.Start, ".claude", name))
+		if err == nil && json.Unmarshal(data, &settings) == nil {
 			maps.Copy(merged, settings.Worktree)
 		}
 	}
