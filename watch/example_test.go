@@ -13,7 +13,7 @@ import (
 
 func ExampleStart() {
 	dir := emptyWorkspace()
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 
@@ -28,8 +28,8 @@ func ExampleStart() {
 
 func ExampleJudge() {
 	dir := emptyWorkspace()
-	defer os.RemoveAll(dir)
-	defer os.RemoveAll(dir + "-state")
+	defer func() { _ = os.RemoveAll(dir) }()
+	defer func() { _ = os.RemoveAll(dir + "-state") }()
 	addServer(dir)
 
 	verdict, err := watch.Judge(context.Background(), watch.Call{Agents: []string{"claude"}, Folders: []string{dir}})
