@@ -23,6 +23,7 @@ import (
 	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/agents"
 )
 
 const (
@@ -178,12 +179,23 @@ func (w *watcher) decide(ctx context.Context, late <-chan time.Time) (stale bool
 	if w.latest.Err == nil {
 		// The settings file may be a link into a folder of dotfiles.
 		dirs, _ := w.options.Internal.Dirs.OrCurrent()
-		stale = w.files.follow(w.latest.Report, settings.Path(dirs))
+		stale = w.files.follow(w.latest.Report, append(w.manifestFiles(), settings.Path(dirs))...)
 	}
 	if w.files.pollReason != "" {
 		w.latest.Notice = "polling, so changes show later: " + w.files.pollReason
 	}
 	return stale
+}
+
+// manifestFiles returns the third parties' manifests. If one has just become unreadable, the next decision says so.
+func (w *watcher) manifestFiles() (paths []string) {
+	known, _ := agents.Load(agents.Options{Files: w.options.Manifests, Internal: w.options.Internal})
+	for _, m := range known {
+		if m.File != "" {
+			paths = append(paths, m.File)
+		}
+	}
+	return paths
 }
 
 // send never blocks: a reader that is busy with one change must not blind the watcher to the next.
