@@ -1,11 +1,9 @@
 package trust
 
 import (
-	"context"
 	"slices"
 
 	"github.com/trustgate/trustgate/internal/agentinfo"
-	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
@@ -23,6 +21,9 @@ type Explanation struct {
 	ID       string            `json:"subject"`
 	Digest   string            `json:"digest,omitempty"`
 	Findings allowlist.Verdict `json:"findings"`
+	// Root is the item's workspace, and Name a server's own name.
+	Root string `json:"-"`
+	Name string `json:"-"`
 	// Subjects are the item as each agent reads it. They may hold secrets.
 	Subjects []allowlist.Subject `json:"-"`
 }
@@ -49,12 +50,13 @@ func (r *Report) Explain(names ...string) ([]Explanation, error) {
 			if item.Findings = appendFindings(item.Findings, f.listed); !f.derived {
 				item.Subjects = append(item.Subjects, subject)
 			}
+			item.Name = f.item.Name
 			seen[f.item.ID] = item
 		}
 	}
 	for _, item := range r.Items {
 		if found, ok := seen[item.ID]; ok {
-			found.ID, found.Digest = item.ID, item.Digest
+			found.Root, found.ID, found.Digest = r.Root, item.ID, item.Digest
 			for i := range found.Subjects {
 				found.Subjects[i].SharedDigest = item.Digest
 			}
@@ -83,68 +85,6 @@ func appendFindings(findings, more allowlist.Verdict) allowlist.Verdict {
 		}
 	}
 	return findings
-}
-
-// LogBlock records that the caller acted on this report's refusal. The detail says what was not started or was
-// ended. Each denied item gets a record that names its package and the list.
-func (r *Report) LogBlock(detail string) error {
-	if r == nil || r.judged == nil {
-		return nil
-	}
-	entries := r.logEntries("block", allowlist.Denied, allowlist.Unmet)
-	for i := range entries {
-		entries[i].Detail = detail + ": " + entries[i].Detail
-	}
-	if len(entries) == 0 {
-		entry := auditlog.Entry{Event: "block", Root: r.Root, Digest: r.Digest, Detail: detail}
-		for _, item := range r.Items {
-			if item.Pending() {
-				entry.Items = append(entry.Items, item.ID)
-			}
-		}
-		entries = append(entries, entry)
-	}
-	return auditlog.AppendFolded(r.judged.Env.Dirs, entries...)
-}
-
-// logFindings records what the lists only report. Such a list stops nothing, and so neither does a failure here.
-func (r *Report) logFindings() {
-	if r != nil && r.judged != nil {
-		_ = auditlog.AppendFolded(r.judged.Env.Dirs, r.logEntries("finding", allowlist.Audited)...)
-	}
-}
-
-func (r *Report) logEntries(event string, outcomes ...allowlist.Outcome) (entries []auditlog.Entry) {
-	const maxEntries = 50
-	for _, item := range r.Items {
-		for _, finding := range item.Findings {
-			if slices.Contains(outcomes, finding.Outcome) && len(entries) < maxEntries {
-				entry := finding.LogEntry(event)
-				entry.Root, entry.Digest, entry.Items = r.Root, r.Digest, []string{item.ID}
-				entries = append(entries, entry)
-			}
-		}
-	}
-	return entries
-}
-
-// StartFolders returns the folders below dir that have agent config of their own, such as the projects of a
-// monorepo. An agent loads that config only when it is started there.
-func StartFolders(ctx context.Context, dir string, options Options) ([]string, error) {
-	w, err := load(ctx, dir, options)
-	if err != nil {
-		return nil, err
-	}
-	c := &comparison{sides: sides{base: w.Place, head: w.Place}, ctx: ctx, dirs: w.Env.Dirs}
-	for _, a := range w.agents {
-		c.adapters = append(c.adapters, a.Adapter)
-	}
-	starts, err := c.otherStarts(&judgement{workspace: w})
-	var folders []string
-	for _, start := range starts {
-		folders = append(folders, start.dir)
-	}
-	return folders, err
 }
 
 // CheckSetting returns an error if no agent has this name, or if the agent has no setting with this dotted key.

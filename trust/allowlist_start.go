@@ -38,7 +38,7 @@ func ExplainStart(ctx context.Context, dir, agent string, args []string, options
 	add := func(id string, subject allowlist.Subject) {
 		subject.NoApproval = true
 		findings := appendFindings(nil, lists.Judge(subject, w.at))
-		explained = append(explained, Explanation{id, subject.Digest, findings, []allowlist.Subject{subject}})
+		explained = append(explained, Explanation{ID: id, Digest: subject.Digest, Findings: findings, Subjects: []allowlist.Subject{subject}})
 	}
 	given, err := settingsIn(args, a.Manifest.Internal.Launch.Settings, dir)
 	if err != nil {

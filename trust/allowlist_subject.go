@@ -35,6 +35,7 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 	s := allowlist.Subject{Role: string(item.Role), Digest: item.Digest, Command: item.Command, URL: item.URL}
 	// A diff has no approvals, and a pin on offer is approved with the item that it serves.
 	s.NoApproval = j.pins.lockOnly || f.derived
+	s.PortableDigest = portableDigest(item)
 	s.Running = j.options.Since != nil
 	s.Settings = appendSettings(nil, a.Name, item.Key, item.Value)
 	// An agent's own file holds top-level keys, which its adapter gathers in one item under a name of its choice.
@@ -71,6 +72,20 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 		s.Extra = "it takes in " + ownFile
 	}
 	return s, nil
+}
+
+// portableDigest is the same from every start folder in which the item's command finds the same files.
+func portableDigest(item adapter.Item) string {
+	if item.Role == "" || item.CommandDigest == "" || item.Unverifiable {
+		return ""
+	}
+	lines := []string{"portable"}
+	for _, cover := range item.Covers {
+		if cover.Sum != reach.Absent {
+			lines = append(lines, cover.Path+"\x00"+cover.Sum)
+		}
+	}
+	return extendDigest(item.CommandDigest, lines)
 }
 
 // withPin fails for a pin that cannot be read, since a denied dependency could hide in it.

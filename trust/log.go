@@ -62,3 +62,46 @@ func (o LogOptions) filter() (func(LogEntry) bool, error) {
 			(o.Package == "" || isPackage(entry.Package) || slices.ContainsFunc(entry.Dependencies, isPackage))
 	}, nil
 }
+
+// LogBlock records that the caller acted on this report's refusal. The detail says what was not started or was
+// ended. Each denied item gets a record that names its package and the list.
+func (r *Report) LogBlock(detail string) error {
+	if r == nil || r.judged == nil {
+		return nil
+	}
+	entries := r.logEntries("block", allowlist.Denied, allowlist.Unmet)
+	for i := range entries {
+		entries[i].Detail = detail + ": " + entries[i].Detail
+	}
+	if len(entries) == 0 {
+		entry := auditlog.Entry{Event: "block", Root: r.Root, Digest: r.Digest, Detail: detail}
+		for _, item := range r.Items {
+			if item.Pending() {
+				entry.Items = append(entry.Items, item.ID)
+			}
+		}
+		entries = append(entries, entry)
+	}
+	return auditlog.AppendFolded(r.judged.Env.Dirs, entries...)
+}
+
+// logFindings records what the lists only report. Such a list stops nothing, and so neither does a failure here.
+func (r *Report) logFindings() {
+	if r != nil && r.judged != nil {
+		_ = auditlog.AppendFolded(r.judged.Env.Dirs, r.logEntries("finding", allowlist.Audited)...)
+	}
+}
+
+func (r *Report) logEntries(event string, outcomes ...allowlist.Outcome) (entries []auditlog.Entry) {
+	const maxEntries = 50
+	for _, item := range r.Items {
+		for _, finding := range item.Findings {
+			if slices.Contains(outcomes, finding.Outcome) && len(entries) < maxEntries {
+				entry := finding.LogEntry(event)
+				entry.Root, entry.Digest, entry.Items = r.Root, r.Digest, []string{item.ID}
+				entries = append(entries, entry)
+			}
+		}
+	}
+	return entries
+}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/rogpeppe/go-internal/testscript"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
 	"github.com/trustgate/trustgate/internal/dev/testregistry"
@@ -62,7 +63,7 @@ func TestAllowlistScripts(t *testing.T) {
 		Dir:   filepath.Join(testtool.Root(t), "testdata", "allowlist"),
 		Setup: func(env *testscript.Env) error { return setUp(t, env, bin) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "capture": capture, "release": release, "guide": guide, "replace": replace, "need": need,
+			"exits": exits, "capture": capture, "release": release, "guide": guide, "replace": replace, "need": need, "step": step,
 		},
 	})
 }
@@ -226,4 +227,43 @@ func guide(ts *testscript.TestScript, _ bool, args []string) {
 	script = strings.NewReplacer("registry.example.com", ts.Getenv("REGISTRY"), "https://security.example.com", ts.Getenv("WEB"),
 		"/var/www/html", ts.MkAbs("www")).Replace(script)
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(script), 0o600))
+}
+
+// step NAME FILE [INPUT=VALUE]... writes a step of action.yml as a script, and sets its variables from the inputs and
+// their defaults. A value of @FILE is that file's text.
+func step(ts *testscript.TestScript, _ bool, args []string) {
+	var action struct {
+		Inputs map[string]struct{ Default string }
+		Runs   struct {
+			Steps []struct {
+				Name, Run string
+				Env       map[string]string
+			}
+		}
+	}
+	ts.Check(yaml.Unmarshal([]byte(ts.ReadFile(filepath.Join(ts.Getenv("PROJECT"), "action.yml"))), &action))
+	values := map[string]string{}
+	for name, input := range action.Inputs {
+		values["${{ inputs."+name+" }}"] = input.Default
+	}
+	for _, arg := range args[2:] {
+		name, value, _ := strings.Cut(arg, "=")
+		if file, found := strings.CutPrefix(value, "@"); found {
+			value = ts.ReadFile(file)
+		}
+		values["${{ inputs."+name+" }}"] = value
+	}
+	for _, step := range action.Runs.Steps {
+		if step.Name != args[0] {
+			continue
+		}
+		for name, expression := range step.Env {
+			value, known := values[expression]
+			if !known {
+				ts.Fatalf("%s is no input of the action", expression)
+			}
+			ts.Setenv(name, value)
+		}
+		ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(step.Run), 0o600))
+	}
 }

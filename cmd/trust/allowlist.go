@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trustgate/trustgate/cmd/internal/install"
 	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/companion"
@@ -27,7 +29,7 @@ name, and can pre-approve exact launches. No approval overrides a denial.
 
 To publish: init, sign, then push or copy both files to a web server. To follow: add, then sync.
 Decisions read only the verified cache, and trust run syncs a stale list first.
-list, remove and explain need neither the network nor trust-supply.`,
+list, remove, explain and export need neither the network nor trust-supply.`,
 		Example: `  trust allowlist init acme.toml --name acme --from ~/src/shop
   trust allowlist sign acme.toml --key cosign.key
   trust allowlist push acme.toml oci://registry.example.com/security/allowlist
@@ -37,10 +39,24 @@ list, remove and explain need neither the network nor trust-supply.`,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(listcli.Commands(func(command *cobra.Command, _ *listcli.Flags, _ []string) error {
-		return companion.Run(command.Context(), os.Args[1:]...)
+		err := companion.Run(command.Context(), os.Args[1:]...)
+		// A sync that failed for one list may have worked for another.
+		if name := command.Name(); name == "sync" || name == "add" {
+			return cmp.Or(refreshManaged(command), err)
+		}
+		return err
 	})...)
-	command.AddCommand(allowlistListCommand(), allowlistRemoveCommand(), allowlistExplainCommand())
+	command.AddCommand(allowlistListCommand(), allowlistRemoveCommand(), allowlistExplainCommand(), allowlistExportCommand())
 	return command
+}
+
+// refreshManaged carries a change of the machine's lists over to the server rules of a system install.
+func refreshManaged(command *cobra.Command) error {
+	setup, err := install.Current(command.Context())
+	if err != nil {
+		return nil //nolint:nilerr // nothing can be installed here
+	}
+	return install.RefreshSystem(setup)
 }
 
 func printEscaped(w io.Writer, format string, args ...any) {
@@ -125,6 +141,9 @@ func allowlistRemoveCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := allowlist.Unfollow(args[0], system, allowlist.Options{}); err != nil {
+				return err
+			}
+			if err := refreshManaged(command); err != nil {
 				return err
 			}
 			if asJSON {

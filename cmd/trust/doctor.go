@@ -61,6 +61,9 @@ func printDiagnosis(out io.Writer, d install.Diagnosis, all bool) {
 			continue
 		}
 		fmt.Fprintf(out, "%s: shim %s, hook %s\n", agent.Agent, agent.Shim, agent.Hook)
+		if agent.Managed != nil && agent.Managed.Hook != install.Absent {
+			rows("managed hook", []string{string(agent.Managed.Hook)})
+		}
 		rows("prevented", orNothing(agent.Prevented))
 		rows("only detected", orNothing(agent.Detected))
 		rows("not covered", agent.NotCovered)
@@ -72,6 +75,9 @@ func printDiagnosis(out io.Writer, d install.Diagnosis, all bool) {
 	}
 	fmt.Fprintln(out, "Other agents have no shim or hook: run `trust check` before you open a folder in one.")
 	fmt.Fprintf(out, "Seal: %s\n", safetext.Line(d.Seal))
+	for _, list := range d.Allowlists {
+		printEscaped(out, "Allowlist: %s", subscriptionLine(list))
+	}
 	for _, problem := range d.Problems {
 		fmt.Fprintln(out, "To fix: "+safetext.Line(problem))
 	}

@@ -19,23 +19,32 @@ import (
 
 func installCommand() *cobra.Command {
 	var options planOptions
-	var noPath bool
+	var noPath, hooksOnly bool
 	command := &cobra.Command{
 		Use:   "install [AGENT]...",
 		Short: "Put the gate in front of your agents",
 		Long: `Put the gate in front of your agents: a shim on PATH that starts each one through "trust run",
 and a hook in its own settings. With no names, it covers the agents found on this machine.
 
-It lists the changes first, and asks if there is a terminal. Running it twice is harmless.`,
+It lists the changes first, and asks if there is a terminal. Running it twice is harmless.
+
+With --system it does that for every user, below /etc: shims, managed hooks, the machine's allowlists
+as the agents' own server rules, and a systemd timer that keeps lists and rules up to date.`,
 		Example: `  trust install
-  trust install claude kilo --dry-run`,
+  trust install claude kilo --dry-run
+  sudo trust install --system`,
 		ValidArgs: install.Agents(),
 		RunE: func(command *cobra.Command, names []string) error {
-			setup, err := install.Current(command.Context())
+			setup, err := options.setup(command)
 			if err != nil {
 				return err
 			}
-			plan, err := install.Install(setup, names, !noPath)
+			var plan *install.Plan
+			if options.system {
+				plan, err = install.InstallSystem(setup, names, !noPath, !hooksOnly)
+			} else {
+				plan, err = install.Install(setup, names, !noPath)
+			}
 			if err != nil {
 				return err
 			}
@@ -55,16 +64,26 @@ It lists the changes first, and asks if there is a terminal. Running it twice is
 		},
 	}
 	options.addFlags(command)
+	command.Flags().BoolVar(&hooksOnly, "no-server-rules", false, "in a system install, leave the agents' own server rules to you")
 	command.Flags().BoolVar(&noPath, "no-path", false, "leave your shell's startup files alone")
 	return command
 }
 
 // planOptions are the flags that install and uninstall share.
-type planOptions struct{ dryRun, yes, asJSON bool }
+type planOptions struct{ dryRun, yes, asJSON, system bool }
+
+func (o *planOptions) setup(command *cobra.Command) (install.Setup, error) {
+	setup, err := install.Current(command.Context())
+	if err != nil || !o.system {
+		return setup, err
+	}
+	return setup.ForSystem()
+}
 
 func (o *planOptions) addFlags(command *cobra.Command) {
 	command.Flags().BoolVar(&o.dryRun, "dry-run", false, "list the changes and make none")
 	command.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	command.Flags().BoolVar(&o.system, "system", false, "for every user of this machine (needs the administrator)")
 	addJSONFlag(command, &o.asJSON)
 }
 
@@ -78,8 +97,12 @@ func (o *planOptions) carryOut(command *cobra.Command, plan *install.Plan, verb,
 		}
 	}
 	if !o.dryRun {
+		shown := len(plan.Warnings)
 		if err := plan.Apply(); err != nil {
 			return err
+		}
+		if !o.asJSON {
+			printWarnings(out, plan.Warnings[shown:])
 		}
 	}
 	switch {
@@ -116,7 +139,11 @@ func printPlan(out io.Writer, plan *install.Plan, verb string) {
 	if agent != "" {
 		fmt.Fprintln(out)
 	}
-	for _, warning := range plan.Warnings {
+	printWarnings(out, plan.Warnings)
+}
+
+func printWarnings(out io.Writer, warnings []string) {
+	for _, warning := range warnings {
 		fmt.Fprintln(out, "Warning: "+safetext.Line(warning))
 	}
 }

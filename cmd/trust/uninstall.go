@@ -17,11 +17,15 @@ files stay, and so do your approvals.`,
   trust uninstall codex --dry-run`,
 		ValidArgs: install.Agents(),
 		RunE: func(command *cobra.Command, names []string) error {
-			setup, err := install.Current(command.Context())
+			setup, err := options.setup(command)
 			if err != nil {
 				return err
 			}
-			plan, err := install.Uninstall(setup, names)
+			uninstall := install.Uninstall
+			if options.system {
+				uninstall = install.UninstallSystem
+			}
+			plan, err := uninstall(setup, names)
 			if err != nil {
 				return err
 			}

@@ -112,6 +112,8 @@ type Install struct {
 	Place, File string
 	// OlderPlace is used while only that exists.
 	OlderPlace string
+	// ManagedHooks and ManagedServers are the files below /etc that hold an administrator's hooks and server rules.
+	ManagedHooks, ManagedServers string
 	// Events are those that the hook is installed for.
 	Events []string
 	// Editor is the command of an editor that runs the agent too.

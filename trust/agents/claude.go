@@ -74,6 +74,10 @@ var claude = Manifest{
 			Writer: "claude",
 			Place:  claudeHome,
 			File:   "settings.json",
+
+			ManagedHooks:   "claude-code/managed-settings.d/trustgate-hooks.json",
+			ManagedServers: "claude-code/managed-settings.d/trustgate.json",
+
 			Events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse", "ConfigChange"},
 			Gaps: []string{
 				"the editor extensions, the desktop app and the SDK start project hooks and servers before ours",

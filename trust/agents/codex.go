@@ -76,6 +76,10 @@ var codex = Manifest{
 			Writer: "codex",
 			Place:  codexHome,
 			File:   "hooks.json",
+
+			ManagedHooks:   "codex/requirements.toml",
+			ManagedServers: "codex/requirements.toml",
+
 			Events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse"},
 			Gaps: []string{
 				"the editor extension and the app start project servers before the hook",

@@ -42,6 +42,10 @@ var copilot = Manifest{
 			Writer: "copilot",
 			Place:  copilotHome,
 			File:   "hooks/trust.json",
+
+			ManagedHooks:   "github-copilot/policy.d/trustgate.json",
+			ManagedServers: "github-copilot/managed-settings.json",
+
 			// Both the command line and VS Code know these names.
 			Events: []string{"SessionStart", "UserPromptSubmit", "PreToolUse"},
 			Editor: "code",

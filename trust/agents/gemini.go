@@ -51,6 +51,9 @@ var gemini = Manifest{
 			Writer: "gemini",
 			Place:  geminiHome,
 			File:   "settings.json",
+
+			ManagedHooks: "gemini-cli/settings.json",
+
 			Events: []string{"SessionStart", "BeforeAgent", "BeforeTool"},
 			Gaps: []string{
 				"started without the shim, it runs project commands and servers before the hook",

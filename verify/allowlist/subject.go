@@ -19,6 +19,9 @@ type Subject struct {
 	SharedDigest string
 	// EarlierDigests are those that an earlier release gave the item, where they took in all that Digest does.
 	EarlierDigests []string
+	// PortableDigest covers the item and those of its files that exist. Digest also covers the names that are absent,
+	// which differ with the folder that an agent starts in.
+	PortableDigest string
 	// FileDigests are those of the files that the item covers, as sha256:HEX.
 	FileDigests []string
 	Command     []string
@@ -65,7 +68,7 @@ func Ask(text string) (Subject, error) {
 }
 
 func (s Subject) digests() []string {
-	digests := append([]string{s.Digest, s.SharedDigest}, s.EarlierDigests...)
+	digests := append([]string{s.Digest, s.SharedDigest, s.PortableDigest}, s.EarlierDigests...)
 	slices.Sort(digests)
 	return slices.Compact(digests)
 }

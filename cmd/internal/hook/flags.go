@@ -35,6 +35,7 @@ func (f *flags) set() *pflag.FlagSet {
 	set.StringVar(&f.dirs.StateHome, "state-home", "", "the `folder` to use as XDG_STATE_HOME")
 	set.StringVar(&f.dirs.DataHome, "data-home", "", "the `folder` to use as XDG_DATA_HOME")
 	set.StringArrayVar(&f.env, "env", nil, "a variable that locates your own agent config, as `NAME=VALUE`")
+	set.Bool("managed", false, "marks the hook of a system install, which takes each user's folders from the environment")
 	set.DurationVar(&f.timeout, "timeout", defaultTimeout, "block when there is no decision within this `time`")
 	return set
 }

@@ -23,6 +23,8 @@ type agent struct {
 	name     string
 	// changeHooks is nil for an agent without hooks.
 	changeHooks func(p *Plan, place string) error
+	// changeHooksFile writes the same hooks into another JSON file, such as a managed one.
+	changeHooksFile func(p *Plan, path string) error
 	// off returns what in the user's own config keeps hooks from running, if anything.
 	off  func(place string) string
 	gaps []string
@@ -33,9 +35,12 @@ func agentOf(m *manifests.Manifest) agent {
 	a := agent{manifest: m, name: m.Name, gaps: facts.Gaps}
 	// inFile writes a hook into the agent's JSON file of hooks.
 	inFile := func(hooks jsonHooks, entry func(Setup) handler) func(*Plan, string) error {
-		return func(p *Plan, folder string) error {
+		a.changeHooksFile = func(p *Plan, path string) error {
 			hooks.agent, hooks.events, hooks.handler = m.Name, facts.Events, entry(p.setup)
-			return p.changeJSON(filepath.Join(folder, filepath.FromSlash(facts.File)), hooks)
+			return p.changeJSON(path, hooks)
+		}
+		return func(p *Plan, folder string) error {
+			return a.changeHooksFile(p, filepath.Join(folder, filepath.FromSlash(facts.File)))
 		}
 	}
 	switch facts.Writer {

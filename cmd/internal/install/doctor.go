@@ -12,6 +12,7 @@ import (
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // State is how a shim or a hook stands.
@@ -35,6 +36,8 @@ type Diagnosis struct {
 	Agents  []AgentDiagnosis `json:"agents"`
 	// Seal is "available", or why `trust run --seal` cannot work here.
 	Seal string `json:"seal"`
+	// Allowlists are those that the user follows.
+	Allowlists []allowlist.Subscription `json:"allowlists"`
 	// Problems concern no single agent. Each names its next step.
 	Problems []string `json:"problems"`
 }
@@ -44,14 +47,16 @@ type AgentDiagnosis struct {
 	Agent string `json:"agent"`
 	Found bool   `json:"found"`
 	// Version is that of the installed program, if it can be told. Traced is the last one whose loading was traced.
-	Version    string   `json:"version,omitempty"`
-	Traced     string   `json:"traced,omitempty"`
-	Shim       State    `json:"shim"`
-	Hook       State    `json:"hook"`
-	Prevented  []string `json:"prevented"`
-	Detected   []string `json:"detected"`
-	NotCovered []string `json:"notCovered"`
-	Problems   []string `json:"problems"`
+	Version string `json:"version,omitempty"`
+	Traced  string `json:"traced,omitempty"`
+	Shim    State  `json:"shim"`
+	Hook    State  `json:"hook"`
+	// Managed is nil for an agent that has no managed settings.
+	Managed    *ManagedDiagnosis `json:"managed,omitempty"`
+	Prevented  []string          `json:"prevented"`
+	Detected   []string          `json:"detected"`
+	NotCovered []string          `json:"notCovered"`
+	Problems   []string          `json:"problems"`
 }
 
 // Diagnose reads the user's files and PATH. It changes nothing and starts no agent.
@@ -70,7 +75,15 @@ func Diagnose(ctx context.Context, s Setup) Diagnosis {
 	if _, err := companion.Find(ctx); err != nil {
 		d.Problems = append(d.Problems, err.Error())
 	}
-	if _, _, err := readRecord(s.Dirs); err != nil {
+	if d.Allowlists, err = allowlist.Subscriptions(allowlist.Options{Internal: s.Dirs}); err != nil {
+		d.Problems = append(d.Problems, err.Error())
+	}
+	for _, list := range d.Allowlists {
+		for _, trouble := range list.Troubles() {
+			d.Problems = append(d.Problems, fmt.Sprintf("allowlist %q: %s", list.Name, trouble))
+		}
+	}
+	if _, _, err := readRecord(s); err != nil {
 		d.Problems = append(d.Problems, err.Error())
 	}
 	return d
@@ -82,15 +95,21 @@ func (s Setup) diagnose(a agent) AgentDiagnosis {
 		Prevented: []string{}, Detected: []string{}, NotCovered: []string{}, Problems: []string{},
 	}
 	problem := func(format string, args ...any) { d.Problems = append(d.Problems, fmt.Sprintf(format, args...)) }
-	commands := s.commands(a)
+	commands, shims := s.commands(a), s
 	if len(commands) > 0 {
 		d.Shim = s.stateOf(a, problem, func(p *Plan) error { return p.changeShims(a) })
+		if d.Shim == Absent && exists(filepath.Join(s.system().ShimFolder(), commands[0])) {
+			d.Shim, shims = Active, s.system()
+		}
 	}
 	for _, command := range commands {
-		if found := s.onPath(command); d.Shim == Active && (len(found) == 0 || !sameFile(found[0], filepath.Join(s.ShimFolder(), command))) {
+		found := s.onPath(command)
+		isShim := len(found) > 0 && (sameFile(found[0], filepath.Join(s.ShimFolder(), command)) ||
+			sameFile(found[0], filepath.Join(s.system().ShimFolder(), command)))
+		if d.Shim == Active && !isShim {
 			d.Shim = Inactive
-			next := "open a new shell, or run: " + s.PathCommand(filepath.Base(s.Getenv("SHELL")) == "fish")
-			if s.ShimsOnPath() && len(found) > 0 {
+			next := "open a new shell, or run: " + shims.PathCommand(filepath.Base(s.Getenv("SHELL")) == "fish")
+			if shims.ShimsOnPath() && len(found) > 0 {
 				problem("%s comes before the shim on PATH; %s", found[0], next)
 			} else {
 				problem("the shims are not on PATH; %s", next)
@@ -103,6 +122,14 @@ func (s Setup) diagnose(a agent) AgentDiagnosis {
 	if reason := a.switchedOff(s); reason != "" && d.Hook == Active {
 		d.Hook = Inactive
 		problem("%s", reason)
+	}
+	if d.Managed = s.diagnoseManaged(a, problem); d.Managed != nil {
+		if d.Managed.Hook == Active && d.Hook == Absent {
+			d.Hook = Active
+		}
+		if d.Managed.Servers != "" {
+			d.Prevented = append(d.Prevented, "starting a server that "+d.Managed.Servers+" rules out, however the agent was started")
+		}
 	}
 	if d.Shim == Outdated || d.Hook == Outdated || d.Found && (d.Shim == Absent || d.Hook == Absent) {
 		problem("run `trust install %s`", a.name)

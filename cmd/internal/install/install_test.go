@@ -28,7 +28,9 @@ func must[T any](value T, err error) T {
 
 func newSetup(t testing.TB, env map[string]string) Setup {
 	home := userdir.Canonical(t.TempDir())
-	return Setup{userdir.Below(home), "/opt/it's here/trust", func(name string) string { return strings.ReplaceAll(env[name], "~", home) }}
+	return Setup{Dirs: userdir.Below(home), Program: "/opt/it's here/trust", Getenv: func(name string) string {
+		return strings.ReplaceAll(env[name], "~", home)
+	}}
 }
 
 func write(t testing.TB, s Setup, name, text string) {
@@ -47,6 +49,7 @@ func read(s Setup, name string) string {
 }
 
 // contents describes everything below the home folder.
+// contents leaves out the log, which outlasts an uninstall.
 func contents(s Setup) map[string]string {
 	all := map[string]string{}
 	_ = fs.WalkDir(os.DirFS(s.Dirs.Home), ".", func(name string, entry fs.DirEntry, _ error) error {
@@ -54,6 +57,9 @@ func contents(s Setup) map[string]string {
 		all[name] = must(entry.Info()).Mode().String() + " " + string(data)
 		return nil
 	})
+	for _, name := range strings.Fields(". /state /state/trust /state/trust/lock /state/trust/log.jsonl") {
+		delete(all, ".local"+strings.TrimPrefix(name, "."))
+	}
 	return all
 }
 
@@ -297,7 +303,7 @@ func TestRecordHoldsNothingOfTheUsersFiles(t *testing.T) {
 	write(t, s, ".claude/settings.json", `{"hooks":{/* hunter2 */},"env":{"KEY":"hunter2"}}`)
 	plan := must(Install(s, []string{"claude"}, false))
 	apply(t, plan)
-	if text := string(must(os.ReadFile(recordPath(s.Dirs)))) + fmt.Sprint(plan.Changes()); strings.Contains(text, "hunter2") {
+	if text := string(must(os.ReadFile(s.recordPath()))) + fmt.Sprint(plan.Changes()); strings.Contains(text, "hunter2") {
 		t.Error(text)
 	}
 }

@@ -150,7 +150,7 @@ func (h jsonHooks) removeHandlers(f *jsonFile, event string) (removed bool, err 
 
 func (h jsonHooks) remove(text string, u *undo) (string, error) {
 	// A file without our hook is none of our business, even if it does not parse.
-	if !strings.Contains(text, "--home") {
+	if !strings.Contains(text, "--home") && !strings.Contains(text, managedFlag) {
 		return text, nil
 	}
 	f, err := parseJSON(text)

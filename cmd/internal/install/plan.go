@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -52,6 +53,7 @@ type Plan struct {
 
 	setup      Setup
 	removing   bool
+	quiet      bool   // A refresh is no install, and is not logged as one.
 	owner      string // The agent whose files are being planned.
 	files      map[string]*file
 	order      []*file
@@ -60,7 +62,7 @@ type Plan struct {
 }
 
 func newPlan(s Setup, removing bool) (*Plan, error) {
-	r, text, err := readRecord(s.Dirs)
+	r, text, err := readRecord(s)
 	return &Plan{setup: s, removing: removing, files: map[string]*file{}, record: r, recordText: text}, err
 }
 
@@ -178,6 +180,9 @@ func (p *Plan) change(path, what string, edit func(text string, u *undo) (string
 			return fmt.Errorf("%s %w", path, err)
 		}
 		f = &file{Change: Change{Agent: p.owner, Path: path, What: what}, target: target, before: text, after: text, mode: 0o600}
+		if p.setup.System {
+			f.mode = 0o644
+		}
 		if info != nil {
 			f.existed, f.mode = true, info.Mode().Perm()
 		}
@@ -287,11 +292,59 @@ func (p *Plan) Changes() []Change {
 
 // Apply makes the changes. If it fails half way, both install and uninstall can pick up from there.
 func (p *Plan) Apply() error {
+	if err := p.apply(); p.setup.System && errors.Is(err, fs.ErrPermission) {
+		return fault.New(fault.State, "%w; --system needs the administrator", err)
+	} else if err != nil {
+		return err
+	}
+	p.switchTimer()
+	p.log()
+	return nil
+}
+
+// log records the change for the user who made it. The change stands even if that fails.
+func (p *Plan) log() {
+	entry := auditlog.Entry{Event: "install"}
+	if p.removing {
+		entry.Event = "uninstall"
+	}
+	var owners []string
+	for _, change := range p.Changes() {
+		owners, entry.Items = append(owners, change.Agent), append(entry.Items, change.Path)
+	}
+	entry.Detail = strings.Join(slices.Compact(owners), ", ")
+	dirs, err := p.setup.Dirs, error(nil)
+	if p.setup.System {
+		dirs, err = userdir.Current()
+		entry.Detail += ", for every user"
+	}
+	if p.quiet || len(owners) == 0 {
+		return
+	}
+	if err == nil {
+		err = auditlog.Append(dirs, entry)
+	}
+	if err != nil {
+		p.Warnings = append(p.Warnings, err.Error())
+	}
+}
+
+func (p *Plan) makeFolders(dir string) error {
+	if p.setup.System {
+		return makeReadableFolders(dir)
+	}
+	return os.MkdirAll(dir, 0o700)
+}
+
+func (p *Plan) apply() error {
 	if len(p.Changes()) == 0 && (!p.removing || p.recordText == "") {
 		return nil
 	}
-	path := recordPath(p.setup.Dirs)
+	path := p.setup.recordPath()
 	p.noteMissingFolders(filepath.Dir(path))
+	if err := p.makeFolders(filepath.Dir(path)); err != nil {
+		return fault.New(fault.State, "cannot create %s: %w", filepath.Dir(path), statefile.Cause(err))
+	}
 	unlock, err := statefile.Lock(filepath.Dir(path))
 	if err != nil {
 		return fault.New(fault.State, "cannot lock %s: %w", filepath.Dir(path), statefile.Cause(err))
@@ -311,7 +364,7 @@ func (p *Plan) Apply() error {
 		}
 	}
 	for _, f := range p.order {
-		if err := f.apply(); err != nil {
+		if err := p.write(f); err != nil {
 			return fmt.Errorf("%w; put that right and run the command again", err)
 		}
 	}
@@ -327,14 +380,14 @@ func (p *Plan) Apply() error {
 	return nil
 }
 
-func (f *file) apply() error {
+func (p *Plan) write(f *file) error {
 	switch f.Action {
 	case "":
 		return nil
 	case "delete":
 		return os.Remove(f.target)
 	}
-	if err := os.MkdirAll(filepath.Dir(f.target), 0o700); err != nil {
+	if err := p.makeFolders(filepath.Dir(f.target)); err != nil {
 		return err
 	}
 	return statefile.Replace(f.target, []byte(f.after), f.mode)
@@ -345,7 +398,10 @@ func (p *Plan) saveRecord() error {
 	if err != nil {
 		return err
 	}
-	return statefile.Write(recordPath(p.setup.Dirs), data)
+	if p.setup.System {
+		return statefile.Replace(p.setup.recordPath(), data, 0o644) // each user's doctor reads it
+	}
+	return statefile.Write(p.setup.recordPath(), data)
 }
 
 func (p *Plan) noteMissingFolders(dir string) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
-	"github.com/trustgate/trustgate/internal/userdir"
 )
 
 const recordVersion = 1
@@ -21,6 +20,9 @@ type record struct {
 	Files  map[string]*undo    `json:"files"`
 	// Folders were made by install, and are removed once they are empty.
 	Folders []string `json:"folders"`
+	// Program and HooksOnly are a system install's choices, which a later sync repeats.
+	Program   string `json:"program,omitempty"`
+	HooksOnly bool   `json:"hooksOnly,omitempty"`
 }
 
 // undo says how a file looked before install first changed it.
@@ -36,20 +38,26 @@ type undo struct {
 	Blank *string `json:"blank,omitempty"`
 	// Empty maps the JSON containers that were empty to the white space in them.
 	Empty map[string]string `json:"empty,omitempty"`
+	// Keys are the top-level keys that we added to managed settings, and Denied what we added to their list of denied servers.
+	Keys   []string `json:"keys,omitempty"`
+	Denied []any    `json:"denied,omitempty"`
 }
 
 func emptyRecord() *record {
 	return &record{Version: recordVersion, Places: map[string][]string{}, Files: map[string]*undo{}}
 }
 
-func recordPath(dirs userdir.Dirs) string {
-	return filepath.Join(dirs.State(), "install", "record.json")
+func (s Setup) recordPath() string {
+	if s.System {
+		return filepath.Join(s.Dirs.System(), "install", "record.json")
+	}
+	return filepath.Join(s.Dirs.State(), "install", "record.json")
 }
 
 // readRecord also returns the stored text, which is empty if there is none.
-func readRecord(dirs userdir.Dirs) (*record, string, error) {
+func readRecord(s Setup) (*record, string, error) {
 	r := emptyRecord()
-	data, err := statefile.Read(recordPath(dirs), maxFileSize)
+	data, err := statefile.Read(s.recordPath(), maxFileSize)
 	if err == nil {
 		err = json.Unmarshal(data, r)
 	}
@@ -57,10 +65,10 @@ func readRecord(dirs userdir.Dirs) (*record, string, error) {
 		err = errors.New("it is incomplete")
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, "", fault.New(fault.State, "cannot read %s: %w; delete it and try again", recordPath(dirs), statefile.Cause(err))
+		return nil, "", fault.New(fault.State, "cannot read %s: %w; delete it and try again", s.recordPath(), statefile.Cause(err))
 	}
 	if r.Version != recordVersion {
-		return nil, "", fault.New(fault.State, "%s has format %d, which this trust cannot read; upgrade trust", recordPath(dirs), r.Version)
+		return nil, "", fault.New(fault.State, "%s has format %d, which this trust cannot read; upgrade trust", s.recordPath(), r.Version)
 	}
 	return r, string(data), nil
 }

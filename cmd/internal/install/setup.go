@@ -31,6 +31,8 @@ type Setup struct {
 	// Program is the absolute path of trust.
 	Program string
 	Getenv  func(string) string
+	// System means that the install is for every user of the machine.
+	System bool
 }
 
 // Current returns the setup of this process.
@@ -46,7 +48,7 @@ func Current(ctx context.Context) (Setup, error) {
 	if err != nil {
 		return Setup{}, fmt.Errorf("cannot find the path of this program: %w", err)
 	}
-	s := Setup{dirs, program, os.Getenv}
+	s := Setup{Dirs: dirs, Program: program, Getenv: os.Getenv}
 	// A package manager's link on PATH outlives the versioned file behind it.
 	if links := s.onPath("trust"); len(links) > 0 && sameFile(links[0], program) {
 		s.Program = links[0]
@@ -59,7 +61,15 @@ func Current(ctx context.Context) (Setup, error) {
 	return s, nil
 }
 
-func (s Setup) hookArgs(agent string) []string { return hook.Args(agent, s.Dirs, s.Getenv, ownTimeout) }
+// managedFlag marks a hook that serves every user, and so cannot name one user's folders.
+const managedFlag = "--managed"
+
+func (s Setup) hookArgs(agent string) []string {
+	if s.System {
+		return []string{"hook", agent, managedFlag, "--timeout", ownTimeout.String()}
+	}
+	return hook.Args(agent, s.Dirs, s.Getenv, ownTimeout)
+}
 
 // hookLine is the hook as a shell line. It blocks even when trust is missing or killed.
 func (s Setup) hookLine(agent string) string {
@@ -68,7 +78,7 @@ func (s Setup) hookLine(agent string) string {
 
 // isOurCommand recognises a hook that any version wrote, and not one that the user wrote by hand.
 func isOurCommand(command, agent string) bool {
-	return strings.Contains(command, " hook "+agent+" --home ")
+	return strings.Contains(command, " hook "+agent+" --home ") || strings.Contains(command, " hook "+agent+" "+managedFlag+" ")
 }
 
 // path returns a variable that holds an absolute path. A relative one would follow the current folder.
@@ -93,7 +103,9 @@ func (s Setup) onPath(name string) []string {
 
 // realProgram returns the first program of that name on PATH that is not our shim.
 func (s Setup) realProgram(name string) string {
-	found := slices.DeleteFunc(s.onPath(name), func(path string) bool { return sameFile(path, filepath.Join(s.ShimFolder(), name)) })
+	found := slices.DeleteFunc(s.onPath(name), func(path string) bool {
+		return sameFile(path, filepath.Join(s.ShimFolder(), name)) || sameFile(path, filepath.Join(s.system().ShimFolder(), name))
+	})
 	if len(found) == 0 {
 		return ""
 	}

@@ -18,7 +18,12 @@ const (
 )
 
 // ShimFolder is the folder that must come first on PATH.
-func (s Setup) ShimFolder() string { return filepath.Join(s.Dirs.Data(), "shims") }
+func (s Setup) ShimFolder() string {
+	if s.System {
+		return filepath.Join(s.Dirs.System(), "shims")
+	}
+	return filepath.Join(s.Dirs.Data(), "shims")
+}
 
 func (s Setup) shim(command string) string {
 	return "#!/bin/sh\n" + safeenv.ShimMarker + "\nexec " + safetext.Command(s.Program, "run", "--", command) + " \"$@\"\n"
