@@ -40,6 +40,10 @@ func SplitMarkdown(data []byte) Markdown {
 // its own, so such a block is read one top-level key at a time, and never as having no keys.
 func (m Markdown) Header() (*Document, error) {
 	document := &Document{Root: &Value{Type: Object, Line: 1}}
+	// An agent that wants a line between the two --- takes the text up to the third for the front matter.
+	if m.BodyLine == 2 && strings.Contains(m.Body, "\n---") {
+		return nil, &Error{Line: 2, Cause: "has empty front matter and a later ---, which agents read in different ways"}
+	}
 	if strings.TrimSpace(m.FrontMatter) == "" {
 		return document, nil
 	}

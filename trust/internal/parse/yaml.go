@@ -35,7 +35,11 @@ type yamlReader struct {
 	inHeader bool
 	// bareTags holds the line and column of each ! that may be a tag with no name, which the library drops.
 	bareTags map[[2]int]bool
-	anchors  map[string]*yaml.Node
+	// afterQuestion holds the places right after a ?, which in brackets our library alone takes for the mark of a key.
+	afterQuestion map[[2]int]bool
+	// hasEscapedBreak is set if a blank line follows a line that ends in a backslash.
+	hasEscapedBreak bool
+	anchors         map[string]*yaml.Node
 }
 
 func (r *yamlReader) read(text []byte) error {
@@ -46,7 +50,7 @@ func (r *yamlReader) read(text []byte) error {
 	if at, what := disputed(text); at >= 0 {
 		return r.dispute(r.lineOffset+indexLines(text).at(at), what)
 	}
-	r.bareTags, r.anchors = findBareTags(text), map[string]*yaml.Node{}
+	r.survey(text)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var node, second yaml.Node
 	err := decoder.Decode(&node)
@@ -97,16 +101,25 @@ func disputed(text []byte) (offset int, what string) {
 	return -1, ""
 }
 
-func findBareTags(text []byte) map[[2]int]bool {
-	found, line, column := map[[2]int]bool{}, 1, 0
+// survey notes the marks that the library's tree does not show.
+func (r *yamlReader) survey(text []byte) {
+	r.bareTags, r.afterQuestion, r.anchors, r.hasEscapedBreak = map[[2]int]bool{}, map[[2]int]bool{}, map[string]*yaml.Node{}, false
+	line, column := 1, 0
 	for at, character := range string(text) {
-		if column++; character == '\n' {
+		switch column++; character {
+		case '\n':
+			if bytes.HasSuffix(bytes.TrimSuffix(text[:at], []byte("\r")), []byte(`\`)) {
+				r.hasEscapedBreak = r.hasEscapedBreak || bytes.HasPrefix(bytes.TrimLeft(text[at+1:], " \t\r"), []byte("\n"))
+			}
 			line, column = line+1, 0
-		} else if character == '!' && (at+1 == len(text) || bytes.ContainsAny(text[at+1:at+2], " \t\r\n,]}<")) {
-			found[[2]int{line, column}] = true
+		case '!':
+			if at+1 == len(text) || bytes.ContainsAny(text[at+1:at+2], " \t\r\n,]}<") {
+				r.bareTags[[2]int{line, column}] = true
+			}
+		case '?':
+			r.afterQuestion[[2]int{line, column + 1}] = true
 		}
 	}
-	return found
 }
 
 func (*yamlReader) dispute(line int, what string) error {
@@ -139,6 +152,12 @@ func (r *yamlReader) convert(node *yaml.Node, depth int) (*Value, error) {
 		return nil, &Error{Line: line, Cause: fmt.Sprintf("has the YAML tag %s, which may build or run anything", node.ShortTag())}
 	case r.bareTags[[2]int{node.Line, node.Column}] || node.Anchor != "" && len(r.bareTags) > 0:
 		return nil, r.dispute(line, "a ! that may be a tag")
+	case r.afterQuestion[[2]int{node.Line, node.Column}]:
+		return nil, r.dispute(line, "an unquoted ? in front of a value")
+	case r.hasEscapedBreak && node.Style&yaml.DoubleQuotedStyle != 0 && strings.Contains(node.Value, "\n"):
+		return nil, r.dispute(line, "a blank line after an escaped line break")
+	case r.inHeader && node.Anchor != "" && node.Kind == yaml.ScalarNode && node.Value == "":
+		return nil, r.dispute(line, "an anchor on nothing")
 	case node.Anchor != "" && r.anchors[node.Anchor] != nil && r.anchors[node.Anchor] != node:
 		return nil, r.dispute(line, "a repeated anchor")
 	case node.Style&yaml.FlowStyle != 0 && slices.ContainsFunc(node.Content, mayBeFlowKey):
