@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -124,5 +126,15 @@ func TestTheLargestEntryCanBeRead(t *testing.T) {
 	check(t, Append(dirs, Entry{Event: "launch", Detail: text, Items: many, Dependencies: many}, Entry{Event: "launch"}))
 	if entries, err := verified(dirs); err != nil || len(entries) != 2 {
 		t.Errorf("got %d entries, %v", len(entries), err)
+	}
+}
+
+func TestRotatedFormatVersion1(t *testing.T) {
+	dirs := userdir.Below(t.TempDir())
+	check(t, os.CopyFS(dirs.State(), os.DirFS(filepath.Join(testtool.Root(t), "testdata", "formats", "log-rotated-v1"))))
+	check(t, Append(dirs, Entry{Event: "approve"}))
+	entries, err := verified(dirs)
+	if err != nil || len(entries) != 5 || entries[0].List != "acme" || entries[0].Host != "laptop" || entries[3].Repeats != 4 {
+		t.Errorf("got %+v, %v", entries, err)
 	}
 }

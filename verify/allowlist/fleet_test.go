@@ -1,10 +1,13 @@
 package allowlist_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/internal/liststore"
 )
@@ -128,5 +131,19 @@ func TestMatcher(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestFormatVersion2(t *testing.T) {
+	folder := filepath.Join(testtool.Root(t), "testdata", "formats", "allowlist-v2")
+	dirs := userdir.Dirs{ConfigHome: filepath.Join(folder, "config"), StateHome: filepath.Join(folder, "state"), SystemRoot: t.TempDir()}
+	ls := must(allowlist.Load(allowlist.Options{Internal: dirs}))
+	docs, old := pinned(server("npx @acme/docs-mcp"), "@acme/docs-mcp@1.0.0"), server("npx old-mcp")
+	expect(t, ls, allowlist.Unmet, docs)
+	docs.Confined, old.Role = &allowlist.Grants{Hosts: []string{"docs.example.com"}}, ""
+	expect(t, ls, allowlist.Listed, docs)
+	expect(t, ls, allowlist.Unlisted, old)
+	if later := time.Date(2099, 2, 1, 0, 0, 0, 0, time.UTC); !ls.Judge(old, later).Has(allowlist.Denied) || !ls.Judge(docs, later).Has(allowlist.Denied) {
+		t.Error("the exception or the entry has outlived its date")
 	}
 }
