@@ -366,6 +366,7 @@ func (s *Scan) skillFiles(skill File) {
 	folder := File{s.ViewOf(skill).Stat(filepath.Dir(skill.Path)), skill.Doubt, skill.Above}
 	follower, scripts, others := s.Follow(skill, nil), 0, 0
 	follower.Chdir(folder.Path)
+	follower.Roams()
 	for _, file := range s.find(folder, folder.Path, []string{"**"}) {
 		if file.State == snapshot.Folder || file.Path == skill.Path || s.isInstalled(folder, file) {
 			continue

@@ -110,6 +110,13 @@ func (it *Item) sealReach(meaning []byte) {
 	} else if it.Kind == Code {
 		it.Reach = Covered
 	}
+	// An item that is a script has no command to show.
+	isOwnFile := func(cover reach.Cover) bool { return cover.Path == it.Path && cover.File != nil }
+	if i := slices.IndexFunc(it.Covers, isOwnFile); i >= 0 && it.followed.isProof && it.Command == nil && it.Value == nil && it.Key == nil {
+		if start := excerpt(it.Covers[i].File); start != "" && !strings.HasSuffix(it.Summary, start) {
+			it.Summary += ": " + start
+		}
+	}
 	if it.followed.releasedCovers == nil {
 		return
 	}
@@ -205,8 +212,8 @@ func (s *Scan) addPrinted() {
 	}
 }
 
-// Excerpt returns a script's first lines of code, for a review.
-func Excerpt(file *snapshot.File) string {
+// excerpt returns a script's first lines of code, for a review.
+func excerpt(file *snapshot.File) string {
 	var lines []string
 	for line := range strings.Lines(safetext.Redact(string(file.Data[:min(len(file.Data), 4<<10)]))) {
 		line = strings.TrimSpace(line)

@@ -402,7 +402,7 @@ func (s *Scan) Whole(file File) []reach.Cover {
 func (s *Scan) CodeFile(file File, title string, role Role) {
 	follower := s.Follow(file, nil)
 	follower.Script(file.File)
-	s.Add(file, Item{Kind: Code, Role: role, Title: title, Summary: "is loaded as code: " + Excerpt(file.File)}.Reaches(follower))
+	s.Add(file, Item{Kind: Code, Role: role, Title: title, Summary: "is loaded as code"}.Reaches(follower))
 }
 
 // CodeFolder adds everything below a folder as one item.

@@ -145,7 +145,7 @@ func (f *Follower) Chdir(dir string) {
 	})
 }
 
-// Roams says that the code starts in whichever folder the agent has moved to. Call it first.
+// Roams says that the code starts in whichever folder the agent has moved to. Call it before the code is given.
 func (f *Follower) Roams() { f.add(func(w *walker) { w.roams = true }) }
 
 // Hook says that what the code prints goes to the model. Call it first.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -144,6 +145,12 @@ func Plugin(s *adapter.Scan, folder adapter.File, manifests ...*parse.Value) {
 		})
 	}
 	item := adapter.Item{Kind: adapter.Code, Role: adapter.RolePlugin, Key: []string{"(plugin)"}, Title: "plugin in " + s.Name(folder.Path), Summary: "is loaded as a plugin"}
+	for _, manifest := range manifests {
+		for _, server := range manifest.Get("lspServers").Members() {
+			argv := append(server.Value.Get("command").Strings(), server.Value.Get("args").Strings()...)
+			item.Summary += "; its language server runs " + adapter.Brief(safetext.Command(safetext.RedactArgs(argv)...))
+		}
+	}
 	s.Add(folder, item.Reaches(follower))
 }
 
