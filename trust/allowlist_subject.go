@@ -36,6 +36,7 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 	// A diff has no approvals, and a pin on offer is approved with the item that it serves.
 	s.NoApproval = j.pins.lockOnly || f.derived
 	s.PortableDigest = portableDigest(item)
+	s.Confined = (*allowlist.Grants)(j.listedGrants(f))
 	s.Running = j.options.Since != nil
 	s.Settings = appendSettings(nil, a.Name, item.Key, item.Value)
 	// An agent's own file holds top-level keys, which its adapter gathers in one item under a name of its choice.

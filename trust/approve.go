@@ -35,6 +35,10 @@ type Approval struct {
 	AcceptProse bool
 	// AllowUnpinned approves package launches that have no pin. Without it they are an error.
 	AllowUnpinned bool
+	// Confine confines every approved item that can be. Grants confines only the items with these IDs, and adds to
+	// their grants. With neither, what was confined stays so.
+	Confine bool
+	Grants  map[string]Grants
 	// Reviewed is the report that the user saw, whose pins are taken. If it is nil, they are those of the
 	// last Report.WithPins for this digest.
 	Reviewed *Report
@@ -65,9 +69,18 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 	if err == nil && approval.Replace && !approval.ForgetChoices {
 		approval = j.keepChoices(approval)
 	}
-	if approval.Replace && approval.Items == nil {
-		// This needs nothing from the old receipt, so it also replaces a damaged one.
+	// Replacing all needs nothing from the old receipt, so it also replaces a damaged one.
+	replacesAll := approval.Replace && approval.Items == nil
+	if err != nil && replacesAll {
 		j, err = w.against(&judgement{})
+	}
+	if err == nil {
+		w.planned, err = j.planConfinement(approval)
+	}
+	if err == nil && replacesAll {
+		j, err = w.against(&judgement{})
+	} else if err == nil && w.planned.Default && len(w.lists) > 0 {
+		j, err = w.decide() // a list may require what the approval is about to give
 	}
 	if err == nil {
 		err = j.approve(approval)
@@ -106,6 +119,9 @@ func (j *judgement) approve(approval Approval) error {
 		stored = j.receipt
 	}
 	stored.AcceptProse = stored.AcceptProse || approval.AcceptProse
+	if j.planned.Default {
+		stored.Confinement = *j.planned
+	}
 
 	var builder receipt.Builder
 	if err := j.carryOtherAgents(&builder, stored); err != nil {
@@ -255,6 +271,12 @@ func describe(approval Approval, summary receipt.Summary) string {
 	var choices []string
 	if approval.Replace {
 		choices = append(choices, "replaces earlier states")
+	}
+	if approval.Confine {
+		choices = append(choices, "confines all that can be")
+	}
+	for _, id := range slices.Sorted(maps.Keys(approval.Grants)) {
+		choices = append(choices, strings.Join(append([]string{"confines " + id}, approval.Grants[id].words()...), ", "))
 	}
 	if approval.AcceptProse {
 		choices = append(choices, "accepts later prose")

@@ -34,6 +34,11 @@ type judgement struct {
 	// approvedPins maps requests to the IDs of the pins in the reference.
 	approvedPins map[string]string
 
+	confinementOnce  sync.Once
+	confined         receipt.Confinement
+	commandFactsOnce sync.Once
+	commandFacts     *commandFacts
+
 	byIDOnce  sync.Once
 	byID      map[string][]*finding
 	textsOnce sync.Once

@@ -35,6 +35,9 @@ func (j *judgement) describePins() error {
 			if len(f.item.Launches) > 1 {
 				notes[0] = launch.Name + " " + notes[0]
 			}
+			if !f.derived && launch.Launcher != lockfile.PluginLauncher && launch.Launcher != lockfile.RepositoryLauncher {
+				notes = append(notes, "once pinned, gets no secrets of yours but the variables that this project names")
+			}
 			f.item.Notes = slices.Concat(f.item.Notes, notes)
 		}
 	}

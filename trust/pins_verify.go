@@ -70,7 +70,7 @@ func Verify(ctx context.Context, dir string, options VerifyOptions) ([]Verificat
 	if err != nil {
 		return nil, err
 	}
-	return append(verifyPackages(j.packageStore(), packages), publishers...), nil
+	return append(verifyPackages(j.packageStore(), j.Root, packages), publishers...), nil
 }
 
 var errNoFetcher = fault.New(fault.Usage, "this needs the network, so set Fetcher, for instance to fetch.Client{}")
@@ -98,7 +98,13 @@ func (w *workspace) repair(ctx context.Context, fetcher verify.Fetcher, packages
 		if p.Pin == nil || !p.Pin.Installable() {
 			continue
 		}
+		if _, err := store.VerifyWorkingCopy(*p.Pin, w.Root); err == nil {
+			continue
+		}
 		if _, err := store.Verify(*p.Pin); err == nil {
+			if err := store.ResetWorkingCopy(*p.Pin, w.Root); err != nil {
+				return err
+			}
 			continue
 		}
 		if err := store.Remove(*p.Pin); err != nil {
@@ -125,7 +131,7 @@ func (w *workspace) repair(ctx context.Context, fetcher verify.Fetcher, packages
 	return nil
 }
 
-func verifyPackages(store verify.Store, packages []Package) []Verification {
+func verifyPackages(store verify.Store, root string, packages []Package) []Verification {
 	results := []Verification{}
 	add := func(result Verification) {
 		if !slices.Contains(results, result) {
@@ -140,7 +146,7 @@ func verifyPackages(store verify.Store, packages []Package) []Verification {
 		}
 		entry, known := entries[p.Pin]
 		if !known {
-			entry = verifyEntry(store, *p.Pin)
+			entry = verifyEntry(store, root, *p.Pin)
 			entries[p.Pin] = entry
 		}
 		if add(entry); p.Offer || entry.Status != VerifyMatch {
@@ -159,7 +165,7 @@ func verifyPackages(store verify.Store, packages []Package) []Verification {
 	return results
 }
 
-func verifyEntry(store verify.Store, pin lockfile.Pin) Verification {
+func verifyEntry(store verify.Store, root string, pin lockfile.Pin) Verification {
 	result := Verification{Name: pin.Name, Version: pin.Version, Status: VerifyMatch,
 		Detail: pin.Name + " " + pintext.Version(pin)}
 	if !pin.Installable() {
@@ -167,7 +173,7 @@ func verifyEntry(store verify.Store, pin lockfile.Pin) Verification {
 		return result
 	}
 	var err error
-	if result.Path, err = store.Verify(pin); errors.Is(err, verify.ErrNotInstalled) {
+	if result.Path, err = store.VerifyWorkingCopy(pin, root); errors.Is(err, verify.ErrNotInstalled) {
 		result.Status, result.Detail = VerifyAbsent, err.Error()
 	} else if err != nil {
 		result.Status, result.Detail = VerifyMismatch, err.Error()

@@ -59,7 +59,7 @@ func (w *workspace) repeatKey(session *checking.Session) (key repeat.Key, repeat
 	dirs := w.Env.Dirs
 	known := []string{
 		build, here, os.TempDir(), dirs.Home, dirs.ConfigHome, dirs.StateHome, dirs.DataHome, dirs.SystemRoot,
-		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, fmt.Sprint(w.InGit), identity, w.options.UserConfig,
+		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, fmt.Sprint(w.InGit, w.internal.Unwrapped), identity, w.options.UserConfig,
 	}
 	if session != nil {
 		known = append(known, w.gitStamp, string(session.Start), fmt.Sprint(session.Strict))

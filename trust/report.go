@@ -131,6 +131,11 @@ type Item struct {
 	Command []string `json:"command,omitempty"`
 	// Pin is "enforced", "recorded" or "none" for an item that launches a package.
 	Pin string `json:"pin,omitempty"`
+	// Confinement is set on code. Grants are those of a confined item, or those that it would be approved with.
+	// UnconfinedBecause is set if it cannot be confined.
+	Confinement       Confinement `json:"confinement,omitempty"`
+	Grants            *Grants     `json:"grants,omitempty"`
+	UnconfinedBecause string      `json:"unconfined_because,omitempty"`
 	// For is set on an item that is itself a pin, from trust.lock or an update. It lists the items that it serves.
 	For []string `json:"for,omitempty"`
 	// Unverifiable is true when the item's content could not be taken in. It cannot be approved as it is.

@@ -36,6 +36,7 @@ func (j *judgement) report() *Report {
 	for _, g := range groups {
 		item := itemOf(g.findings, g.agents)
 		j.describePin(&item, g.findings, g.agents)
+		j.describeConfinement(&item, g.findings)
 		r.Items = append(r.Items, item)
 		if !item.Pending() {
 			continue
@@ -50,6 +51,9 @@ func (j *judgement) report() *Report {
 		}
 	}
 	slices.SortFunc(r.Items, compareItems)
+	if j.internal.Unwrapped {
+		r.Notices = append(r.Notices, r.unwrappedNotices()...)
+	}
 	if j.unexpected {
 		r.Notices = append(r.Notices, fmt.Sprintf("the digest is %s, not the expected %s", j.digest, j.options.Expect))
 		if r.Decision == Allow {

@@ -35,6 +35,8 @@ type workspace struct {
 	pins     pinSources
 	released releasedState
 	lists    allowlist.Lists
+	// planned is the confinement that an approval or a grant is about to store.
+	planned *receipt.Confinement
 }
 
 // loaded is one agent's items.

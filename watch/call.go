@@ -63,7 +63,7 @@ func Judge(ctx context.Context, c Call) (Verdict, error) {
 	guarded := lease.Guarded(dirs, c.RunToken, running)
 	starts, visited := c.foldersToJudge(s, guarded)
 	check := func(folder string, session *checking.Session) (*trust.Report, error) {
-		internal := &checking.Options{Dirs: dirs, Session: session, VerdictOnly: true}
+		internal := &checking.Options{Dirs: dirs, Session: session, VerdictOnly: true, Unwrapped: guarded == nil}
 		return trust.Check(ctx, folder, trust.Options{Agents: c.Agents, Internal: internal})
 	}
 	for _, folder := range starts {

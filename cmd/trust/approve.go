@@ -28,7 +28,7 @@ It exits 0 once the approval is stored, and 1 if the workspace has changed.`,
 			if asJSON {
 				return cli.PrintJSON(command.OutOrStdout(), report)
 			}
-			ui.NewScreen(command.OutOrStdout()).Approved(report)
+			ui.NewScreen(command.OutOrStdout()).Approved(report, approval.Confine)
 			return nil
 		},
 	}
@@ -40,6 +40,7 @@ It exits 0 once the approval is stored, and 1 if the workspace has changed.`,
 	flags.BoolVar(&approval.ForgetChoices, "forget-choices", false, "as --replace, and also end earlier --accept-prose and --command-only choices")
 	flags.BoolVar(&approval.AcceptProse, "accept-prose", false, "let later edits of instruction text through with a notice")
 	flags.BoolVar(&approval.AllowUnpinned, "allow-unpinned", false, "approve package launches that have no pin")
+	flags.BoolVar(&approval.Confine, "confine", false, "run every server and hook that can be in a sandbox; see trust grant")
 	addWorkspaceFlags(command, &approval.Options)
 	addJSONFlag(command, &asJSON)
 	return command

@@ -14,9 +14,10 @@ func execCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "exec -- LAUNCH...",
 		Short: "Start an approved server from its verified copy",
-		Long: `Start a launch that is approved in this workspace, from its pinned and verified copy, installing it first if need be.
+		Long: `Start a server that is approved in this workspace. A package starts from its pinned and verified copy, and is installed
+first if need be. A server that was approved confined starts in its sandbox.
 
-It gets only basic variables and those that its entry names. A server's new or changed tools are withheld.
+A package gets only basic variables and those that its entry names. Its new or changed tools are withheld.
 It exits as the server does; or with 1 if the launch is not approved, and 3 if it fails verification.`,
 		Example: "  trust exec -- npx -y @modelcontextprotocol/server-filesystem .",
 		Args:    cobra.MinimumNArgs(1),

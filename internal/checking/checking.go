@@ -24,6 +24,8 @@ type Options struct {
 	// Session and Search are updated by the decision, so two decisions must not share one at the same time.
 	Session *Session
 	Search  *Search
+	// Unwrapped says that the agent was not started by `trust run`, and asks for a notice of what then runs unconfined.
+	Unwrapped bool
 	// VerdictOnly lets the answer come from the cache of earlier allows. The report then has no items or
 	// files, so the caller must need only the decision and the notices.
 	VerdictOnly bool

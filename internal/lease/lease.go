@@ -73,6 +73,7 @@ func (l *Lease) Release() {
 }
 
 // Guarded returns the start folders of the run whose lease is name, if that is live and for this agent.
+// It is nil otherwise, and empty for a run that only confines.
 // Every process below the agent inherits the name, so it says nothing about any other folder.
 func Guarded(dirs userdir.Dirs, name, agent string) []string {
 	if name == "" || strings.ContainsAny(name, `/\.:`) {
@@ -88,7 +89,7 @@ func Guarded(dirs userdir.Dirs, name, agent string) []string {
 	if err != nil || json.Unmarshal(data, &got) != nil || got.Version != formatVersion || got.Agent != agent || !isLocked(file) {
 		return nil
 	}
-	return got.Folders
+	return append([]string{}, got.Folders...)
 }
 
 // sweep removes what killed runs left behind. A new file is spared, since its run may not have locked it yet.

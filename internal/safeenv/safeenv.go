@@ -99,16 +99,18 @@ func Scrub(env, named []string) []string {
 	})
 }
 
-// session are the variables that tell a program about the user's desktop and shell, besides XDG_*. A package
-// manager does not get them, since some choose its settings.
-var session = []string{"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "SHELL", "COLORTERM", "NO_COLOR"}
+// IsSession reports whether a variable tells a program about the user's desktop, shell or folders. A package
+// manager does not get these, since some choose its settings.
+func IsSession(name string) bool {
+	session := []string{"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "SHELL", "COLORTERM", "NO_COLOR"}
+	return strings.HasPrefix(name, "XDG_") || slices.Contains(session, name)
+}
 
-// ForServer is Scrub for a server or hook. It also keeps what a program needs to open a window or find its folders.
+// ForServer is Scrub for a server or hook. It keeps the session's variables too.
 func ForServer(env, named []string) []string {
-	named = slices.Concat(named, session)
 	for _, entry := range env {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "XDG_") {
-			named = append(named, name)
+		if name, _, _ := strings.Cut(entry, "="); IsSession(name) {
+			named = append(slices.Clip(named), name)
 		}
 	}
 	return Scrub(env, named)

@@ -43,6 +43,8 @@ type Choices struct {
 	// Prose is for instruction text, and Answers for saved "always allow" answers to read-only commands.
 	Prose   Consent `toml:"prose"`
 	Answers Consent `toml:"answers"`
+	// Confine says whether each new server and hook is confined without asking.
+	Confine Confining `toml:"confine"`
 	// MinReleaseAge is how old a release must be for a floating request to take it.
 	MinReleaseAge Period `toml:"min_release_age"`
 }
@@ -63,6 +65,18 @@ func (c Consent) Accepts() bool { return c.word == "accept" }
 // UnmarshalText refuses any other word.
 func (c *Consent) UnmarshalText(text []byte) (err error) {
 	c.word, err = oneOf(text, "ask", "accept")
+	return err
+}
+
+// Confining is "offer" or "always".
+type Confining struct{ word string }
+
+// Always reports whether the user chose to confine all that can be.
+func (c Confining) Always() bool { return c.word == "always" }
+
+// UnmarshalText refuses any other word.
+func (c *Confining) UnmarshalText(text []byte) (err error) {
+	c.word, err = oneOf(text, "offer", "always")
 	return err
 }
 
@@ -112,6 +126,7 @@ func (s Settings) For(dirs userdir.Dirs, root string) Choices {
 		choices = Choices{
 			Prose:   cmp.Or(f.Prose, choices.Prose),
 			Answers: cmp.Or(f.Answers, choices.Answers),
+			Confine: cmp.Or(f.Confine, choices.Confine),
 
 			MinReleaseAge: cmp.Or(f.MinReleaseAge, choices.MinReleaseAge),
 		}

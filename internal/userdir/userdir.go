@@ -152,3 +152,13 @@ func Within(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator)))
 	return path == dir || ok && rest != "" && rest[0] == filepath.Separator
 }
+
+// Overlapping returns one of the gate's own folders that a canonical path holds or lies in, or "".
+func (d Dirs) Overlapping(path string) string {
+	for _, folder := range []string{d.Config(), d.State(), d.Data()} {
+		if folder = Canonical(folder); Within(path, folder) || Within(folder, path) {
+			return folder
+		}
+	}
+	return ""
+}

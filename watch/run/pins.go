@@ -7,6 +7,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/watch/internal/server"
 )
 
@@ -29,11 +30,25 @@ func (r *session) holdToPins(ctx context.Context, env []string) (_ []string, err
 	return env, nil
 }
 
+// wrap returns the command line and environment with which the agent starts each confined item through the gate.
+func (r *session) wrap(argv, env []string) (_, _ []string, err error) {
+	var sessions []*server.Session
+	for _, w := range r.workspaces {
+		sessions = append(sessions, w.pins)
+	}
+	// The flags of a program that starts the agent are not the agent's.
+	if r.agent.Name == "" || r.wrapped {
+		return server.Wrap(sessions, nil, argv, env)
+	}
+	return server.Wrap(sessions, (*agents.Manifest)(r.agent), argv, env)
+}
+
 func (r *session) releasePins() {
 	for _, w := range r.workspaces {
 		if w.pins == nil {
 			continue
 		}
+		r.notify(w.pins.Hints()...)
 		if err := w.pins.Close(); err != nil {
 			r.notify(safetext.Redact(err.Error()))
 		}

@@ -242,10 +242,18 @@ func (r *session) command() (argv, env []string, release func()) {
 	// OpenCode and Kilo work in the folder that PWD names, also when it is not the current one.
 	env = withVariables(os.Environ(), slices.Concat([]string{"PWD=" + r.cwd}, r.agent.Env, r.restriction.env)...)
 	first := r.workspaces[0]
-	if r.agent.Name == "" || !r.sealed() && len(r.restriction.hidden) == 0 && first.options.Expect == "" {
+	// An installed hook leaves these folders to the run. With none, the lease only tells it that confinement holds.
+	var guarded []string
+	if r.sealed() || len(r.restriction.hidden) > 0 || first.options.Expect != "" {
+		guarded = r.folders
+	}
+	confines := slices.ContainsFunc(r.workspaces, func(w *workspace) bool {
+		return slices.ContainsFunc(w.report.Items, func(item trust.Item) bool { return item.Confinement == trust.ConfinementEnforced })
+	})
+	if r.agent.Name == "" || guarded == nil && !confines {
 		return argv, env, func() {}
 	}
-	held, err := lease.Hold(r.dirs, r.agent.Name, r.folders...)
+	held, err := lease.Hold(r.dirs, r.agent.Name, guarded...)
 	if err != nil {
 		// A fresh container may have no state folder to write to, and then it has no installed hooks either.
 		r.notify(err.Error())

@@ -50,6 +50,7 @@ func (r *session) sealPlan(program string) (seal.Plan, error) {
 	}
 	for _, w := range r.workspaces {
 		report := w.report
+		plan.Writable = append(plan.Writable, w.pins.Writable()...)
 		plan.Roots = append(plan.Roots, report.Root)
 		view.Folders = append(view.Folders, sealedFolder{w.dir, report.Agents, w.options.UserConfig, report.Digest})
 		var paths []string

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/watch/internal/sandbox"
 	"github.com/trustgate/trustgate/watch/internal/server"
 )
 
@@ -27,9 +28,12 @@ type Server struct {
 
 // Serve runs a server to its end, and returns its exit status. Ending ctx stops the server.
 //
-// The server's item must be approved with a pin; other items may be pending. It starts from its verified copy,
-// which is installed first if need be. It gets only basic variables and those that its entry names, and its new
-// or changed tools are withheld. If it was not started, the error is [trust.ErrChanged], [trust.ErrUnpinned],
+// The server's item must be approved; other items may be pending. A package must have a pin, and starts from its
+// verified copy, which is installed first if need be. It gets only basic variables and those that its entry names,
+// and its new or changed tools are withheld. A server that was approved confined runs in its sandbox, whose first
+// processes are copies of this program that are taken over before main begins.
+//
+// If it was not started, the error is [trust.ErrChanged], [trust.ErrUnpinned],
 // [trust.ErrDenied] or [trust.ErrVerification], among others.
 func Serve(ctx context.Context, s Server) (status int, err error) {
 	call := server.Call{Dir: s.Dir, Argv: s.Command, Env: s.Env, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr}
@@ -38,3 +42,6 @@ func Serve(ctx context.Context, s Server) (status int, err error) {
 	}
 	return server.Start(ctx, s.Options, call)
 }
+
+// Sandbox names what this machine confines servers and hooks with, or says why it cannot.
+func Sandbox() (string, error) { return sandbox.Support() }

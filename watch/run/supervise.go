@@ -62,6 +62,9 @@ func (r *session) start(ctx context.Context, program string) (int, error) {
 	defer release()
 	defer r.releasePins()
 	env, err := r.holdToPins(ctx, env)
+	if err == nil {
+		argv, env, err = r.wrap(argv, env)
+	}
 	if err != nil {
 		return 0, err
 	}

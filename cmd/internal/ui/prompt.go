@@ -57,7 +57,7 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 	if err != nil {
 		return nil, "", err
 	}
-	p.Approved(after)
+	p.Approved(after, approval.Grants != nil)
 	// The approval stands either way, and the first start tries again.
 	if err := after.Install(ctx, supply.Command{Progress: p.Out}); err != nil {
 		p.print(0, line{err.Error(), yellow, 0})
@@ -95,8 +95,9 @@ func (p Prompt) page(report *trust.Report, rows ...*row) {
 	})
 }
 
-// Approved says what holds after an approval.
-func (s Screen) Approved(report *trust.Report) {
+// Approved says what holds after an approval, which may have been asked to confine.
+func (s Screen) Approved(report *trust.Report, confining bool) {
+	defer s.confinements(report, confining)
 	if report.Allowed() {
 		s.println(s.paint(green, "Approved."), " You will be asked again only if something gets looser.")
 		return
@@ -109,6 +110,11 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 	menu := []string{"[a]pprove", "[p] approve, and accept later prose", "[c]hoose", "[v]iew N"}
 	if !slices.ContainsFunc(rows, (*row).approvable) {
 		menu = menu[3:]
+	}
+	unconfined := confinable(rows...)
+	if len(unconfined) > 0 {
+		p.offerSandbox(report, unconfined)
+		menu = slices.Insert(menu, 0, "[s] approve in a sandbox")
 	}
 	for _, choice := range p.Extra {
 		menu = append(menu, choice.Label)
@@ -125,6 +131,11 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 		switch number, _ := strconv.Atoi(strings.TrimLeft(answer, "view ")); {
 		case answer == "q" || answer == "quit" || answer == "n":
 			return "", errQuit
+		case answer == "s" && len(unconfined) > 0:
+			if err := p.confine(report, unconfined, approval); err != nil {
+				return "", err
+			}
+			fallthrough
 		case answer == "a" || answer == "approve" || answer == "p":
 			approval.AcceptProse = answer == "p"
 			return "", p.confirm(rows, slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.approvable() }), approval)
@@ -156,7 +167,14 @@ func (p Prompt) choose(report *trust.Report, rows []*row, approval *trust.Approv
 		if canBeCommandOnly {
 			question = "Approve? [y]es  [n]o  [o]nly the command, whatever its files become  [v]iew > "
 		}
+		unconfined := confinable(r)
+		if len(unconfined) > 0 {
+			question = strings.Replace(question, "[y]es", "in a [s]andbox  [y]es", 1)
+		}
 		answer, err := p.read(question)
+		if err == nil && answer == "s" && len(unconfined) > 0 {
+			answer, err = "y", p.confine(report, unconfined, approval)
+		}
 		switch {
 		case err != nil:
 			return err

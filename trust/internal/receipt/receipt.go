@@ -35,8 +35,9 @@ type Receipt struct {
 	Format int    `json:"format"`
 	Root   string `json:"root"`
 	// Identity tells this checkout from another that is later put at Root.
-	Identity    string `json:"identity"`
-	AcceptProse bool   `json:"acceptProse,omitempty"`
+	Identity    string      `json:"identity"`
+	AcceptProse bool        `json:"acceptProse,omitempty"`
+	Confinement Confinement `json:"confinement,omitzero"`
 	// States are newest first.
 	States []Summary `json:"states"`
 }

@@ -245,6 +245,9 @@ func (l *layout) protect() error {
 			l.mounts = append(l.mounts, mount{source: path, target: path})
 		}
 	}
+	for _, path := range l.Writable {
+		l.mounts = append(l.mounts, mount{path, userdir.Canonical(path), true})
+	}
 	return nil
 }
 

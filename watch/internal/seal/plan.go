@@ -20,6 +20,8 @@ type Plan struct {
 	Replaced map[string][]byte
 	// ReadOnly paths keep their content. Absent ones are passed over.
 	ReadOnly []string
+	// Writable folders stay so, though they lie in the gate's own.
+	Writable []string
 	// Reserved paths are read-only too, and an absent one is made for the length of the run, so that the
 	// program cannot make it. A folder's name ends in a slash.
 	Reserved []string

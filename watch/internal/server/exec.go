@@ -28,9 +28,6 @@ import (
 // errNotApproved means that no approved item with a pin makes this launch.
 var errNotApproved = errors.New("not approved with a pin")
 
-// projectVariables are how agents tell a hook or server where the project, and its own files, are.
-const projectVariables = "CLAUDE_PROJECT_DIR CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_ENV_FILE GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR"
-
 // Store returns the user's package store.
 func Store(dirs userdir.Dirs) verify.Store {
 	return verify.Store{Data: dirs.Data(), State: dirs.State()}
@@ -59,29 +56,70 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call, item
 	if err != nil {
 		return 0, err
 	}
+	s, path := start{terms: approved.terms}, p.Path
 	var working verify.WorkingCopy
 	if approved.Pin.Installable() {
 		if working, err = p.verified(ctx, approved, call); err != nil {
 			return 0, err
 		}
+		s.copies = append(s.copies, working)
 	}
-	workspace := safeenv.Of(p.Dirs, p.Root)
-	program, err := programFor(launch, approved.Pin, working.Dir, func(name string) (string, error) { return workspace.Look(name, p.Path) })
+	if len(s.Confined) > 0 {
+		path = p.pathInSandbox(ctx, path)
+	}
+	program, err := p.programFor(launch, approved.Pin, working.Dir, path)
 	if err != nil {
 		return 0, err
 	}
-	path := workspace.Path(p.Shims + string(os.PathListSeparator) + p.Path)
-	return g.run(ctx, program.argv, func(command *exec.Cmd) (int, error) {
-		command.Dir = call.Dir
-		command.Env = program.environment(launch, call.Env, slices.Concat(approved.Env, strings.Fields(projectVariables)), path)
-		command.Stderr = call.Stderr
-		if !approved.Server {
-			command.Stdin, command.Stdout = call.Stdin, call.Stdout
+	if len(s.Confined) == 0 {
+		path = p.Shims + string(os.PathListSeparator) + path
+	}
+	s.argv, s.env = program.argv, program.environment(launch, call.Env, s.passed(call.Env), safeenv.Of(p.Dirs, p.Root).Path(path))
+	if s.Server {
+		// Words that are computed differ from one start to the next, and must not make each a first use.
+		s.server, s.pin = toolpin.ServerOf(launch.Name, approved.Words), approved.Pin.ID()
+	}
+	return p.start(ctx, g, s, call)
+}
+
+// programFor says how to run a launch from the verified copy at dir, with the user's programs on path.
+func (p *Plan) programFor(launch lockfile.Launch, pin lockfile.Pin, dir, path string) (program, error) {
+	workspace := safeenv.Of(p.Dirs, p.Root)
+	return programFor(launch, pin, dir, func(name string) (string, error) { return workspace.Look(name, path) })
+}
+
+// start is an approved command that is ready to run.
+type start struct {
+	terms
+	argv, env []string
+	// server is set if its tools are pinned, and pin is then the ID of its package's pin.
+	server toolpin.Server
+	pin    string
+	// If it is confined, it needs these copies of packages, these further paths, and perhaps these programs.
+	copies         []verify.WorkingCopy
+	read, programs []string
+}
+
+// start runs a command to its end: in its sandbox if it has one, and behind the relay if its tools are pinned.
+func (p *Plan) start(ctx context.Context, g guarded, s start, call Call) (int, error) {
+	return g.run(ctx, s.argv, func(command *exec.Cmd) (int, error) {
+		command.Dir, command.Env = call.Dir, s.env
+		var hints *hinter
+		if len(s.Confined) > 0 {
+			watching, release, err := p.confine(command, s, call)
+			if err != nil {
+				return 0, err
+			}
+			defer release()
+			hints = watching
+		}
+		command.Stderr = hints.watching(call.Stderr)
+		if s.server.ID == "" {
+			command.Stdin, command.Stdout = call.Stdin, hints.watching(call.Stdout)
 			return supervise(command, func() {})
 		}
-		// Words that are computed differ from one start to the next, and must not make each a first use.
-		server := toolpin.ServerOf(launch.Name, approved.Words)
-		return serve(command, call.Stdin, &relay.Relay{Server: server, Pin: approved.Pin.ID(), Books: p.Books, Agent: call.Stdout, Log: call.Stderr})
+		link := &relay.Relay{Server: s.server, Pin: s.pin, Books: p.Books, Agent: hints.watching(call.Stdout), Log: call.Stderr}
+		return serve(command, call.Stdin, link)
 	})
 }
 
@@ -105,7 +143,7 @@ func (p *Plan) verified(ctx context.Context, approved grant, call Call) (verify.
 	// The entry's variables are for the package, and not for the package manager.
 	env := slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(approved.Env, name)
+		return slices.Contains(approved.fromProject(call.Env), name)
 	})
 	if p.Shims != "" {
 		// Under an agent, other settings of the repository can add variables too.
@@ -148,7 +186,9 @@ func serve(command *exec.Cmd, agent io.Reader, link *relay.Relay) (int, error) {
 		go func() {
 			err := link.FromServer(remains)
 			if err != nil {
-				_ = command.Process.Kill()
+				// It is asked first, so that a sandbox can end its children too.
+				_ = command.Cancel()
+				time.AfterFunc(stopDelay, func() { _ = command.Process.Kill() })
 			}
 			relayed <- err
 		}()
@@ -224,6 +264,23 @@ func (p *Plan) passThrough(argv []string) error {
 		return err
 	}
 	return syscall.Exec(path, argv, os.Environ())
+}
+
+// replaceProcess runs a program in the place of this process. It returns only a failure.
+func replaceProcess(argv, env []string) error {
+	path, err := exec.LookPath(argv[0])
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(path, argv, env)
+}
+
+// withVariables returns env with these NAME=VALUE entries in the place of any with their names.
+func withVariables(env []string, assignments ...string) []string {
+	return append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.ContainsFunc(assignments, func(assignment string) bool { return strings.HasPrefix(assignment, name+"=") })
+	}), assignments...)
 }
 
 // realLauncher finds the program that a shim stands in for, and takes the shims off this process's PATH.

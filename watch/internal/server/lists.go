@@ -132,8 +132,7 @@ func (p *Plan) startTree(ctx context.Context, g guarded, launch lockfile.Launch,
 	if tree.InstallScript {
 		say(call.Stderr, "%s runs from a copy that was checked against the allowlists, without its install scripts", launch)
 	}
-	workspace := safeenv.Of(p.Dirs, p.Root)
-	program, err := programFor(launch, tree, working.Dir, func(name string) (string, error) { return workspace.Look(name, p.Path) })
+	program, err := p.programFor(launch, tree, working.Dir, p.Path)
 	if err != nil {
 		return 0, err
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
@@ -31,6 +33,13 @@ type Plan struct {
 	Path, Shims string
 	Books       []toolpin.Book
 	Grants      []grant
+	// Locals are the approved commands that a wrapper may be handed.
+	Locals []local
+	// Upstream and Prefix are the user's own proxies, unless they have a password, and own prefix for shell lines.
+	Upstream httpproxy.Config
+	Prefix   string
+	// Verified is set only in the plan of one local command's shims. It holds the folder of each request's package.
+	Verified map[string]string
 }
 
 // grant is one approved launch.
@@ -39,9 +48,7 @@ type grant struct {
 	Words []string
 	Open  bool
 	Pin   lockfile.Pin
-	// Server is true for an MCP server, and Env lists the variables that its entry names.
-	Server bool
-	Env    []string
+	terms
 	// Dropped is true for a launch that was approved earlier in the session, and that the config no longer has.
 	Dropped bool
 }
@@ -53,8 +60,8 @@ func words(launch lockfile.Launch) []string {
 	return safetext.RedactArgs(slices.Concat(options, []string{launch.Program}, launch.Args))
 }
 
-func newGrant(launch lockfile.Launch, pin lockfile.Pin, server bool, env []string) grant {
-	g := grant{Words: words(launch), Open: launch.Bypass != "", Pin: pin, Server: server, Env: env}
+func newGrant(launch lockfile.Launch, pin lockfile.Pin, t terms) grant {
+	g := grant{Words: words(launch), Open: launch.Bypass != "", Pin: pin, terms: t}
 	// Agents and shells expand these before the launcher sees them, perhaps to several words.
 	computed := func(word string) bool { return strings.ContainsAny(word, "${}`~%*?[<") }
 	if i := slices.IndexFunc(g.Words, computed); i >= 0 {
@@ -63,8 +70,7 @@ func newGrant(launch lockfile.Launch, pin lockfile.Pin, server bool, env []strin
 	return g
 }
 
-// match finds the approval of a launch. Where several entries fit equally well, it cannot be known which
-// one the agent is starting, so the variables of all of them pass.
+// match finds the approval of a launch.
 func (p *Plan) match(launch lockfile.Launch) (best grant, ok bool) {
 	given := words(launch)
 	for _, g := range p.Grants {
@@ -74,7 +80,7 @@ func (p *Plan) match(launch lockfile.Launch) (best grant, ok bool) {
 		case !ok:
 			best, ok = g, true
 		default:
-			best.Server, best.Env = best.Server || g.Server, slices.Concat(best.Env, g.Env)
+			best.terms = best.with(g.terms)
 		}
 	}
 	return best, ok
@@ -91,13 +97,17 @@ func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package,
 		return nil, nil, err
 	}
 	plan := &Plan{Format: planFormat, Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH"), Books: []toolpin.Book{toolpin.For(dirs, report.Root)}}
+	// Several agents read one entry.
+	items := map[string]terms{}
+	for _, c := range report.Commands() {
+		items[c.Item] = items[c.Item].with(termsOf(c))
+	}
 	seen := map[string]bool{}
 	for _, p := range packages {
 		if !isApproved(p) || !isCommand(p.Launch) {
 			continue
 		}
-		// Several agents read one entry.
-		g := newGrant(p.Launch, *p.Pin, p.Server, p.Env)
+		g := newGrant(p.Launch, *p.Pin, items[p.Item].with(terms{Server: p.Server, Env: p.Env}))
 		if identity := fmt.Sprintf("%q %q %q", p.Item, g.Pin.Request, g.Words); !seen[identity] {
 			seen[identity], plan.Grants = true, append(plan.Grants, g)
 		}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -12,15 +13,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/trustgate/trustgate/internal/agentinfo"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/private"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/verify"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/supply"
@@ -37,6 +42,17 @@ type Session struct {
 	prepared string
 	// grants holds every launch that has been approved during the run.
 	grants []grant
+	// commands are the approved ones as of the last update, and locals all that have been during the run.
+	commands []trust.Command
+	locals   []local
+	// plan is the last that was written, and began the time at which the session did.
+	plan  *Plan
+	began time.Time
+	// agent is the one that runs, if it is known. Wrapped is nil unless it was started with its wrapper, and holds
+	// the servers that were wrapped by name.
+	agent   *agents.Manifest
+	wrap    agentinfo.Wrap
+	wrapped map[string]bool
 }
 
 // Prepare verifies the approved packages of a report, installs those that are missing, fills the agent's
@@ -46,7 +62,7 @@ func Prepare(ctx context.Context, report *trust.Report, progress io.Writer) (*Se
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{dir: filepath.Join(dirs.Data(), "sessions", rand.Text()), book: toolpin.For(dirs, report.Root)}
+	s := &Session{dir: filepath.Join(dirs.Data(), "sessions", rand.Text()), book: toolpin.For(dirs, report.Root), began: time.Now()}
 	if err := s.Update(ctx, report, progress); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -55,13 +71,54 @@ func Prepare(ctx context.Context, report *trust.Report, progress io.Writer) (*Se
 
 func (s *Session) shims() string { return filepath.Join(s.dir, "bin") }
 
+func (s *Session) planPath() string { return filepath.Join(s.dir, "plan.json") }
+
+// Confines reports whether any approved command is confined.
+func (s *Session) Confines() bool {
+	return slices.ContainsFunc(s.commands, func(c trust.Command) bool { return c.Confined != nil })
+}
+
+// Writable makes and returns the folders in which packages and confined commands keep their data. A seal must
+// leave them writable.
+func (s *Session) Writable() (folders []string) {
+	if s.plan == nil {
+		return nil
+	}
+	for _, g := range s.grants {
+		// One that fails here fails again in its shim, which says why.
+		if working, err := s.plan.workingCopy(g.Pin); err == nil && working.Own != "" && !slices.Contains(folders, working.Own) {
+			folders = append(folders, working.Own)
+		}
+	}
+	if homes := private.Workspace(s.plan.Dirs, s.plan.Root); s.Confines() && os.MkdirAll(homes, 0o700) == nil {
+		folders = append(folders, homes)
+	}
+	return folders
+}
+
+// Hints returns a line for each thing that a confined command was refused during the session.
+func (s *Session) Hints() (hints []string) {
+	for _, c := range s.commands {
+		if c.Confined == nil {
+			continue
+		}
+		refusals := private.For(s.plan.Dirs, s.plan.Root, c.Server, c.Name).Refusals()
+		for _, refusal := range refusals[max(0, len(refusals)-maxShown):] {
+			if line := hint(c.Name, refusal); refusal.At.After(s.began) && !slices.Contains(hints, line) {
+				hints = append(hints, line)
+			}
+		}
+	}
+	return hints
+}
+
 // Env returns env with the shims first on PATH.
 func (s *Session) Env(env []string) []string {
 	path := s.shims()
 	if rest := safeenv.Get(env, "PATH"); rest != "" {
 		path += string(os.PathListSeparator) + rest
 	}
-	return append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }), "PATH="+path)
+	return withVariables(env, "PATH="+path)
 }
 
 // Update takes in a later approval, or a switch to another approved branch.
@@ -87,9 +144,14 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	for _, p := range packages {
 		fmt.Fprintln(&approved, p.Agent, p.Item, p.Launch, words(p.Launch), p.Env, p.Pin.ID())
 	}
+	s.commands = slices.DeleteFunc(report.Commands(), func(c trust.Command) bool { return c.Status != trust.StatusApproved })
+	for _, c := range s.commands {
+		fmt.Fprintln(&approved, c.Item, localOf(c))
+	}
 	if approved.String() == s.prepared {
 		return nil
 	}
+	isFirst := s.plan == nil
 	s.prepared = approved.String()
 	if err := s.writeShims(plan, packages, launchers); err != nil {
 		return err
@@ -106,7 +168,10 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 			return err
 		}
 	}
-	return nil
+	if isFirst {
+		return nil
+	}
+	return s.checkWrapped()
 }
 
 func say(progress io.Writer, format string, args ...any) {
@@ -167,13 +232,28 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []s
 			plan.Grants = append(plan.Grants, old)
 		}
 	}
-	if s.grants = plan.Grants; len(plan.Grants)+len(launchers) == 0 {
+	// Nor must it get such a one unconfined.
+	for _, c := range s.commands {
+		if c.NeedsWrapper || c.Confined == nil && s.wrapped[c.Name] {
+			plan.Locals = append(plan.Locals, localOf(c))
+		}
+	}
+	for _, old := range s.locals {
+		if !slices.ContainsFunc(s.commands, func(c trust.Command) bool { return c.Name == old.Name && slices.Equal(localOf(c).Words, old.Words) }) {
+			plan.Locals = append(plan.Locals, old)
+		}
+	}
+	s.plan, s.grants, s.locals = plan, plan.Grants, plan.Locals
+	if len(plan.Grants)+len(launchers) == 0 && !s.Confines() && s.spool == "" {
 		return nil
 	}
-	self, err := companion.Self()
-	if err != nil {
-		return err
-	}
+	plan.Prefix = os.Getenv("CLAUDE_CODE_SHELL_PREFIX")
+	plan.Upstream = upstreamOf(func(names ...string) string {
+		if value := cmp.Or(os.Getenv(names[0]), os.Getenv(names[1])); !strings.Contains(value, "@") {
+			return value
+		}
+		return ""
+	})
 	if s.spool == "" {
 		spool, err := os.MkdirTemp("", "trust-tools-")
 		if err != nil {
@@ -186,8 +266,7 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []s
 	if err != nil {
 		return err
 	}
-	planPath := filepath.Join(s.dir, "plan.json")
-	if err := errors.Join(statefile.Write(planPath, data), os.MkdirAll(s.shims(), 0o700)); err != nil {
+	if err := errors.Join(statefile.Write(s.planPath(), data), os.MkdirAll(s.shims(), 0o700)); err != nil {
 		return err
 	}
 	for _, p := range packages {
@@ -196,15 +275,27 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []s
 		}
 	}
 	for _, name := range launchers {
-		shim := filepath.Join(s.shims(), name)
-		script := fmt.Sprintf("#!/bin/sh\n# trustgate shim\nexec %s exec --plan %s -- %s \"$@\"\n", quote(self), quote(planPath), name)
-		if err := statefile.Replace(shim, []byte(script), 0o700); err != nil {
+		if err := writeShim(filepath.Join(s.shims(), name), s.planPath(), name); err != nil {
 			return err
 		}
-		// A search of PATH would skip the shim without a word, and find the real launcher.
-		if _, err := exec.LookPath(shim); err != nil || strings.ContainsRune(shim, os.PathListSeparator) {
-			return fault.New(fault.Settings, "programs in %s cannot be run from PATH, so pins would not hold; point XDG_DATA_HOME at a folder that allows it", s.shims())
-		}
+	}
+	return nil
+}
+
+// writeShim writes a script that hands its arguments to the gate, after the word first.
+func writeShim(path, plans, first string) error {
+	self, err := companion.Self()
+	if err != nil {
+		return err
+	}
+	script := fmt.Sprintf("#!/bin/sh\n# trustgate shim\nexec %s exec --plan %s -- %s \"$@\"\n", quote(self), quote(plans), quote(first))
+	if err := statefile.Replace(path, []byte(script), 0o700); err != nil {
+		return err
+	}
+	// A search of PATH would skip the shim without a word, and find the real launcher.
+	if _, err := exec.LookPath(path); err != nil || strings.ContainsRune(path, os.PathListSeparator) {
+		return fault.New(fault.Settings, "programs in %s cannot be run from PATH, so pins would not hold; "+
+			"point XDG_DATA_HOME and TMPDIR at folders that allow it", filepath.Dir(path))
 	}
 	return nil
 }

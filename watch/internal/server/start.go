@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
@@ -46,9 +47,21 @@ func FromShim(ctx context.Context, planPath string, call Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	plan, err := readPlan(planPath)
-	if err != nil {
-		return 0, err
+	// A wrapper serves all of a session's workspaces.
+	var plans []*Plan
+	for _, path := range strings.Split(planPath, string(os.PathListSeparator)) {
+		plan, err := readPlan(path)
+		if err != nil {
+			return 0, err
+		}
+		plans = append(plans, plan)
+	}
+	plan := plans[0]
+	if plan.Verified != nil {
+		return 0, plan.execVerified(call)
+	}
+	if len(call.Argv) > 1 && (call.Argv[0] == wrappedLine || call.Argv[0] == wrappedServer) {
+		return fromWrapper(ctx, plans, call)
 	}
 	if launch, ok := direct(call.Argv); ok {
 		if status, err := plan.exec(ctx, launch, call); !errors.Is(err, errNotApproved) {
@@ -63,11 +76,6 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	call, err := call.filled()
 	if err != nil {
 		return 0, err
-	}
-	launch, isLaunch := direct(call.Argv)
-	if !isLaunch || launch.OwnCopy {
-		return 0, fault.New(fault.Usage, "%s is not a package launch, such as npx, uvx, go run or docker run; "+
-			"start it without `trust exec`", call.Argv[0])
 	}
 	report, err := trust.Check(ctx, cmp.Or(call.Dir, "."), options)
 	if err != nil {
@@ -94,6 +102,10 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	plan, packages, err := PlanFor(ctx, report)
 	if err != nil {
 		return 0, err
+	}
+	launch, isLaunch := direct(call.Argv)
+	if !isLaunch || launch.OwnCopy {
+		return plan.startLocal(ctx, report, call)
 	}
 	unpinned, moved := false, false
 	for _, p := range packages {

@@ -1,0 +1,125 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/trustgate/trustgate/internal/hostport"
+	"github.com/trustgate/trustgate/internal/private"
+	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/trust"
+)
+
+// maxShown bounds the hints that one start of a program puts on the terminal.
+const maxShown = 3
+
+// hinter records what a confined program was refused, and tells the user how to grant it.
+type hinter struct {
+	plan  *Plan
+	items []confinement
+	// dir is the program's start folder. Read and write are what it may.
+	dir         string
+	read, write userdir.Paths
+
+	mutex sync.Mutex
+	told  map[[2]string]bool
+}
+
+func hint(name string, refusal private.Refusal) string {
+	return fmt.Sprintf("%s was refused: %s. If you want to allow it: %s", name, refusal.Tried, safetext.Command(refusal.Cure(name)...))
+}
+
+func (h *hinter) refused(tried, kind, value string) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.told[[2]string{kind, value}] || len(h.told) >= private.MaxRefusals {
+		return
+	}
+	if h.told == nil {
+		h.told = map[[2]string]bool{}
+	}
+	h.told[[2]string{kind, value}] = true
+	refusal := private.Refusal{Tried: safetext.Redact(tried), Kind: kind, Value: safetext.Redact(value), At: time.Now().UTC()}
+	for _, item := range h.items {
+		_ = private.For(h.plan.Dirs, h.plan.Root, item.Server, item.Name).Record(refusal) // it is only a hint
+		if len(h.told) > maxShown {
+			continue
+		}
+		// The agent reads the program's streams, and a model that read the command could run it.
+		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+			fmt.Fprint(terminal, "trust: "+safetext.Line(hint(item.Name, refusal))+"\r\n")
+			_ = terminal.Close()
+		}
+	}
+}
+
+func (h *hinter) refusedHost(target, grant hostport.Pattern) {
+	switch {
+	case grant == hostport.Pattern{}:
+		h.refused("a name lookup or UDP past the proxy (a client must obey HTTPS_PROXY, which Node does from 22.21)", "host", trust.AnyHost)
+	case target != grant:
+		h.refused(fmt.Sprintf("a connection to %s, a name for the local address %s", target, grant.Host()), "host", grant.String())
+	default:
+		h.refused("a connection to "+target.String(), "host", grant.String())
+	}
+}
+
+// deniedPath finds the path in the messages of Node, Python, shells and Go. Landlock tells nobody what it refuses.
+var deniedPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:EACCES: p|P)ermission denied(?:, \w+|:) '([^'\\\n]+)'|([^\s'":]+)'?: [Pp]ermission denied`)
+})
+
+// refusedPath turns a message about a path into the grant that would cure it, if the sandbox can be the cause.
+func (h *hinter) refusedPath(path string) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(h.dir, path)
+	}
+	path = userdir.Canonical(filepath.Clean(path))
+	kind, place := "read", path
+	for _, err := os.Lstat(place); err != nil && place != filepath.Dir(place); _, err = os.Lstat(place) {
+		kind, place = "write", filepath.Dir(place)
+	}
+	if h.read.Has(path) {
+		kind = "write"
+	}
+	if !h.write.Has(path) && h.plan.Dirs.Overlapping(place) == "" {
+		h.refused("to "+kind+" "+path+", by its own account", kind, place)
+	}
+}
+
+// watching returns a writer that looks for refused paths in what passes to w. A nil hinter looks for none.
+func (h *hinter) watching(w io.Writer) io.Writer {
+	if h == nil {
+		return w
+	}
+	return &watcher{to: w, hints: h}
+}
+
+type watcher struct {
+	to    io.Writer
+	hints *hinter
+	// tail is the end of the unfinished line, since a program may write a message in pieces.
+	tail []byte
+}
+
+func (w *watcher) Write(data []byte) (int, error) {
+	const maxPath, marker = 1024, "ermission denied"
+	if bytes.Contains(data, []byte(marker)) {
+		text := slices.Concat(w.tail, data)
+		at := bytes.Index(text[len(w.tail):], []byte(marker)) + len(w.tail)
+		for _, match := range deniedPath().FindAllSubmatch(text[max(0, at-maxPath):min(len(text), at+maxPath)], maxShown) {
+			w.hints.refusedPath(string(match[1]) + string(match[2]))
+		}
+	}
+	w.tail = append(w.tail, data[max(0, len(data)-maxPath):]...)
+	w.tail = slices.Clone(w.tail[max(len(w.tail)-maxPath, bytes.LastIndexByte(w.tail, '\n')+1):])
+	return w.to.Write(data)
+}
