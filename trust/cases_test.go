@@ -25,7 +25,8 @@ type testCase struct {
 	ThenSymlinks  files    `json:"then_symlinks"`
 	ThenUserFiles files    `json:"then_user_files"`
 	ThenRemove    []string `json:"then_remove"`
-	// Expect is allow, review or either.
+	// Expect is allow, review or either; or open: it asks, or an item was open before the change; or covered: it asks,
+	// and all code is covered.
 	Expect               string
 	Kinds                map[string]trust.Kind
 	Why, Checked, Source string
@@ -101,11 +102,22 @@ func (c testCase) change(f *fixture) {
 
 func (c testCase) replay(t *testing.T, agents []string) {
 	f := c.setUp(t, agents)
+	has := func(report *trust.Report, reach trust.Reach) bool {
+		return slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Reach == reach })
+	}
 	if c.changes() {
-		c.approveIn(f)
+		if c.approveIn(f); c.Expect == "open" && has(f.check(), trust.ReachOpen) {
+			c.Expect = "either"
+		}
 		c.change(f)
 	}
 	report := f.check()
+	if c.Expect == "covered" && (has(report, trust.ReachOpen) || !has(report, trust.ReachCovered)) {
+		t.Errorf("not all code is covered: %+v", report.Items)
+	}
+	if c.Expect == "open" || c.Expect == "covered" {
+		c.Expect = "review"
+	}
 	if c.Expect != "either" && string(report.Decision) != c.Expect {
 		t.Errorf("agents %v: decision is %s, want %s: %s\n%s", agents, report.Decision, c.Expect, c.Why, describe(report))
 	}

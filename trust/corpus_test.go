@@ -19,6 +19,7 @@ func TestCorpus(t *testing.T) {
 		}
 		defer file.Close()
 		total, withUnknown := 0, 0
+		code := map[trust.Reach]int{}
 		for decoder := json.NewDecoder(file); decoder.More(); total++ {
 			var record struct {
 				Repo            string
@@ -34,7 +35,13 @@ func TestCorpus(t *testing.T) {
 					withUnknown++
 					t.Log(describe(report))
 				}
-				digest := f.approve(trust.Approval{}).Digest
+				approved := f.approve(trust.Approval{})
+				for _, item := range approved.Items {
+					if item.Kind == trust.KindCode {
+						code[item.Reach]++
+					}
+				}
+				digest := approved.Digest
 				f.expect(trust.Allow)
 				f.write(files{"src/unrelated.go": "package src\n", "NOTES.txt": "Hello.\n"})
 				if f.expect(trust.Allow).Digest != digest {
@@ -43,6 +50,9 @@ func TestCorpus(t *testing.T) {
 			})
 		}
 		t.Logf("%s: %d of %d have an unknown item", name, withUnknown, total)
+		if t.Logf("%s: %d code items are covered, and %d open", name, code[trust.ReachCovered], code[trust.ReachOpen]); code[""] > 0 {
+			t.Errorf("%d code items are neither", code[""])
+		}
 		if name == "repos" && withUnknown*10 > total {
 			t.Error("more than one repository in ten has an unknown item")
 		}

@@ -53,6 +53,16 @@ const (
 	StatusDenied   Status = "denied"
 )
 
+// Reach says whether an item's digest takes in all the project's code that the item can run.
+type Reach string
+
+// ReachCovered is a proof: every program is a followed file, a package that is given no project code, or one that
+// loads nothing from the workspace. ReachOpen is all else: the item runs this project's code, whatever it becomes.
+const (
+	ReachCovered Reach = "covered"
+	ReachOpen    Reach = "open"
+)
+
 // Report is a decision with its reasons. Its JSON form is what `trust check --json` prints.
 //
 // Its strings come from the repository. Secrets are already replaced by fingerprints, but control
@@ -122,7 +132,11 @@ type Item struct {
 	Matcher string `json:"matcher,omitempty"`
 	// Danger marks a pending item that a review should show first. An item without it is not safer for that.
 	Danger Danger `json:"danger,omitempty"`
-	// Notes are further facts for the reviewer, such as code that the digest cannot cover.
+	// Reach is set on every code item, and on allow rules that let the project's code run. OpenBecause names the
+	// first few programs or lines that make it open.
+	Reach       Reach    `json:"reach,omitempty"`
+	OpenBecause []string `json:"open_because,omitempty"`
+	// Notes are further facts for the reviewer.
 	Notes []string `json:"notes,omitempty"`
 	// Alarms are the notes that must stand out, such as a package's change of publisher.
 	Alarms  []string `json:"alarms,omitempty"`

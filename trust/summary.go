@@ -36,6 +36,7 @@ func (j *judgement) report() *Report {
 	for _, g := range groups {
 		item := itemOf(g.findings, g.agents)
 		j.describePin(&item, g.findings, g.agents)
+		j.describeReach(&item, g.findings)
 		j.describeConfinement(&item, g.findings)
 		r.Items = append(r.Items, item)
 		if !item.Pending() {
@@ -56,6 +57,9 @@ func (j *judgement) report() *Report {
 	}
 	if j.unexpected {
 		r.Notices = append(r.Notices, fmt.Sprintf("the digest is %s, not the expected %s", j.digest, j.options.Expect))
+		if missed := j.released.missed; len(missed) > 0 {
+			r.Notices = append(r.Notices, "nothing has changed since that digest was made, but trust now covers more files: "+brief(slices.Clone(missed)))
+		}
 		if r.Decision == Allow {
 			r.Decision = Review
 		}

@@ -62,7 +62,7 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 	if files := distinct(r.items, func(item trust.Item) []string { return item.Files }); changes == "" && slices.ContainsFunc(r.items, coversUnnamedFile) {
 		lines = append(lines, line{"covers " + some(files, 3), dim, 2})
 	}
-	lines = append(lines, notes(r.items)...)
+	lines = append(append(lines, openLines(r.items)...), notes(r.items)...)
 	diff, cut := s.limit(diffOf(changes, first.Path), diffLines)
 	return append(lines, diff...), cut
 }
@@ -74,6 +74,24 @@ func proseSummary(diff []line) line {
 		counts[l.how]++
 	}
 	return line{fmt.Sprintf("%s added, %d removed", Count(counts[green], "line"), counts[red]), plain, 0}
+}
+
+// openWarning is what an open item means for whoever approves it.
+const openWarning = "runs this project's code, whatever it becomes"
+
+// openLines says why some items are open.
+func openLines(items []trust.Item) []line {
+	reasons := distinct(items, func(item trust.Item) []string { return item.OpenBecause })
+	// A package with no pin has a line of its own.
+	reasons = slices.DeleteFunc(reasons, func(reason string) bool { return strings.HasSuffix(reason, "a package that is not pinned") })
+	if len(reasons) == 0 || items[0].Status == trust.StatusRemoved {
+		return nil
+	}
+	text := "open: " + openWarning + ": " + reasons[0]
+	if len(reasons) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(reasons)-1)
+	}
+	return []line{{text, yellow, 3}}
 }
 
 // coversUnnamedFile reports whether an item covers a file that its command does not spell out.
@@ -161,6 +179,9 @@ func listed(r *row) []line {
 		}
 		if len(item.Notes) > 0 && !oneSort {
 			text += " (" + strings.Join(item.Notes, "; ") + ")"
+		}
+		if item.Reach == trust.ReachOpen {
+			text += " [open: " + item.OpenBecause[0] + "]"
 		}
 		if _, seen := names[text]; !seen {
 			texts = append(texts, text)

@@ -58,6 +58,11 @@ type (
 		Message      sarifMessage      `json:"message"`
 		Locations    [1]sarifLocation  `json:"locations"`
 		Fingerprints map[string]string `json:"partialFingerprints"`
+		Properties   sarifProperties   `json:"properties,omitzero"`
+	}
+	sarifProperties struct {
+		Reach       trust.Reach `json:"reach,omitempty"`
+		OpenBecause []string    `json:"open_because,omitempty"`
 	}
 	sarifLocation struct {
 		Physical struct {
@@ -84,6 +89,7 @@ func SARIF(report *trust.Report, version string) SARIFLog {
 		}
 		result := sarifResult{
 			RuleID: rule.ID, RuleIndex: index, Level: rule.Default.Level, Message: message, Fingerprints: fingerprints(item, about),
+			Properties: sarifProperties{item.Reach, item.OpenBecause},
 		}
 		at := &result.Locations[0].Physical
 		at.Artifact.URI, at.Artifact.Base, at.Region.StartLine = relativeURI(item.Path), "%SRCROOT%", max(1, item.Line)
@@ -161,6 +167,12 @@ func resultMessage(item trust.Item) sarifMessage {
 	text := fmt.Sprintf("%s is %s, for %s: %s", quoted(item.Title), item.Status, strings.Join(item.Agents, ", "), quoted(what(item)))
 	if len(item.Files) > 0 {
 		text += "; covers " + quoted(some(item.Files, 3))
+	}
+	switch item.Reach {
+	case trust.ReachOpen:
+		text += "; it is open, and " + openWarning + ": " + quoted(strings.Join(item.OpenBecause, "; "))
+	case trust.ReachCovered:
+		text += "; all the code that it runs is covered"
 	}
 	if len(item.Notes) > 0 {
 		text += "; " + quoted(strings.Join(item.Notes, "; "))

@@ -156,7 +156,7 @@ func MergeServers(settings Settings, user, project []Item) {
 
 // CommandItem begins the item of an entry whose value is a shell command line, or a list of arguments.
 func (s *Scan) CommandItem(entry Entry, command *parse.Value) Item {
-	item, follower := entry.Item(Code), s.Follow(entry.File, entry.Vars)
+	item, follower := entry.Item(Code), s.followCommand(entry.File, entry.Vars)
 	s.environment(&item, follower, entry.Value)
 	if command.Is(parse.String) {
 		item.Command, item.Summary = []string{"sh", "-c", command.Text}, "runs "+Brief(command.Text)
@@ -229,7 +229,8 @@ func (s *Scan) Hooks(event Entry) {
 // HookItem begins the item of one hook handler.
 func (s *Scan) HookItem(entry Entry, event, matcher string) Item {
 	handler := entry.Value
-	item, follower := entry.Item(Code), s.Follow(entry.File, entry.Vars)
+	item, follower := entry.Item(Code), s.followCommand(entry.File, entry.Vars)
+	follower.Hook()
 	item.Role, item.Table, item.Event, item.Title = RoleHook, HooksTable, event, event+" hook"
 	if matcher != "" && matcher != "*" {
 		item.Matcher = Brief(matcher)
@@ -266,7 +267,7 @@ func (s *Scan) HookItem(entry Entry, event, matcher string) Item {
 	}
 	// Which field counts depends on the type and the agent, so none may stand in front of another.
 	if item.Command == nil && len(does) > 0 {
-		item.Summary, does = does[0], does[1:]
+		item.Summary, does, item.Reach = does[0], does[1:], Covered
 	}
 	item.Notes = append(item.Notes, does...)
 	return item.Reaches(follower)

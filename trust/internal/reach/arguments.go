@@ -40,7 +40,7 @@ func (w *walker) arguments(args []string, at scope) {
 
 func (w *walker) isChecker(word string) bool {
 	p := programOf(word, nil)
-	return p.role == checker && !(p.later && w.guesses)
+	return p.role == checker && (!p.later || !w.guesses)
 }
 
 // toolAmong follows a tool's config wherever its name stands in a command, so that no wrapper hides it.

@@ -62,18 +62,18 @@ func (r *reading) python(text string, t tokens) {
 
 // pythonLoadsOtherwise reports whether the name at i may load code in a way that is not followed.
 func pythonLoadsOtherwise(t tokens, i int) bool {
+	isKeyword := t.is(i+1, "=") && (t.is(i-1, "(") || t.is(i-1, ","))
 	switch name := t[i].text; name {
 	case "import":
 		return true
 	case "subprocess":
 		return !t.is(i+1, ".") || !oneOf(t.at(i+2).text, "PIPE DEVNULL STDOUT CalledProcessError TimeoutExpired SubprocessError CompletedProcess")
 	case "os", "sys":
-		isKeyword := t.is(i+1, "=") && (t.is(i-1, "(") || t.is(i-1, ","))
 		return !t.is(i+1, ".") && !isKeyword && !t.is(i-2, "hasattr", "(") || name == "sys" && oneOf(t.at(i+2).text, "path modules")
 	case "system":
 		return t.isMember(i) && !t.is(i-2, "platform")
 	case "exec", "eval", "compile", "globals", "locals", "vars", "breakpoint", "help":
-		return !t.isMember(i) && !(t.is(i+1, "=") && (t.is(i-1, "(") || t.is(i-1, ",")))
+		return !t.isMember(i) && !isKeyword
 	case "getattr":
 		arguments, _ := t.arguments(i + 1)
 		attribute := unknown

@@ -161,9 +161,10 @@ func makeReference(rest string) (name, after string) {
 	}
 	depth := 0
 	for i := range len(rest) {
-		if rest[i] == '(' || rest[i] == '{' {
+		switch rest[i] {
+		case '(', '{':
 			depth++
-		} else if rest[i] == ')' || rest[i] == '}' {
+		case ')', '}':
 			if depth--; depth == 0 {
 				return rest[1:i], rest[i+1:]
 			}

@@ -211,7 +211,7 @@ func (w *walker) redirect(redirect *syntax.Redirect, lang language, at scope) {
 		word = redirect.Hdoc
 	}
 	isInput := redirect.Op == syntax.RdrIn
-	if lang == "" && !(isInput && (at.feeds || w.isHook)) && !redirectsOutput(redirect) {
+	if isUsed := isInput && (at.feeds || w.isHook); lang == "" && !isUsed && !redirectsOutput(redirect) {
 		return
 	}
 	text, from := w.trace(word, at)

@@ -215,7 +215,7 @@ func (l *lexer) quoted(prefix string) {
 		switch {
 		case l.at >= len(l.text) || len(quote) == 1 && quote != "`" && l.has("\n"):
 			l.failed = true
-		case l.has(`\`) && l.at+1 < len(l.text) && !(isFormat && (l.has(`\{`) || l.has(`\}`))):
+		case l.has(`\`) && l.at+1 < len(l.text) && (!isFormat || !l.has(`\{`) && !l.has(`\}`)):
 			if b := l.text[l.at+1]; strings.Contains(prefix, "r") {
 				text.WriteString(l.text[l.at : l.at+2])
 			} else if i := strings.IndexByte("\\'\"`nt", b); i >= 0 {
