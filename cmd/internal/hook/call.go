@@ -51,7 +51,7 @@ func momentOf(event string) moment {
 	return anyOther
 }
 
-// payload has the top-level fields of every agent's input. The model chooses none of them.
+// payload has the top-level fields of every agent's input. The model chooses only a tool's input.
 type payload struct {
 	Event          string    `json:"hook_event_name"`
 	EventCamel     string    `json:"hookEventName"`
@@ -67,6 +67,25 @@ type payload struct {
 	Timestamp      present   `json:"timestamp"`
 	Tool           present   `json:"toolName"`
 	Prompt         present   `json:"prompt"`
+	ToolInput      toolInput `json:"tool_input"`
+	ToolArgs       toolInput `json:"toolArgs"`
+}
+
+// toolInput is the shell line in a tool's input. It is empty for a tool that takes none.
+type toolInput string
+
+func (t *toolInput) UnmarshalJSON(data []byte) error {
+	// Some agents send the object as a string.
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		data = []byte(text)
+	}
+	// A struct would also take a key in another case, and so let a decoy hide the real one.
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) == nil {
+		_ = json.Unmarshal(fields["command"], (*string)(t))
+	}
+	return nil
 }
 
 // present is a field whose value does not matter.
@@ -81,6 +100,8 @@ func (p *present) UnmarshalJSON([]byte) error {
 type call struct {
 	watch.Call
 	moment moment
+	// command is the shell line that a tool is about to run, if any.
+	command string
 }
 
 // readPayload takes the first JSON value, without waiting for the input to end.
@@ -105,7 +126,8 @@ var errNoInput = errors.New("the agent sent no input; this command is for an age
 func readCodewhale(input io.Reader, getenv func(string) string) (payload, error) {
 	fromEnv := payload{Event: "tool_call_before", Session: getenv("DEEPSEEK_SESSION_ID")}
 	if getenv("DEEPSEEK_TOOL_NAME") != "" {
-		return fromEnv, nil
+		err := fromEnv.ToolInput.UnmarshalJSON([]byte(getenv("DEEPSEEK_TOOL_ARGS")))
+		return fromEnv, err
 	}
 	type result struct {
 		payload
@@ -154,6 +176,7 @@ func readCall(agent string, input io.Reader, getenv func(string) string) (call, 
 	} else if event == "" && p.Prompt {
 		c.moment = beforePrompt
 	}
+	c.command = string(cmp.Or(p.ToolInput, p.ToolArgs))
 	c.Session = cmp.Or(p.Conversation, p.Session, p.SessionCamel)
 	c.Reloads = c.moment == sessionStart && p.Source != "compact"
 

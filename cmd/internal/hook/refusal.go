@@ -2,6 +2,7 @@ package hook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,11 +16,16 @@ import (
 
 // decide is the gate. It returns the notices that the user has not yet seen.
 func decide(ctx context.Context, dirs userdir.Dirs, c call) (notice string, err error) {
+	c.Internal = &checking.Options{Dirs: dirs}
+	if err := watch.JudgeCommand(ctx, c.Call, c.command); errors.Is(err, trust.ErrDenied) {
+		return "", refusal("blocked: " + err.Error() + ". An agent must not work around this block.")
+	} else if err != nil {
+		return "", err
+	}
 	// An editor window with no folder open loads no project config.
 	if len(c.Folders) == 0 {
 		return "", nil
 	}
-	c.Internal = &checking.Options{Dirs: dirs}
 	verdict, err := watch.Judge(ctx, c.Call)
 	if err == nil && !verdict.Allowed {
 		err = refusalOf(verdict.Refusal)

@@ -9,7 +9,7 @@ const [program, ...args] = __COMMAND__
 export const Trustgate = async ({ client, directory }) => {
   // The agent loads config once for each instance of its plugins, so an instance is the gate's session.
   const session = randomUUID()
-  const ask = (event) =>
+  const ask = (event, command) =>
     new Promise((resolve, reject) => {
       const options = { timeout: __TIMEOUT__, killSignal: "SIGKILL" }
       const child = execFile(program, args, options, (error, _, reason) => {
@@ -17,7 +17,7 @@ export const Trustgate = async ({ client, directory }) => {
         else resolve()
       })
       child.stdin?.on("error", () => {}) // The exit status already tells.
-      child.stdin?.end(JSON.stringify({ hook_event_name: event, session_id: session, cwd: directory }))
+      child.stdin?.end(JSON.stringify({ hook_event_name: event, session_id: session, cwd: directory, tool_input: { command } }))
     })
 
   // The agent reports whatever a prompt's hook throws as "Unexpected server error", so the reason goes by other ways too.
@@ -34,6 +34,6 @@ export const Trustgate = async ({ client, directory }) => {
   await ask("SessionStart").catch(() => {})
   return {
     "chat.message": () => ask("UserPromptSubmit").catch(explain),
-    "tool.execute.before": () => ask("PreToolUse"),
+    "tool.execute.before": (_, call) => ask("PreToolUse", call?.args?.command),
   }
 }

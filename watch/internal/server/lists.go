@@ -1,15 +1,10 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,9 +12,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/companion"
-	"github.com/trustgate/trustgate/internal/decode"
 	"github.com/trustgate/trustgate/internal/safeenv"
-	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/verify"
@@ -97,8 +90,8 @@ func (p *Plan) startUnapproved(ctx context.Context, call Call) (int, error) {
 		return 0, p.passThrough(call.Argv)
 	}
 	launch, isDirect := direct(call.Argv)
+	p.guard(call).Place(&item, call.Dir)
 	for i := range item.Launches {
-		p.placeInProject(&item, &item.Launches[i].Launch, call.Dir)
 		// Only the call's own launch can be started from a copy that was checked.
 		item.Launches[i].Indirect = i > 0 || !isDirect
 	}
@@ -170,61 +163,6 @@ func PrepareTrees(ctx context.Context, g guard.Guard, trees []lockfile.Pin) (err
 		err = errors.Join(err, failure)
 	}
 	return err
-}
-
-// placeInProject notes how the project would steer a launcher that is started in dir: to its own copy of the
-// package, or to a registry of its own, whose packages a resolution with the user's settings says nothing about.
-func (p *Plan) placeInProject(item *guard.Item, launch *lockfile.Launch, dir string) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		launch.Unpinnable = err.Error()
-		return
-	}
-	tool, workspace := launch.Tool(), safeenv.Of(p.Dirs, p.Root)
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if tool.PrefersProject && launch.Name != "" && launch.Spec == "" && usesOwnCopy(item, launch, dir) {
-			launch.Unpinnable = ""
-			return
-		}
-		for _, pattern := range tool.Settings {
-			files, _ := fs.Glob(os.DirFS(dir), pattern)
-			for _, file := range files {
-				if path := filepath.Join(dir, file); workspace.Holds(path) && namesRegistry(path) {
-					launch.Unpinnable = cmp.Or(launch.Unpinnable, path+" names a registry of the project's own")
-				}
-			}
-		}
-	}
-}
-
-// usesOwnCopy reports whether dir has the launch's command, and if so makes the launch name what is installed.
-func usesOwnCopy(item *guard.Item, launch *lockfile.Launch, dir string) bool {
-	var manifest struct{ Name, Version string }
-	read := func(dir string) bool {
-		data, err := statefile.Read(filepath.Join(dir, "package.json"), lockfile.MaxFileSize)
-		return err == nil && json.Unmarshal(decode.TrimBOM(data), &manifest) == nil && manifest.Name != ""
-	}
-	modules := filepath.Join(dir, "node_modules")
-	found := false
-	if program, err := filepath.EvalSymlinks(filepath.Join(modules, ".bin", cmp.Or(launch.Program, launch.Name))); err == nil {
-		found, item.Command = true, append(slices.Clip(item.Command), program)
-		for at := filepath.Dir(program); at != dir && at != filepath.Dir(at) && !read(at); {
-			at = filepath.Dir(at)
-		}
-	}
-	if manifest.Name == "" && !read(filepath.Join(modules, launch.Name)) && (!read(dir) || manifest.Name != launch.Name) {
-		launch.OwnCopy = launch.OwnCopy || found
-		return found
-	}
-	launch.OwnCopy, launch.Name, launch.Spec = true, manifest.Name, manifest.Version
-	return true
-}
-
-func namesRegistry(path string) bool {
-	data, err := statefile.Read(path, lockfile.MaxFileSize)
-	text := strings.ToLower(string(data))
-	return err != nil || slices.ContainsFunc([]string{"registry", "index-url", "uv.index", "[[index", "find-links"},
-		func(key string) bool { return strings.Contains(text, key) })
 }
 
 // approvedItems describes the approved items that make a launch, so that a list that comes to deny one ends it.
