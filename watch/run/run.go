@@ -137,6 +137,9 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	if err := r.admit(ctx); err != nil {
 		return 0, err
 	}
+	if err := r.admitLaunches(ctx); err != nil {
+		return 0, err
+	}
 	if r.makesWorktree() {
 		return r.startInWorktree(ctx, program, options)
 	}
