@@ -17,6 +17,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
+	"github.com/trustgate/trustgate/verify/advisory"
 	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
@@ -63,7 +64,8 @@ func (r *Report) Folders() []string {
 
 // ownFolders are the gate's own folders that a decision reads.
 func (j *judgement) ownFolders() []string {
-	return append(allowlist.Folders(allowlist.Options{Internal: j.Env.Dirs}), j.Env.Config(), j.store.Location(j.Main), filepath.Join(j.store.Dir, "folders"))
+	return append(allowlist.Folders(allowlist.Options{Internal: j.Env.Dirs}), advisory.Folder(advisory.Options{Internal: j.Env.Dirs}),
+		j.Env.Config(), j.store.Location(j.Main), filepath.Join(j.store.Dir, "folders"))
 }
 
 // Text returns all of an item for a person to read: its value, and the files that it covers.

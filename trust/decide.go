@@ -202,7 +202,10 @@ func (j *judgement) finish() error {
 			return err
 		}
 	}
-	return j.applyLists()
+	if err := j.applyLists(); err != nil {
+		return err
+	}
+	return j.applyAdvisories()
 }
 
 // excuse settles the pending findings that an answer outside the reference's own records accounts for.

@@ -19,7 +19,7 @@ var (
 	ErrChanged error = fault.Changed
 	// ErrUnpinned means that a package launch has no pin. Pin it, or set Approval.AllowUnpinned.
 	ErrUnpinned error = fault.Unpinned
-	// ErrDenied means that an allowlist forbids it. No approval helps.
+	// ErrDenied means that an allowlist forbids it, or that it is known malware. No approval helps.
 	ErrDenied error = fault.Denied
 	// ErrVerification means that a hash or a signature is wrong.
 	ErrVerification error = fault.Verification

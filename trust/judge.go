@@ -6,6 +6,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/verify/advisory"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/toolpin"
 )
@@ -27,6 +28,8 @@ type finding struct {
 	preapproved bool
 	// listed is what the allowlists say about it.
 	listed allowlist.Verdict
+	// malware is the advisory that denies it, if one does.
+	malware *advisory.Match
 	// derived marks a finding that no adapter made: a pin that is on offer, a bad trust.lock or a withheld tool.
 	derived    bool
 	offeredPin string

@@ -64,12 +64,18 @@ func (o LogOptions) filter() (func(LogEntry) bool, error) {
 }
 
 // LogBlock records that the caller acted on this report's refusal. The detail says what was not started or was
-// ended. Each denied item gets a record that names its package and the list.
+// ended. Each denied item gets a record that names its package, and the list or the advisory.
 func (r *Report) LogBlock(detail string) error {
 	if r == nil || r.judged == nil {
 		return nil
 	}
 	entries := r.logEntries("block", allowlist.Denied, allowlist.Unmet)
+	for f := range r.judged.all {
+		if m := f.malware; m != nil && !slices.ContainsFunc(entries, func(e LogEntry) bool { return e.Reason == m.ID && e.Items[0] == f.item.ID }) {
+			entries = append(entries, LogEntry{Event: "block", Root: r.Root, Digest: r.Digest, Items: []string{f.item.ID},
+				Package: m.Package, Reason: m.ID, Detail: m.String()})
+		}
+	}
 	for i := range entries {
 		entries[i].Detail = detail + ": " + entries[i].Detail
 	}

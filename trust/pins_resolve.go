@@ -143,6 +143,7 @@ func (reviewed *workspace) offer(pins []lockfile.Pin, failures, doubts map[strin
 	if err := j.describePins(); err != nil {
 		return nil, err
 	}
+	j.noteMissingAdvisories()
 	return j.report(), nil
 }
 

@@ -24,6 +24,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		resolveCommand(),
 		installCommand(),
+		advisoriesCommand(),
 		allowlistCommand(),
 		versionCommand(),
 	)

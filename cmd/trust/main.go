@@ -44,6 +44,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		diffCommand(),
 		lockCommand(),
 		verifyCommand(),
+		auditCommand(),
 		execCommand(),
 		allowlistCommand(),
 		watchCommand(),

@@ -52,7 +52,7 @@ func TestPins(t *testing.T) {
 			return os.WriteFile(filepath.Join(home, ".npmrc"), []byte(npmrc), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "approve": approveCurrent, "capture": capture, "need": need, "publish": publish,
+			"exits": exits, "approve": approveCurrent, "capture": capture, "need": need, "publish": publish, "osv": osv,
 			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
 			},

@@ -47,6 +47,8 @@ type Choices struct {
 	Confine Confining `toml:"confine"`
 	// MinReleaseAge is how old a release must be for a floating request to take it.
 	MinReleaseAge Period `toml:"min_release_age"`
+	// Advisories is where the advisory index is refreshed from.
+	Advisories Source `toml:"advisories"`
 }
 
 // Folder holds the choices for the workspaces at or below a folder.
@@ -129,6 +131,7 @@ func (s Settings) For(dirs userdir.Dirs, root string) Choices {
 			Confine: cmp.Or(f.Confine, choices.Confine),
 
 			MinReleaseAge: cmp.Or(f.MinReleaseAge, choices.MinReleaseAge),
+			Advisories:    cmp.Or(f.Advisories, choices.Advisories),
 		}
 	}
 	return choices

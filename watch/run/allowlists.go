@@ -37,8 +37,8 @@ func (r *session) syncStaleLists(ctx context.Context) {
 	}
 }
 
-// admitLaunches holds all that the agent will start to the allowlists: what the workspaces' decisions could not see
-// into, the user's own servers, and the settings among its arguments.
+// admitLaunches holds all that the agent will start to the allowlists and advisories: what the decisions could not
+// see into, the user's own servers, and the settings among its arguments.
 func (r *session) admitLaunches(ctx context.Context) (err error) {
 	r.guard.Dirs, r.guard.Root, r.guard.Notify = r.dirs, r.workspaces[0].root, r.notify
 	if r.lists, err = r.guard.Lists(); err != nil {
@@ -53,7 +53,7 @@ func (r *session) admitLaunches(ctx context.Context) (err error) {
 		}
 	}
 	// The way to be rid of a denied server must stay open.
-	if len(r.lists) == 0 || r.agent.Name == "" || r.subcommand == "mcp" && slices.Contains(r.argv, "remove") {
+	if !r.guard.Binds(r.lists) || r.agent.Name == "" || r.subcommand == "mcp" && slices.Contains(r.argv, "remove") {
 		return nil
 	}
 	if r.own, err = r.ownLaunches(ctx); err != nil {
@@ -107,7 +107,7 @@ func (r *session) logLaunch() {
 	entries := []auditlog.Entry{{Event: "launch", Root: report.Root, Digest: report.Digest, Detail: r.name}}
 	for _, item := range r.launches() {
 		item.Launches = slices.DeleteFunc(slices.Clone(item.Launches), func(l allowlist.Launch) bool {
-			hasShim := len(r.lists) > 0 || l.Pin != nil
+			hasShim := r.guard.Binds(r.lists) || l.Pin != nil
 			return l.Indirect || item.Shimmed && hasShim && !r.sealed()
 		})
 		entries = append(entries, r.guard.LaunchEntries(r.lists, item, item.Name+", which "+r.name+" was started with")...)

@@ -38,7 +38,7 @@ var headings = [...]struct {
 	text   string
 	colour style
 }{
-	denied:        {"DENIED BY AN ALLOWLIST", red},
+	denied:        {"DENIED BY AN ALLOWLIST OR AS MALWARE", red},
 	unreadable:    {"CANNOT BE CHECKED", red},
 	hidden:        {"HIDES TEXT FROM YOU", red},
 	bypasses:      {"ACTS WITHOUT ASKING YOU", red},

@@ -25,7 +25,7 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatal("usage: bench BIN_DIR [typical|large|scale]...")
+		log.Fatal("usage: bench BIN_DIR [typical|large|scale|advisories]...")
 	}
 	bin, err := filepath.Abs(os.Args[1])
 	must(err)
@@ -38,7 +38,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"typical", b.typical}, {"large", b.large}, {"scale", b.scale}} {
+	}{{"typical", b.typical}, {"large", b.large}, {"scale", b.scale}, {"advisories", b.advisories}} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			part.run()
 		}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/isolation"
+	"github.com/trustgate/trustgate/verify/advisory"
 	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
@@ -24,9 +26,9 @@ const (
 	minRetry, maxRetry = 2 * time.Second, time.Minute
 )
 
-// changes calls look on each tick until it returns false, and says whether the stored lists may have changed.
+// changes calls look on each tick until it returns false, and says whether the lists or advisories may have changed.
 func (g Guard) changes(ctx context.Context, look func(changed bool) bool) {
-	folders := allowlist.Folders(allowlist.Options{Internal: g.Dirs})
+	folders := append(allowlist.Folders(allowlist.Options{Internal: g.Dirs}), advisory.Folder(advisory.Options{Internal: g.Dirs}))
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	last, again := "", false
@@ -50,7 +52,7 @@ func (g Guard) changes(ctx context.Context, look func(changed bool) bool) {
 	}
 }
 
-// Watch calls stop, once, when a list comes to deny one of the running items or can no longer be applied.
+// Watch calls stop, once, when a list or an advisory comes to deny a running item, or can no longer be applied.
 // It returns then, or when ctx ends.
 func (g Guard) Watch(ctx context.Context, running []Item, stop func(error)) {
 	var lists allowlist.Lists
@@ -58,7 +60,9 @@ func (g Guard) Watch(ctx context.Context, running []Item, stop func(error)) {
 	g.changes(ctx, func(changed bool) bool {
 		var err error
 		if changed {
-			lists, err = g.Lists()
+			if lists, err = g.Lists(); err == nil {
+				err = g.stillNoMalware(running)
+			}
 		}
 		if ticks++; err == nil && (changed || ticks%clockTicks == 0) {
 			err = g.stillAllowed(lists, running)
@@ -75,6 +79,18 @@ func (g Guard) stillAllowed(lists allowlist.Lists, items []Item) error {
 		item.Running = true
 		if denial, denied := lists.Judge(item.Subject, time.Now()).First(allowlist.Denied); denied {
 			return g.block(item, denial, "was ended")
+		}
+	}
+	return nil
+}
+
+func (g Guard) stillNoMalware(items []Item) error {
+	index, err := g.advisories()
+	for _, item := range items {
+		if len(item.Launches) > 0 {
+			if err := cmp.Or(err, g.refuseMalware(index, item, "was ended")); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -116,7 +132,9 @@ func (g Guard) sync(ctx context.Context, args ...string) []string {
 
 // KeepFresh syncs each list on its schedule until ctx ends. A source that did not answer is asked again soon, and
 // at once when the network changes. It prints nothing, since an agent has the screen: the log has the results.
+// It keeps the advisory index fresh too.
 func (g Guard) KeepFresh(ctx context.Context) {
+	go g.keepAdvisoriesFresh(ctx)
 	var lists []allowlist.Subscription
 	var awaySince, tried time.Time
 	var network string

@@ -1,4 +1,4 @@
-// Package guard holds launches to the allowlists at the moment they start, and for as long as they run.
+// Package guard holds launches to the allowlists and the malware advisories, when they start and while they run.
 //
 // A decision covers a workspace's config and uses no network. That leaves out the user's own servers, the
 // commands that a model types, and the dependencies of a package with no pin. Those are judged here, and
@@ -67,18 +67,28 @@ func (g Guard) Lists() (allowlist.Lists, error) {
 	return allowlist.Load(allowlist.Options{Internal: g.Dirs})
 }
 
-// Admit returns an error unless all the items may start. Where the lists need to know what a launch with no pin
+// Admit returns an error unless all the items may start. Where it matters what a launch with no pin
 // would fetch, it finds out, and gives the launch that tree as its pin.
 func (g Guard) Admit(ctx context.Context, lists allowlist.Lists, items []Item) error {
-	if len(lists) == 0 {
+	if !slices.ContainsFunc(items, func(item Item) bool { return len(lists)+len(item.Launches) > 0 }) {
 		return nil
 	}
-	failures := g.resolveTrees(ctx, lists, items)
+	index, err := g.advisories()
+	if err != nil || len(lists) == 0 && index == nil {
+		return err
+	}
+	failures := g.resolveTrees(ctx, lists, index, items)
 	var findings []auditlog.Entry
 	for _, item := range items {
 		verdict := lists.Judge(item.Subject, time.Now())
 		if denial, denied := verdict.First(allowlist.Denied); denied {
 			return g.block(item, denial, "was not started")
+		}
+		if err := g.refuseMalware(index, item, "was not started"); err != nil {
+			return err
+		}
+		if err := g.admitUnresolved(index, item, failures); err != nil {
+			return err
 		}
 		for _, finding := range verdict {
 			if finding.Unchecked != "" {

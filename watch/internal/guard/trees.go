@@ -13,6 +13,7 @@ import (
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/advisory"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/supply"
 )
@@ -42,8 +43,8 @@ func (g Guard) keptTree(launch lockfile.Launch) (tree keptTree, found bool) {
 		tree.Pin.Validate() == nil && tree.Pin.Serves(launch)
 }
 
-// resolveTrees fills in the pins that the lists need. It returns why a launch got none, by its key.
-func (g Guard) resolveTrees(ctx context.Context, lists allowlist.Lists, items []Item) map[string]string {
+// resolveTrees fills in the pins that the lists or the advisories need. It returns why a launch got none, by its key.
+func (g Guard) resolveTrees(ctx context.Context, lists allowlist.Lists, index *advisory.Index, items []Item) map[string]string {
 	request := verify.ResolveRequest{Root: g.Root, Waiting: true}
 	var waiting []*allowlist.Launch
 	for i := range items {
@@ -54,12 +55,13 @@ func (g Guard) resolveTrees(ctx context.Context, lists allowlist.Lists, items []
 				g.setPin(&item.Launches[i], *launch.Pin)
 			}
 		}
-		if !needsTrees(lists.Judge(item.Subject, time.Now())) {
-			continue
-		}
+		listsNeedTrees := needsTrees(lists.Judge(item.Subject, time.Now()))
 		for i := range item.Launches {
 			launch := &item.Launches[i]
 			if launch.Pin != nil || launch.Key() == "" || launch.OwnCopy || launch.Indirect {
+				continue
+			}
+			if !listsNeedTrees && !g.mayHideMalware(index, *item, *launch) {
 				continue
 			}
 			tree, found := g.keptTree(launch.Launch)
@@ -67,7 +69,9 @@ func (g Guard) resolveTrees(ctx context.Context, lists allowlist.Lists, items []
 				g.setPin(launch, tree.Pin)
 			}
 			// A release that mends a denied tree may be out by now.
-			if !found || time.Since(tree.Resolved).Abs() > treeLife || lists.Judge(item.Subject, time.Now()).Has(allowlist.Denied) {
+			malware, _ := g.malwareIn(index, *item)
+			denied := malware != nil || lists.Judge(item.Subject, time.Now()).Has(allowlist.Denied)
+			if !found || time.Since(tree.Resolved).Abs() > treeLife || denied {
 				request.Add(launch.Launch)
 				waiting = append(waiting, launch)
 			}

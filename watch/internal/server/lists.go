@@ -99,10 +99,11 @@ func (p *Plan) startUnapproved(ctx context.Context, call Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if tree := g.items[0].Launches[0].Pin; tree != nil {
+	// A checked copy runs no install scripts. Only a list is reason enough to go without them.
+	if tree := g.items[0].Launches[0].Pin; tree != nil && (len(g.lists) > 0 || !tree.InstallScript) {
 		return p.startTree(ctx, g, launch, *tree, call)
 	}
-	if len(g.lists) == 0 || !isDirect {
+	if !g.Binds(g.lists) || !isDirect {
 		g.log()
 		return 0, p.passThrough(call.Argv)
 	}
@@ -120,7 +121,7 @@ func (p *Plan) startUnapproved(ctx context.Context, call Call) (int, error) {
 func (p *Plan) startTree(ctx context.Context, g guarded, launch lockfile.Launch, tree lockfile.Pin, call Call) (int, error) {
 	working, err := p.installedTree(ctx, g.Guard, tree)
 	if err != nil {
-		return 0, fmt.Errorf("%s was not started, since the tree that the allowlists passed cannot be installed: %w", launch, err)
+		return 0, fmt.Errorf("%s was not started, since the tree that was checked cannot be installed: %w", launch, err)
 	}
 	if tree.InstallScript {
 		say(call.Stderr, "%s runs from a copy that was checked against the allowlists, without its install scripts", launch)

@@ -30,6 +30,7 @@ import (
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/supply"
 	"github.com/trustgate/trustgate/verify/toolpin"
+	"github.com/trustgate/trustgate/watch/internal/guard"
 )
 
 // Session holds one run of an agent to its pins.
@@ -131,9 +132,9 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	if err != nil {
 		return err
 	}
-	// A list binds every launch, so every launcher that is installed gets a shim.
+	// A list or an advisory binds every launch, so every launcher that is installed gets a shim.
 	var launchers []string
-	if len(lists) > 0 {
+	if (guard.Guard{Dirs: plan.Dirs}).Binds(lists) {
 		launchers = slices.DeleteFunc(lockfile.Programs(), func(name string) bool {
 			_, err := exec.LookPath(name)
 			return err != nil
