@@ -154,6 +154,8 @@ type Item struct {
 	For []string `json:"for,omitempty"`
 	// Unverifiable is true when the item's content could not be taken in. It cannot be approved as it is.
 	Unverifiable bool `json:"unverifiable,omitempty"`
+	// Malware is the ID of the advisory that denies the item, if one does.
+	Malware string `json:"malware,omitempty"`
 	// Findings are what the allowlists say about the item, where they say anything.
 	Findings allowlist.Verdict `json:"findings,omitempty"`
 	// Change is set by Diff for an item that is new, changed or removed since the base, even if it is free.

@@ -153,6 +153,9 @@ func itemOf(findings []*finding, agents []string) Item {
 				item.Notes = append(item.Notes, note)
 			}
 		}
+		if other.malware != nil {
+			item.Malware = other.malware.ID
+		}
 		item.Findings = appendFindings(item.Findings, mentions(other.listed))
 		item.Unverifiable = item.Unverifiable || other.item.Unverifiable && other.pending()
 	}

@@ -65,7 +65,7 @@ func (c Client) RefreshAdvisories(ctx context.Context, source string) error {
 	answered, failure := r.all(ctx)
 	if failure != nil {
 		failure = fmt.Errorf("cannot refresh advisories from %s: %s", source, safetext.Line(failure.Error()))
-		_ = auditlog.AppendFolded(dirs, auditlog.Entry{Event: "sync", Detail: failure.Error()})
+		_ = auditlog.AppendFolded(dirs, auditlog.Entry{Event: "advisories", Detail: "failed", Reason: failure.Error()})
 	}
 	if answered == 0 || ctx.Err() != nil {
 		return errors.Join(failure, ctx.Err())
@@ -301,9 +301,9 @@ func (r refresh) changedIDs(ctx context.Context, ecosystem osv.Ecosystem) (ids [
 
 // save switches to the new index. A source can withdraw records, so no new one is taken in without a log entry.
 func (r refresh) save(dirs userdir.Dirs) error {
-	entry := auditlog.Entry{Event: "sync", Detail: "advisories from " + string(r.bucket)}
+	entry := auditlog.Entry{Event: "advisories", Detail: "refreshed from " + string(r.bucket)}
 	if r.Head.Source != string(r.bucket) {
-		entry.Event = "source"
+		entry.Event, entry.Detail = "source", "advisories now come from "+string(r.bucket)
 	}
 	r.Head.Source, r.Head.Refreshed = string(r.bucket), time.Now().UTC()
 	commit, err := r.Write()

@@ -47,7 +47,9 @@ func refusalOf(report *trust.Report) refusal {
 		where += fmt.Sprintf(" and %d more", len(paths)-shown)
 	}
 	problem := "needs review"
-	if report.Decision == trust.Deny {
+	if slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Malware != "" }) {
+		problem = "launches known malware"
+	} else if report.Decision == trust.Deny {
 		problem = "is denied by an allowlist"
 	}
 	return refusal(fmt.Sprintf("blocked: this workspace's agent config %s. The user must run `%s` in a terminal; "+

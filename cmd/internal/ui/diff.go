@@ -79,8 +79,11 @@ func harmlessLine(item trust.Item) string {
 
 // diffVerdict sums a comparison up. It holds no text from the repository.
 func diffVerdict(report *trust.Report) string {
-	pending, refused := 0, 0
+	pending, refused, denier := 0, 0, "an allowlist"
 	for _, item := range report.Items {
+		if item.Malware != "" {
+			denier = "a malware advisory or an allowlist"
+		}
 		if item.Status == trust.StatusDenied {
 			refused++
 		} else if item.Pending() {
@@ -89,9 +92,9 @@ func diffVerdict(report *trust.Report) string {
 	}
 	switch {
 	case refused > 0 && pending > 0:
-		return fmt.Sprintf("an allowlist denies %s, with %d more to review", Count(refused, "item"), pending)
+		return fmt.Sprintf("%s denies %s, with %d more to review", denier, Count(refused, "item"), pending)
 	case refused > 0:
-		return "an allowlist denies " + Count(refused, "item")
+		return denier + " denies " + Count(refused, "item")
 	case !report.Allowed():
 		return Count(pending, "item") + " to review"
 	case len(harmlessChanges(report)) > 0:

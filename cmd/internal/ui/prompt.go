@@ -151,7 +151,7 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 	}
 }
 
-func (r *row) approvable() bool { return r.section != denied && r.section != unreadable }
+func (r *row) approvable() bool { return r.section > unreadable }
 
 func (p Prompt) choose(report *trust.Report, rows []*row, approval *trust.Approval) error {
 	var chosen []*row

@@ -151,7 +151,7 @@ func (s Screen) Check(report *trust.Report) {
 		if r.form == repeats && !isProse(first) {
 			text += ": " + what(first)
 		}
-		if r.section == denied || r.section == unreadable && first.Kind != trust.KindUnknown {
+		if r.section <= denied || r.section == unreadable && first.Kind != trust.KindUnknown {
 			text += "; " + strings.Join(first.Notes, "; ")
 		} else if pieces := wrap(text, longest); len(pieces) > 1 && r.section != unreadable && first.Witness == nil {
 			text = pieces[0] + " ..."

@@ -15,7 +15,8 @@ import (
 type section int
 
 const (
-	denied section = iota
+	malware section = iota
+	denied
 	unreadable
 	hidden
 	bypasses
@@ -38,7 +39,8 @@ var headings = [...]struct {
 	text   string
 	colour style
 }{
-	denied:        {"DENIED BY AN ALLOWLIST OR AS MALWARE", red},
+	malware:       {"DENIED AS KNOWN MALWARE", red},
+	denied:        {"DENIED BY AN ALLOWLIST", red},
 	unreadable:    {"CANNOT BE CHECKED", red},
 	hidden:        {"HIDES TEXT FROM YOU", red},
 	bypasses:      {"ACTS WITHOUT ASKING YOU", red},
@@ -54,6 +56,8 @@ var headings = [...]struct {
 
 func sectionOf(item trust.Item) section {
 	switch {
+	case item.Malware != "":
+		return malware
 	case item.Status == trust.StatusDenied:
 		return denied
 	case item.Unverifiable:

@@ -147,6 +147,8 @@ func ruleFor(item trust.Item) sarifRule {
 	rule.Default.Level = "warning"
 	section := sectionOf(item)
 	switch section {
+	case malware:
+		rule.ID, rule.Help.Text = "malware", "Remove it, or move it to a release that the advisory does not cover."
 	case denied:
 		rule.ID, rule.Help.Text = "denied", "Remove it, or ask whoever keeps the allowlist."
 	case unreadable:
