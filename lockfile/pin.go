@@ -91,9 +91,9 @@ func (p Pin) PackageEcosystem() Ecosystem {
 	return p.Ecosystem
 }
 
-// Installable reports whether the pin has files to install. An image or a bare repository is fetched by others.
+// Installable reports whether the pin has files to install. An image is fetched by others.
 func (p Pin) Installable() bool {
-	return slices.Contains([]Ecosystem{NPM, PyPI, Go}, p.PackageEcosystem())
+	return slices.Contains([]Ecosystem{NPM, PyPI, Go, Git}, p.Ecosystem)
 }
 
 // Root returns the entry in Packages of the requested package itself, or for Go of the module that holds it.

@@ -78,6 +78,10 @@ func (w *workspace) check(ctx context.Context) (*Report, error) {
 		// An approval replaced the state between our two reads.
 		judged, err = w.decide()
 	}
+	// Only a running agent's watcher waits for this. A plain check does not depend on what the user has installed.
+	if err == nil && session == nil && w.options.Since != nil {
+		err = judged.holdInstalled()
+	}
 	if err != nil {
 		return nil, err
 	}

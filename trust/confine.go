@@ -222,7 +222,8 @@ func (j *judgement) agentObstacle(agent int, f *finding) string {
 		return a.Name + " has no way to wrap a hook"
 	case wrap.Form == "":
 		return a.Name + " has no way to wrap this server; start it with `trust exec --` in its entry"
-	case strings.Contains(strings.Join(item.Command, " "), "CLAUDE_PLUGIN_") || !slices.Contains(wrap.Files, filepath.Ext(item.Path)):
+	case strings.Contains(strings.Join(item.Command, " "), "CLAUDE_PLUGIN_") || !slices.Contains(wrap.Files, filepath.Ext(item.Path)),
+		wrap.Form != agentinfo.ShellPrefix && j.isInOwnPlugin(item):
 		return "a plugin or skill starts it, which the gate does not wrap"
 	case item.Role == adapter.RoleHook && (entry.Get("args") != nil || cmp.Or(entry.Get("shell").Str(), "bash") != "bash"):
 		return a.Name + " wraps only a hook that is one shell line, with no \"args\""

@@ -44,10 +44,14 @@ func (r *Report) FS() fs.FS {
 	return files
 }
 
-// Affects reports whether a change at an absolute path could alter the decision.
+// Affects reports whether a change at an absolute path could alter the decision. For a file that an agent writes
+// all day, such as ~/.claude.json, it looks at whether the part that counts has changed.
 func (r *Report) Affects(path string) bool {
 	if r == nil || r.judged == nil {
 		return true
+	}
+	if unchanged := r.judged.Own.Busy[path]; unchanged != nil && unchanged() {
+		return false
 	}
 	return r.judged.Affects(path) || slices.ContainsFunc(r.judged.ownFolders(), func(dir string) bool {
 		return userdir.Within(path, dir) || filepath.Dir(path) == dir

@@ -5,4 +5,5 @@ var (
 	RevokeIn     = revoke
 	RevokeItemIn = revokeItem
 	PruneIn      = prune
+	UserRootIn   = userRoot
 )

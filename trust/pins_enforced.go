@@ -70,6 +70,8 @@ func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.
 	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
 	case launch.ViaExec:
 		return ""
+	case launch.Launcher == lockfile.RepositoryLauncher && a.installsRepositories() && runtime.GOOS != "windows":
+		return ""
 	case launch.Bypass != "":
 		return launch.Bypass
 	case facts.Unenforced != "":

@@ -33,7 +33,7 @@ const (
 	VerifyMatch     VerifyStatus = "verified"
 	VerifyMismatch  VerifyStatus = "mismatch"
 	VerifyAbsent    VerifyStatus = "absent"    // it is not installed
-	VerifyExternal  VerifyStatus = "external"  // it is an image or a repository, which others fetch
+	VerifyExternal  VerifyStatus = "external"  // others fetch it, as with an image
 	VerifyUnpinned  VerifyStatus = "unpinned"  // the launch has no pin
 	VerifyPublisher VerifyStatus = "publisher" // a further result for each pin, with VerifyOptions.Provenance
 )
@@ -44,6 +44,8 @@ type Verification struct {
 	Version string       `json:"version,omitempty"`
 	Status  VerifyStatus `json:"status"`
 	Path    string       `json:"path,omitempty"`
+	// User is true for one of the user's own extensions.
+	User bool `json:"user,omitempty"`
 	// Detail is a line for a person. It is not escaped.
 	Detail     string              `json:"detail"`
 	Provenance lockfile.Provenance `json:"provenance,omitempty"`
@@ -70,7 +72,15 @@ func Verify(ctx context.Context, dir string, options VerifyOptions) ([]Verificat
 	if err != nil {
 		return nil, err
 	}
-	return append(verifyPackages(j.packageStore(), j.Root, packages), publishers...), nil
+	installed, err := j.compareInstalled()
+	if err != nil {
+		return nil, err
+	}
+	results := slices.Concat(verifyPackages(j.packageStore(), j.Root, packages), installed, j.verifyOwnPlugins(), publishers)
+	for i := range results {
+		results[i].User = j.IsUserScope()
+	}
+	return append([]Verification{}, results...), nil
 }
 
 var errNoFetcher = fault.New(fault.Usage, "this needs the network, so set Fetcher, for instance to fetch.Client{}")

@@ -23,6 +23,8 @@ type Receipt struct {
 	Root string `json:"root"`
 	// Folder is true for the approval of files that workspaces below Root load. It has no states.
 	Folder bool `json:"folder,omitempty"`
+	// User is true for the approval of the user's own extensions.
+	User bool `json:"user,omitempty"`
 	// Gone is true when the checkout that was approved is no longer there.
 	Gone        bool      `json:"gone,omitempty"`
 	Approved    time.Time `json:"approved"`
@@ -67,7 +69,7 @@ func List(context.Context) ([]Receipt, error) {
 	receipts, folders, failures := store.All()
 	list, now := []Receipt{}, time.Now()
 	for _, stored := range receipts {
-		entry := Receipt{Root: stored.Root, Gone: isGone(stored), Approved: stored.States[0].Approved, AcceptProse: stored.AcceptProse, States: []State{}, store: store}
+		entry := Receipt{Root: stored.Root, User: stored.Identity == snapshot.UserIdentity, Gone: isGone(stored), Approved: stored.States[0].Approved, AcceptProse: stored.AcceptProse, States: []State{}, store: store}
 		for _, s := range stored.States {
 			state := State{s.Digest, s.Checkout, s.Start, s.Agents, s.Approved, time.Time{}, s.CommandOnly, s.Unpinned, s.Declined}
 			if !s.Superseded.IsZero() {
@@ -92,6 +94,9 @@ func isMissing(path string) bool {
 
 // isGone reports whether a receipt's checkout was deleted or replaced. One that cannot be opened may come back.
 func isGone(stored *receipt.Receipt) bool {
+	if stored.Identity == snapshot.UserIdentity {
+		return false
+	}
 	place, err := snapshot.Locate(stored.Root)
 	if err != nil || place.Main != stored.Root {
 		return isMissing(stored.Root)

@@ -73,6 +73,9 @@ type Report struct {
 	// Root is the workspace's canonical path, and Start the start folder relative to it.
 	Root  string `json:"root"`
 	Start string `json:"start"`
+	// User is true for a decision on the user's own extensions. Root is then the folder of [UserScope], and a path
+	// starts with ~ for the home folder, and has * in place of a plugin's version.
+	User bool `json:"user,omitempty"`
 	// Digest covers everything that the chosen agents would load.
 	Digest string   `json:"digest"`
 	Agents []string `json:"agents"`

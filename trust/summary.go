@@ -15,7 +15,7 @@ import (
 func (j *judgement) report() *Report {
 	r := &Report{Schema: 1, Decision: Allow, Root: j.Root, Start: j.Name(j.Start), Digest: j.digest, Agents: j.agentNames(),
 		Next: []string{}, Files: []File{}, Items: []Item{}, Notices: slices.Clone(j.notices), judged: j}
-	if j.summary != nil {
+	if r.User = j.IsUserScope(); j.summary != nil {
 		r.Approved = j.summary.Approved
 	}
 	type group struct {
@@ -80,6 +80,9 @@ func (j *judgement) report() *Report {
 
 func (j *judgement) nextCommand() []string {
 	next := []string{"trust", "review", j.Start}
+	if j.IsUserScope() {
+		next[2] = "--user"
+	}
 	for _, name := range j.options.Agents {
 		next = append(next, "--agent", name)
 	}

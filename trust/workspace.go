@@ -73,14 +73,24 @@ func open(ctx context.Context, dir string, options Options) (*workspace, error) 
 	if options.UserConfig, err = checkUserConfig(env, place.Root, adapters, options.UserConfig); err != nil {
 		return nil, err
 	}
+	if place.IsUserScope() {
+		return beginUserScope(ctx, place, env, adapters, options)
+	}
 	return begin(ctx, place, env, adapters, options), nil
 }
 
 func (w *workspace) load(ctx context.Context) (err error) {
 	lists := startLoadingLists(w.Env.Dirs)
 	w.store.ReadAhead(w.Main)
-	w.scan()
-	w.acceptReleasedDigest()
+	if w.IsUserScope() {
+		err = w.scanUserScope()
+	} else {
+		w.scan()
+		w.acceptReleasedDigest()
+	}
+	if err != nil {
+		return err
+	}
 	if w.lists, err = lists(); err != nil {
 		return err
 	}
@@ -95,6 +105,9 @@ func locate(internal *checking.Options, dir string) (userdir.Dirs, snapshot.Plac
 	dirs, err := checking.Copy(internal).Dirs.OrCurrent()
 	if err != nil {
 		return dirs, snapshot.Place{}, fault.New(fault.Settings, "%w", err)
+	}
+	if isUserRoot(dirs, dir) {
+		return dirs, snapshot.UserPlace(dir, dirs.Home), nil
 	}
 	place, err := snapshot.Locate(dir)
 	if err != nil {

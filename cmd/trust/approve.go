@@ -11,6 +11,7 @@ import (
 func approveCommand() *cobra.Command {
 	var approval trust.Approval
 	var asJSON bool
+	var scope scope
 	command := &cobra.Command{
 		Use:   "approve [DIR] --digest DIGEST",
 		Short: "Approve a reviewed workspace without a prompt",
@@ -21,7 +22,11 @@ It exits 0 once the approval is stored, and 1 if the workspace has changed.`,
   trust approve --digest sha256:9f2c... --item '.mcp.json#mcpServers.docs'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			report, err := trust.Approve(command.Context(), startFolder(args), approval)
+			dir, err := scope.folder(args)
+			if err != nil {
+				return err
+			}
+			report, err := trust.Approve(command.Context(), dir, approval)
 			if err != nil {
 				return err
 			}
@@ -42,6 +47,7 @@ It exits 0 once the approval is stored, and 1 if the workspace has changed.`,
 	flags.BoolVar(&approval.AllowUnpinned, "allow-unpinned", false, "approve package launches that have no pin")
 	flags.BoolVar(&approval.Confine, "confine", false, "run every server and hook that can be in a sandbox; see trust grant")
 	addWorkspaceFlags(command, &approval.Options)
+	scope.addFlag(command)
 	addJSONFlag(command, &asJSON)
 	return command
 }

@@ -12,6 +12,7 @@ import (
 func checkCommand() *cobra.Command {
 	var options trust.Options
 	var asJSON bool
+	var scope scope
 	command := &cobra.Command{
 		Use:   "check [DIR]",
 		Short: "Decide whether an agent may load a workspace",
@@ -24,6 +25,10 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
   trust check --expect "$APPROVED_DIGEST"     in CI, where there is no receipt`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			dir, err := scope.folder(args)
+			if err != nil {
+				return err
+			}
 			if command.Flags().Changed("expect") && options.Expect == "" {
 				return fault.New(fault.Usage, "--expect is empty; give it the digest that `trust check --json` prints")
 			}
@@ -33,7 +38,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 			if !asJSON {
 				options.Internal = &checking.Options{VerdictOnly: true}
 			}
-			report, err := trust.Check(command.Context(), startFolder(args), options)
+			report, err := trust.Check(command.Context(), dir, options)
 			if err != nil {
 				return err
 			}
@@ -47,6 +52,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 	addWorkspaceFlags(command, &options)
 	command.Flags().StringVar(&options.Expect, "expect", "", "allow exactly this `DIGEST`, in place of a receipt")
 	command.Flags().BoolVar(&options.Filtered, "filtered", false, "with --json, add each config file's text with only the free and approved items")
+	scope.addFlag(command)
 	addJSONFlag(command, &asJSON)
 	return command
 }

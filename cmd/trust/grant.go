@@ -11,10 +11,12 @@ import (
 func grantCommand() *cobra.Command {
 	var change trust.GrantChange
 	var remove, asJSON bool
+	var scope scope
 	command := &cobra.Command{
 		Use:   "grant NAME [DIR]",
 		Short: "Show or change what a confined server or hook may use",
 		Long: `Show or change the grants of an approved server or hook. NAME is a server's name or an item's ID.
+If the current workspace has none of that name, it is one of your own.
 
 With no flags it shows the grants, and what was refused lately. A grant confines an item that was not confined.
 A change holds from the item's next start.`,
@@ -27,7 +29,11 @@ A change holds from the item's next start.`,
 			if change.Name = args[0]; remove {
 				change.Add, change.Remove = trust.Grants{}, change.Add
 			}
-			granted, err := trust.Grant(command.Context(), startFolder(args[1:]), change)
+			dir, err := scope.grantFolder(command.Context(), args[1:], &change)
+			if err != nil {
+				return err
+			}
+			granted, err := trust.Grant(command.Context(), dir, change)
 			if err != nil {
 				return err
 			}
@@ -50,6 +56,7 @@ A change holds from the item's next start.`,
 	flags.BoolVar(&change.Unconfine, "unconfine", false, "run it with your rights again")
 	command.MarkFlagsMutuallyExclusive("remove", "unconfine")
 	addWorkspaceFlags(command, &change.Options)
+	scope.addFlag(command)
 	addJSONFlag(command, &asJSON)
 	return command
 }

@@ -60,7 +60,10 @@ as the agents' own server rules, and a systemd timer that keeps lists and rules 
 			if err != nil || options != (planOptions{}) || !ui.IsTerminal(os.Stdin, os.Stdout) {
 				return err
 			}
-			return offerChoices(bufio.NewReader(os.Stdin), command.OutOrStdout(), setup.Dirs)
+			if err := offerChoices(bufio.NewReader(os.Stdin), command.OutOrStdout(), setup.Dirs); err != nil {
+				return err
+			}
+			return offerFirstReview(command)
 		},
 	}
 	options.addFlags(command)

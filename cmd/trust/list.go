@@ -74,7 +74,11 @@ func printReceipt(out io.Writer, receipt listedReceipt) {
 	if receipt.Gone {
 		facts = append(facts, "no longer there (`trust prune` removes it)")
 	}
-	fmt.Fprintf(out, "%s   %s\n", ui.Path(receipt.Root), strings.Join(facts, ", "))
+	where := ui.Path(receipt.Root)
+	if receipt.User {
+		where = ui.OwnExtensions
+	}
+	fmt.Fprintf(out, "%s   %s\n", where, strings.Join(facts, ", "))
 	for _, state := range receipt.States {
 		facts := []string{state.Approved.Local().Format("2006-01-02 15:04")}
 		if where := filepath.Join(state.Checkout, state.Start); where != receipt.Root {

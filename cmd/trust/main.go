@@ -38,6 +38,7 @@ Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed
 		grantCommand(),
 		revokeCommand(),
 		listCommand(),
+		inventoryCommand(),
 		pruneCommand(),
 		logCommand(),
 		runCommand(),

@@ -17,7 +17,8 @@ import (
 
 func reviewCommand() *cobra.Command {
 	var options trust.Options
-	var asJSON, full, updatePins bool
+	var how reviewing
+	var scope scope
 	command := &cobra.Command{
 		Use:   "review [DIR]",
 		Short: "See what a workspace asks for, and approve all or some of it",
@@ -25,40 +26,56 @@ func reviewCommand() *cobra.Command {
 
 On a terminal it asks what to approve. With none, it prints the review and the digest, and exits as check does.`,
 		Example: `  trust review ~/src/shop
+  trust review --user            your own servers, plugins and skills
   trust review --full | less     every line of every item`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			report, err := trust.Check(command.Context(), startFolder(args), options)
+			dir, err := scope.folder(args)
 			if err != nil {
 				return err
 			}
-			fetcher := supply.Command{Progress: command.ErrOrStderr()}
-			if report, err = report.Resolve(command.Context(), fetcher, trust.ResolveOptions{Update: updatePins}); err != nil {
-				return err
-			}
-			if asJSON {
-				return printReport(command, report.WithText())
-			}
-			screen := ui.NewScreen(command.OutOrStdout())
-			if screen.Full = full; len(options.Agents) == 0 {
-				screen.Absent = install.AbsentAgents()
-			}
-			if !ui.IsTerminal(os.Stdin, os.Stdout) {
-				printReview(screen, report)
-				return exitFor(report)
-			}
-			after, _, err := ui.Prompt{Screen: screen, In: os.Stdin, Resolved: true}.Run(command.Context(), report, options)
-			if err != nil {
-				return err
-			}
-			return exitFor(cmp.Or(after, report))
+			return how.review(command, dir, options)
 		},
 	}
 	addWorkspaceFlags(command, &options)
-	command.Flags().BoolVar(&full, "full", false, "shorten nothing; with no terminal, also print each item's files")
-	command.Flags().BoolVar(&updatePins, "update-pins", false, "show how each pin would move to what is published today, and offer that")
-	addJSONFlag(command, &asJSON)
+	command.Flags().BoolVar(&how.full, "full", false, "shorten nothing; with no terminal, also print each item's files")
+	command.Flags().BoolVar(&how.updatePins, "update-pins", false, "show how each pin would move to what is published today, and offer that")
+	scope.addFlag(command)
+	addJSONFlag(command, &how.asJSON)
 	return command
+}
+
+// reviewing holds the flags that say how to review.
+type reviewing struct{ asJSON, full, updatePins bool }
+
+func (how reviewing) review(command *cobra.Command, dir string, options trust.Options) error {
+	report, err := trust.Check(command.Context(), dir, options)
+	if err != nil {
+		return err
+	}
+	fetcher := supply.Command{Progress: command.ErrOrStderr()}
+	if report, err = report.Resolve(command.Context(), fetcher, trust.ResolveOptions{Update: how.updatePins}); err != nil {
+		return err
+	}
+	if how.asJSON {
+		return printReport(command, report.WithText())
+	}
+	screen := ui.NewScreen(command.OutOrStdout())
+	if screen.Full = how.full; len(options.Agents) == 0 {
+		screen.Absent = install.AbsentAgents()
+	}
+	if !ui.IsTerminal(os.Stdin, os.Stdout) {
+		printReview(screen, report)
+		return exitFor(report)
+	}
+	after, _, err := ui.Prompt{Screen: screen, In: os.Stdin, Resolved: true}.Run(command.Context(), report, options)
+	if err != nil {
+		return err
+	}
+	if isUnheld(report) {
+		return offerToHold(command, report, options)
+	}
+	return exitFor(cmp.Or(after, report))
 }
 
 // printReview is the review for a reader who cannot answer.
@@ -70,6 +87,9 @@ func printReview(screen ui.Screen, report *trust.Report) {
 		screen.Contents(report)
 	}
 	fmt.Fprintln(screen.Out, "digest", report.Digest)
+	if isUnheld(report) {
+		fmt.Fprintln(screen.Out, "To be asked about those that come later: trust approve --user --digest", report.Digest)
+	}
 	if report.Decision != trust.Review {
 		return
 	}

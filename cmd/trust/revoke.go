@@ -14,6 +14,7 @@ import (
 func revokeCommand() *cobra.Command {
 	var asJSON bool
 	var item string
+	var scope scope
 	command := &cobra.Command{
 		Use:   "revoke [DIR]",
 		Short: "Withdraw a workspace's approval",
@@ -24,12 +25,19 @@ With --item, withdraw only that item, from every approved state. "trust list --i
   trust revoke --item '.mcp.json#mcpServers.docs'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			dir, err := scope.folder(args)
+			if err != nil {
+				return err
+			}
 			var root string
-			var err error
 			if command.Flags().Changed("item") {
-				root, err = trust.RevokeItem(command.Context(), startFolder(args), item)
+				root, err = trust.RevokeItem(command.Context(), dir, item)
 			} else {
-				root, err = trust.Revoke(command.Context(), startFolder(args))
+				root, err = trust.Revoke(command.Context(), dir)
+			}
+			if err == nil && scope.user && item == "" && root != "" {
+				fmt.Fprintln(command.ErrOrStderr(), "trust: warning: this ends their pins, tool pins and grants. Your own extensions "+
+					"now start unchecked and unconfined, until `trust review --user`.")
 			}
 			switch {
 			case err != nil:
@@ -41,10 +49,14 @@ With --item, withdraw only that item, from every approved state. "trust list --i
 					Root    string `json:"root,omitempty"`
 					Item    string `json:"item,omitempty"`
 				}{1, root != "", root, item})
+			case item != "" && scope.user:
+				fmt.Fprintf(command.OutOrStdout(), "Withdrew %s. It needs review again.\n", safetext.Line(item))
 			case item != "":
 				fmt.Fprintf(command.OutOrStdout(), "Withdrew %s in %s. It needs review again.\n", safetext.Line(item), ui.Path(root))
 			case root == "":
 				fmt.Fprintln(command.OutOrStdout(), "There was no approval to revoke; `trust list` shows what is approved.")
+			case scope.user:
+				fmt.Fprintln(command.OutOrStdout(), "Revoked the approval of your own extensions.")
 			default:
 				fmt.Fprintf(command.OutOrStdout(), "Revoked the approval of %s.\n", ui.Path(root))
 			}
@@ -52,6 +64,7 @@ With --item, withdraw only that item, from every approved state. "trust list --i
 		},
 	}
 	command.Flags().StringVar(&item, "item", "", "withdraw only the item with this `ID`")
+	scope.addFlag(command)
 	addJSONFlag(command, &asJSON)
 	return command
 }

@@ -79,7 +79,9 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 func approveCurrent(ts *testscript.TestScript, _ bool, flags []string) {
 	check := []string{"check", "--json"}
 	for i, flag := range flags {
-		if flag == "--agent" {
+		if flag == "--user" {
+			check = append(check, flag)
+		} else if flag == "--agent" {
 			check = append(check, flag, flags[i+1])
 		}
 	}

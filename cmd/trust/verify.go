@@ -16,10 +16,13 @@ import (
 func verifyCommand() *cobra.Command {
 	var options trust.VerifyOptions
 	var asJSON bool
+	var scope scope
 	command := &cobra.Command{
 		Use:   "verify [DIR]",
 		Short: "Verify installed packages against their pins",
 		Long: `Hash every installed file of the workspace's pinned packages, in the store and in agents' plugin caches.
+
+Once you have approved your own extensions, it does the same for those, and for their installed plugins.
 
 It exits 3 if any differs from its pin. A package that is not installed is no failure.
 Only --repair and --provenance use the network.`,
@@ -27,8 +30,15 @@ Only --repair and --provenance use the network.`,
   trust verify --repair`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			dir, err := scope.folder(args)
+			if err != nil {
+				return err
+			}
 			options.Fetcher = supply.Command{Progress: command.ErrOrStderr()}
-			results, err := trust.Verify(command.Context(), startFolder(args), options)
+			results, err := trust.Verify(command.Context(), dir, options)
+			if err == nil && !scope.user && options.Expect == "" {
+				results, err = appendOwnResults(command.Context(), results, options)
+			}
 			if err != nil {
 				return err
 			}
@@ -42,6 +52,7 @@ Only --repair and --provenance use the network.`,
 		"delete what does not match, and install the approved packages that are then missing")
 	command.Flags().BoolVar(&options.Provenance, "provenance", false,
 		"also verify who published each pin; a wrong signature exits 3")
+	scope.addFlag(command)
 	addJSONFlag(command, &asJSON)
 	return command
 }
@@ -62,8 +73,10 @@ func printVerifications(command *cobra.Command, results []trust.Verification, as
 	for _, result := range results {
 		fmt.Fprintf(out, "%-9s %s\n", result.Status, safetext.Line(safetext.Redact(result.Detail)))
 	}
-	if len(results) == 0 {
-		fmt.Fprintln(out, "Nothing here launches a package.")
+	if own, _ := command.Flags().GetBool("user"); len(results) == 0 && own {
+		fmt.Fprintln(out, "None of your own extensions launches a package.")
+	} else if len(results) == 0 {
+		fmt.Fprintln(out, "Nothing here launches a package. For your own extensions, add --user.")
 	}
 	return status
 }

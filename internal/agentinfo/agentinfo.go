@@ -24,6 +24,8 @@ type Facts struct {
 	Pins     Pins
 	Hook     Hook
 	Install  Install
+
+	Extensions Extensions
 }
 
 // Settings holds the quirks of the manifest's config files.

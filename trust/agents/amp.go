@@ -42,6 +42,11 @@ var amp = Manifest{
 		ConfigNames:    []string{"settings.json"},
 		EditorSettings: []string{"amp"},
 		Install:        agentinfo.Install{Gaps: []string{onlyTheShim}},
+		Extensions: agentinfo.Extensions{
+			Servers: []agentinfo.Section{{File: "${AMP_SETTINGS_FILE:-" + ampHome + "/settings.json}", Key: "amp.mcpServers"}},
+			Skills:  []string{ampHome + "/skills", "${XDG_CONFIG_HOME}/agents/skills", "~/.agents/skills", "~/.claude/skills"},
+			Code:    []string{ampHome + "/plugins/*"},
+		},
 	},
 }
 

@@ -41,6 +41,11 @@ var auggie = Manifest{
 	Internal: agentinfo.Facts{
 		CoveredBy: "other",
 		Install:   agentinfo.Install{Gaps: []string{onlyTheShim}},
+		Extensions: agentinfo.Extensions{
+			Servers: []agentinfo.Section{{File: "~/.augment/settings.json", Key: "mcpServers"}},
+			Skills:  []string{"~/.augment/skills", "~/.claude/skills", "~/.agents/skills"},
+			Code:    []string{"~/.augment/plugins/marketplaces/*"},
+		},
 	},
 }
 

@@ -4,6 +4,8 @@ import "github.com/trustgate/trustgate/internal/agentinfo"
 
 const claudeHome = "${CLAUDE_CONFIG_DIR:-~/.claude}"
 
+const claudePlugins = "${CLAUDE_CODE_PLUGIN_CACHE_DIR:-" + claudeHome + "/plugins}"
+
 var claude = Manifest{
 	Name:     "claude",
 	Commands: []string{"claude"},
@@ -82,6 +84,16 @@ var claude = Manifest{
 			Gaps: []string{
 				"the editor extensions, the desktop app and the SDK start project hooks and servers before ours",
 				projectSwitchesHookOff,
+			},
+		},
+		Extensions: agentinfo.Extensions{
+			Record:       agentinfo.ClaudeRecord,
+			RecordIn:     claudePlugins,
+			Marketplaces: []agentinfo.Section{{File: claudePlugins + "/known_marketplaces.json"}},
+			Skills:       []string{claudeHome + "/skills"},
+			Editing: []string{
+				"mcp add", "mcp add-json", "mcp remove", "plugin install", "plugin uninstall", "plugin update",
+				"plugin marketplace",
 			},
 		},
 	},

@@ -49,5 +49,12 @@ var cline = Manifest{
 		EditorSettings: []string{"cline"},
 		Launch:         agentinfo.Launch{VersionFlag: "-V"},
 		Install:        agentinfo.Install{Gaps: []string{onlyTheShim}},
+		Extensions: agentinfo.Extensions{
+			Servers: []agentinfo.Section{
+				{File: "${CLINE_MCP_SETTINGS_PATH:-" + clineHome + "/data/settings/cline_mcp_settings.json}", Key: "mcpServers"},
+			},
+			Skills: []string{clineHome + "/skills", "~/.agents/skills"},
+			Code:   []string{clineHome + "/plugins/*"},
+		},
 	},
 }

@@ -40,5 +40,9 @@ var codewhale = Manifest{
 			OlderPlace: "~/.deepseek/config.toml",
 			Gaps:       []string{"`codewhale exec`, the app server and fleet workers call no hooks"},
 		},
+		Extensions: agentinfo.Extensions{
+			Plugins: []string{codewhaleHome + "/plugins/*", "~/.deepseek/plugins/*"},
+			Skills:  []string{codewhaleHome + "/skills", "~/.deepseek/skills", "~/.agents/skills"},
+		},
 	},
 }

@@ -86,5 +86,12 @@ var codex = Manifest{
 				projectSwitchesHookOff,
 			},
 		},
+		Extensions: agentinfo.Extensions{
+			Marketplaces:  []agentinfo.Section{{File: codexHome + "/config.toml", Key: "marketplaces"}},
+			Plugins:       []string{codexHome + "/plugins/cache/*/*/{version}"},
+			Skills:        []string{codexHome + "/skills", "~/.agents/skills"},
+			BundledSkills: ".system",
+			Editing:       []string{"mcp add", "mcp remove", "plugin add", "plugin remove", "plugin marketplace"},
+		},
 	},
 }

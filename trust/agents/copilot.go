@@ -51,5 +51,14 @@ var copilot = Manifest{
 			Editor: "code",
 			Gaps:   []string{"VS Code starts project servers and tasks before the hook", projectSwitchesHookOff},
 		},
+		Extensions: agentinfo.Extensions{
+			Record:       agentinfo.CopilotRecord,
+			RecordIn:     copilotHome,
+			Marketplaces: []agentinfo.Section{{File: copilotHome + "/settings.json", Key: "extraKnownMarketplaces"}},
+			Plugins:      []string{copilotHome + "/installed-plugins/*/*"},
+			Skills:       []string{copilotHome + "/skills", "~/.agents/skills", "~/.claude/skills"},
+			Code:         []string{copilotHome + "/extensions/*"},
+			Editing:      []string{"mcp add", "mcp remove", "plugin install", "plugin uninstall", "plugin marketplace"},
+		},
 	},
 }

@@ -35,5 +35,14 @@ var cursor = Manifest{
 				"a project hook's allow may outrank our block",
 			},
 		},
+		Extensions: agentinfo.Extensions{
+			// It also takes the plugins that Claude Code has installed.
+			Record:        agentinfo.ClaudeRecord,
+			RecordIn:      claudePlugins,
+			Marketplaces:  []agentinfo.Section{{File: claudePlugins + "/known_marketplaces.json"}},
+			Plugins:       []string{"~/.cursor/plugins/local/*", "~/.cursor/plugins/cache/*/*/{version}"},
+			Skills:        []string{"~/.cursor/skills", "~/.agents/skills", "~/.claude/skills", "~/.codex/skills"},
+			BundledSkills: ".system",
+		},
 	},
 }

@@ -60,5 +60,10 @@ var gemini = Manifest{
 				projectSwitchesHookOff,
 			},
 		},
+		Extensions: agentinfo.Extensions{
+			Plugins: []string{geminiHome + "/extensions/*"},
+			Skills:  []string{geminiHome + "/skills", "${GEMINI_CLI_HOME:-~}/.agents/skills"},
+			Editing: []string{"mcp add", "mcp remove", "extensions install", "extensions uninstall", "skills uninstall"},
+		},
 	},
 }

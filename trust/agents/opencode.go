@@ -2,6 +2,8 @@ package agents
 
 import "github.com/trustgate/trustgate/internal/agentinfo"
 
+const openCodeHome, kiloHome = "${XDG_CONFIG_HOME}/opencode", "${XDG_CONFIG_HOME}/kilo"
+
 var openCode = Manifest{
 	Name:     "opencode",
 	Commands: []string{"opencode"},
@@ -47,6 +49,16 @@ var openCode = Manifest{
 			Place:  "${XDG_CONFIG_HOME}/opencode",
 			Gaps: []string{
 				"the desktop app, and folders that `opencode serve` opens later, load project code before the plugin",
+			},
+		},
+		Extensions: agentinfo.Extensions{
+			Skills: []string{
+				openCodeHome + "/skill", openCodeHome + "/skills", "~/.opencode/skill", "~/.opencode/skills",
+				"${OPENCODE_CONFIG_DIR}/skill", "${OPENCODE_CONFIG_DIR}/skills", "~/.claude/skills", "~/.agents/skills",
+			},
+			Code: []string{
+				openCodeHome + "/plugin*/*", openCodeHome + "/tool*/*", "~/.opencode/plugin*/*", "~/.opencode/tool*/*",
+				"${OPENCODE_CONFIG_DIR}/plugin*/*", "${OPENCODE_CONFIG_DIR}/tool*/*",
 			},
 		},
 	},
@@ -112,6 +124,17 @@ var kilo = Manifest{
 			Place:  "${XDG_CONFIG_HOME}/kilo",
 			Gaps: []string{
 				"the editor extensions, and folders that `kilo serve` opens later, load project code before the plugin",
+			},
+		},
+		Extensions: agentinfo.Extensions{
+			Skills: []string{
+				kiloHome + "/skill", kiloHome + "/skills", "~/.kilo/skill", "~/.kilo/skills", "~/.kilocode/skill",
+				"~/.kilocode/skills", "${KILO_CONFIG_DIR}/skill", "${KILO_CONFIG_DIR}/skills", "~/.claude/skills",
+				"~/.agents/skills",
+			},
+			Code: []string{
+				kiloHome + "/plugin*/*", kiloHome + "/tool*/*", "~/.kilo/plugin*/*", "~/.kilo/tool*/*",
+				"~/.kilocode/plugin*/*", "~/.kilocode/tool*/*", "${KILO_CONFIG_DIR}/plugin*/*", "${KILO_CONFIG_DIR}/tool*/*",
 			},
 		},
 	},

@@ -51,5 +51,12 @@ var pi = Manifest{
 	Internal: agentinfo.Facts{
 		CoveredBy: "other",
 		Install:   agentinfo.Install{Gaps: []string{onlyTheShim}},
+		Extensions: agentinfo.Extensions{
+			Packages: []agentinfo.Section{
+				{File: piHome + "/settings.json", Key: "packages"}, {File: piHome + "/settings.json", Key: "extensions"},
+			},
+			Skills: []string{piHome + "/skills", "~/.agents/skills"},
+			Code:   []string{piHome + "/extensions/*", piHome + "/git/*/*/*"},
+		},
 	},
 }

@@ -62,6 +62,11 @@ var qwen = Manifest{
 			Renamed:    qwenRenamed,
 		},
 		Install: agentinfo.Install{Gaps: []string{onlyTheShim}},
+		Extensions: agentinfo.Extensions{
+			Servers: []agentinfo.Section{{File: qwenHome + "/settings.json", Key: "mcpServers"}},
+			Plugins: []string{qwenHome + "/extensions/*"},
+			Skills:  []string{qwenHome + "/skills", "~/.agents/skills"},
+		},
 	},
 }
 

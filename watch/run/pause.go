@@ -163,7 +163,7 @@ func (s *supervisor) awaitDecision(ctx context.Context, c change) ending {
 	if end != nil || waiting.Err() != nil {
 		return end
 	}
-	ask, quit := s.asker(waiting, "its workspace is slow to check"), false
+	ask, quit := s.asker(waiting, c.subject()+" is slow to check"), false
 	end = s.await(ctx, func(context.Context) {
 		answer, _ := ask(waiting, Question{Kind: Wait, Text: "It goes on by itself if the decision allows."})
 		if quit = answer == Quit && waiting.Err() == nil; !quit {
@@ -183,7 +183,7 @@ func (s *supervisor) askAbout(ctx context.Context, c change) ending {
 	defer withdraw()
 	reading, stopReading := context.WithCancel(stands)
 	defer stopReading()
-	ask := s.asker(reading, "its workspace has changed")
+	ask := s.asker(reading, c.subject()+" has changed")
 	var result outcome
 	end := s.await(ctx, func(context.Context) {
 		if result.err = c.Err; c.Err == nil {
@@ -210,7 +210,7 @@ func (s *supervisor) askAbout(ctx context.Context, c change) ending {
 			s.notify("the seal kept the config from the start of this run; the next start loads what you approved")
 		}
 	case reading.Err() != nil:
-		s.notify("resumed " + s.name + ", since its workspace no longer needed review")
+		s.notify("resumed " + s.name + ", since " + c.subject() + " no longer needed review")
 	case result.answer != CheckAgain:
 		c.Err = result.err
 		return s.endFor(c)

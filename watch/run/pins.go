@@ -4,6 +4,7 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
@@ -13,14 +14,16 @@ import (
 
 // holdToPins verifies the approved packages, and returns the environment in which the agent gets them.
 func (r *session) holdToPins(ctx context.Context, env []string) (_ []string, err error) {
-	for _, w := range r.workspaces {
-		if w.pins, err = server.Prepare(ctx, w.report, r.Progress); err != nil {
+	// The first workspace's shims end up first on PATH, so its pin wins where another approves the same launch.
+	var earlier *server.Session
+	for _, w := range slices.Backward(r.workspaces) {
+		if w.pins, err = server.Prepare(ctx, w.report, earlier, r.Progress); err != nil {
 			if fault.CodeOf(err) == fault.Verification {
 				r.logBlock(w.report, "did not start "+r.name+", since a package failed verification")
 			}
 			return nil, err
 		}
-		env = w.pins.Env(env)
+		env, earlier = w.pins.Env(env), w.pins
 	}
 	if r.sealed() {
 		if err := server.PrepareTrees(ctx, r.guard, r.checkedTrees()); err != nil {

@@ -131,6 +131,10 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	own, err := r.admitUserScope(ctx)
+	if err != nil {
+		return 0, err
+	}
 	if code, ran, err := r.housekeeping(program); ran {
 		return code, err
 	}
@@ -143,6 +147,7 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	if r.makesWorktree() {
 		return r.startInWorktree(ctx, program, options)
 	}
+	r.workspaces = append(r.workspaces, own...)
 	r.argv = slices.Insert(r.argv, 1, r.daemonArgs(ctx, program)...)
 	return r.start(ctx, program)
 }

@@ -51,6 +51,9 @@ func (r *session) sealPlan(program string) (seal.Plan, error) {
 	for _, w := range r.workspaces {
 		report := w.report
 		plan.Writable = append(plan.Writable, w.pins.Writable()...)
+		if report.User {
+			continue // The manifests say which of the user's paths are read-only.
+		}
 		plan.Roots = append(plan.Roots, report.Root)
 		view.Folders = append(view.Folders, sealedFolder{w.dir, report.Agents, w.options.UserConfig, report.Digest})
 		var paths []string

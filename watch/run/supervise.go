@@ -241,7 +241,10 @@ func (s *supervisor) endFor(c change) ending {
 		if c.Err == nil && c.Report.Decision == trust.Deny {
 			return 0, s.refuse(c.Report, "ended "+s.name+", since its config is now denied")
 		} else if c.Err == nil {
-			return 0, s.refuse(c.Report, "ended "+s.name+", since its workspace changed")
+			return 0, s.refuse(c.Report, "ended "+s.name+", since "+c.subject()+" changed")
+		} else if errors.Is(c.Err, trust.ErrVerification) {
+			s.logBlock(c.report, "ended "+s.name+", since a plugin failed verification")
+			return 0, fmt.Errorf("ended %s, since %w", s.name, c.Err)
 		}
 		s.logBlock(c.report, "ended "+s.name+", since no decision could be made")
 		return 0, fmt.Errorf("ended %s, since no decision could be made: %w", s.name, c.Err)
@@ -304,7 +307,7 @@ func (s *supervisor) lookBack(ctx context.Context) {
 				s.notify(report.Notices...)
 			}
 		default:
-			s.Notify(Notice{Text: s.name + " has exited, and its workspace has changed", Report: report})
+			s.Notify(Notice{Text: s.name + " has exited, and " + w.subject() + " has changed", Report: report})
 		}
 	}
 }

@@ -102,7 +102,11 @@ func (s Screen) Approved(report *trust.Report, confining bool) {
 		s.println(s.paint(green, "Approved."), " You will be asked again only if something gets looser.")
 		return
 	}
-	s.println("Approved in part. An agent may not load this workspace while it holds:")
+	if report.User {
+		s.println("Approved in part. `trust run` will not start their agents until you remove or approve these:")
+	} else {
+		s.println("Approved in part. An agent may not load this workspace while it holds:")
+	}
 	s.Check(report)
 }
 

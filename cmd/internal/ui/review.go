@@ -12,6 +12,9 @@ import (
 
 const detailIndent = 5
 
+// OwnExtensions stands where a workspace's path would.
+const OwnExtensions = "Your own extensions"
+
 // Review prints what needs attention, worst first. It reports whether anything was shortened.
 func (s Screen) Review(report *trust.Report) (shortened bool) {
 	s.header(report)
@@ -52,10 +55,13 @@ func (s Screen) header(report *trust.Report) {
 		status = "same as approved at " + Path(report.SameAs)
 	case !report.Approved.IsZero():
 		status = "approved " + Ago(report.Approved)
-	case report.Allowed():
+	case report.Allowed() && !report.User:
 		status = "needs no approval"
 	}
 	where := Path(filepath.Join(report.Root, filepath.FromSlash(report.Start)))
+	if report.User {
+		where = OwnExtensions
+	}
 	origin := safetext.Line(report.Origin)
 	if origin == "" || width(where+origin+status)+6 > s.Width {
 		s.println(s.paint(bold, where), "   ", status)
@@ -171,6 +177,8 @@ func allowedBecause(report *trust.Report) string {
 	switch {
 	case !report.Approved.IsZero() || slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Status == trust.StatusApproved }):
 		return "nothing is looser than what was approved"
+	case len(report.Items) == 0 && report.User:
+		return "you have no servers, plugins or skills of your own"
 	case len(report.Items) == 0:
 		return "there is no agent config here"
 	}

@@ -29,7 +29,7 @@ func (s *Scan) ServerItem(entry Entry) Item {
 			item.Notes = append(item.Notes, "for some agents connects to "+Brief(url))
 		}
 	}
-	follower := s.Follow(entry.File, entry.Vars)
+	follower := s.FollowExtension(entry.File, entry.Vars)
 	s.environment(&item, follower, server)
 	// Some agents nest the program, as in {"command": {"path": ..., "args": [...]}}.
 	launch := server

@@ -23,6 +23,7 @@ const (
 type Workspace struct {
 	*snapshot.Snapshot
 	Env Env
+	Own UserScope
 	// own returns the user's own config paths, for all agents.
 	own       func() []string
 	work      reach.Work
@@ -171,6 +172,8 @@ func (s *Scan) ViewOf(file File) snapshot.View {
 	switch {
 	case s.OfUser:
 		return s.User()
+	case s.IsUserScope() && file.File != nil:
+		return s.Around(file.Path)
 	case file.Above != "":
 		return s.Above(file.Above)
 	case s.inherits(file):
@@ -180,10 +183,10 @@ func (s *Scan) ViewOf(file File) snapshot.View {
 }
 
 func (s *Scan) origin(dir string) File {
-	if !s.OfUser && userdir.Within(dir, s.Root) && dir != s.Root {
+	if !s.OfUser && !s.IsUserScope() && userdir.Within(dir, s.Root) && dir != s.Root {
 		return File{Above: dir}
 	}
-	if s.inherited != "" {
+	if s.inherited != "" || s.IsUserScope() {
 		return File{File: &snapshot.File{Path: dir}}
 	}
 	return File{}
@@ -387,6 +390,10 @@ func (s *Scan) Follow(file File, vars map[string]string) *reach.Follower {
 		return nil
 	}
 	follower := reach.New(s.ViewOf(file), &s.work, s.Start, vars)
+	if s.IsUserScope() {
+		// The user's extensions start in whichever project the agent has open.
+		follower.Roams()
+	}
 	if dir := vars[FolderVariable]; dir != "" {
 		follower.Chdir(dir)
 	}

@@ -9,11 +9,22 @@ import (
 
 // UserServers returns all the servers that the user's own config starts in this workspace.
 func (w *Workspace) UserServers(adapter *Adapter) ([]Item, error) {
+	items, err := w.UserExtensions(adapter)
+	return slices.DeleteFunc(items, func(it Item) bool { return it.Role != RoleServer }), err
+}
+
+// UserExtensions returns the servers and plugins that the user's own config names.
+func (w *Workspace) UserExtensions(adapter *Adapter) ([]Item, error) {
 	s := &Scan{Workspace: w, OfUser: true, AllServers: true, Project: []Item{{Table: ServersTable}}, index: map[string]int{}}
 	if adapter.User != nil {
 		adapter.User(s)
 	}
-	return slices.DeleteFunc(s.items, func(it Item) bool { return it.Role != RoleServer }), s.err
+	for _, section := range adapter.Manifest.Internal.Extensions.Servers {
+		for _, entry := range s.Section(section).Children() {
+			s.Server(entry)
+		}
+	}
+	return slices.DeleteFunc(s.items, func(it Item) bool { return it.Role != RoleServer && it.Role != RolePlugin }), s.err
 }
 
 // ServersIn returns the servers in config that an agent's argument gives it.

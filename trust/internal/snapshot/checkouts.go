@@ -11,6 +11,9 @@ import (
 
 // checkouts returns the roots of the repository's checkouts, innermost first. A revision has none.
 func (s *Snapshot) checkouts() []string {
+	if s.user != nil {
+		return s.user.folders
+	}
 	if s.Source != nil || s.CommonDir == "" {
 		return nil
 	}

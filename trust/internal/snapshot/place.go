@@ -25,6 +25,8 @@ type Place struct {
 	CommonDir, Main string
 	// Source, if set, is read instead of the disk.
 	Source Source
+	// user is set if this is the place of the user's own extensions.
+	user *userScope
 }
 
 // Locate finds the workspace of a start folder. It runs no program.
@@ -122,6 +124,9 @@ func (p Place) linkedWorktrees() []string {
 
 // Identity tells this checkout from another that is later put at the same path.
 func (p Place) Identity() (string, error) {
+	if p.user != nil {
+		return UserIdentity, nil
+	}
 	if p.CommonDir == "" || !userdir.Within(p.Main, p.CommonDir) {
 		return folderIdentity(p.Main)
 	}

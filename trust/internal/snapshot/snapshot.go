@@ -92,7 +92,7 @@ type View struct {
 }
 
 // Workspace is the view for what the repository holds.
-func (s *Snapshot) Workspace() View { return View{Snapshot: s, Bound: s.Root} }
+func (s *Snapshot) Workspace() View { return View{Snapshot: s, Bound: s.Root, shared: s.user != nil} }
 
 // Above is the view for the files in a folder above the root.
 func (s *Snapshot) Above(dir string) View { return View{Snapshot: s, Bound: dir} }
@@ -202,9 +202,9 @@ func (s *Snapshot) diskContent(path string) *content {
 	switch {
 	case c.size > maxFileBytes:
 		c.err = fmt.Errorf("is larger than the limit of %s", statefile.Size(maxFileBytes))
-	case s.hashed+c.size > maxTotalBytes:
-		c.err = fmt.Errorf("is past the limit of %s in one decision", statefile.Size(maxTotalBytes))
-	case c.size <= maxKeptBytes && s.kept+c.size <= maxKeptTotal:
+	case s.hashed+c.size > s.scaled(maxTotalBytes):
+		c.err = fmt.Errorf("is past the limit of %s in one decision", statefile.Size(s.scaled(maxTotalBytes)))
+	case c.size <= maxKeptBytes && s.kept+c.size <= s.scaled(maxKeptTotal):
 		c.data, c.err = statefile.ReadOpened(handle, info, maxKeptBytes)
 		sum := sha256.Sum256(c.data)
 		c.sha256, s.kept, s.hashed = hex.EncodeToString(sum[:]), s.kept+c.size, s.hashed+c.size
@@ -239,6 +239,9 @@ func (f *File) Bytes() ([]byte, error) {
 func (p Place) Name(path string) string {
 	if path == p.Root {
 		return "."
+	}
+	if p.user != nil && !userdir.Within(p.Root, path) {
+		return p.user.name(path)
 	}
 	if userdir.Within(p.Root, path) {
 		path = strings.TrimPrefix(path[len(p.Root):], string(filepath.Separator))

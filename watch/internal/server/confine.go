@@ -74,6 +74,10 @@ func (p *Plan) confine(command *exec.Cmd, s start, call Call) (hints *hinter, re
 func (p *Plan) policy(s start, call Call, dir string) (policy sandbox.Policy, err error) {
 	grants := s.grants()
 	policy.Read, policy.Write = slices.Concat([]string{p.Root}, grants.Read), grants.Write
+	// The user's own server reads the project that it is started in, as one of the project's would.
+	if project := userdir.Canonical(dir); p.User && p.mayAlwaysRead(project) {
+		policy.Read = append(policy.Read, project)
+	}
 	// The folders may have moved since the approval.
 	for _, path := range slices.Concat(policy.Read, policy.Write, sandbox.SystemPaths()) {
 		if folder := p.Dirs.Overlapping(path); folder != "" {

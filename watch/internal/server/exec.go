@@ -286,7 +286,9 @@ func withVariables(env []string, assignments ...string) []string {
 // realLauncher finds the program that a shim stands in for, and takes the shims off this process's PATH.
 func (p *Plan) realLauncher(name string) (string, error) {
 	// A version manager's own shim searches PATH again, and would come back to ours.
-	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Clean(dir) == p.Shims })
+	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return filepath.Clean(dir) == p.Shims || slices.Contains(p.Behind, filepath.Dir(filepath.Clean(dir)))
+	})
 	if err := os.Setenv("PATH", strings.Join(folders, string(os.PathListSeparator))); err != nil {
 		return "", err
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safeenv"
-	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
@@ -89,7 +88,7 @@ func findLocal(locals []local, keep func(local) bool) (found local, ok bool) {
 
 // startLocal runs a call that is no package launch, if it is the command of an approved item.
 func (p *Plan) startLocal(ctx context.Context, report *trust.Report, call Call) (int, error) {
-	next := safetext.Command("trust", "review", report.Root)
+	next := reviewCommand(report)
 	var approved []local
 	var pending string
 	for _, c := range report.Commands() {

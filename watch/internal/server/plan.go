@@ -31,8 +31,12 @@ type Plan struct {
 	Root   string
 	// Path is the user's PATH, and Shims the folder that was put before it, if any.
 	Path, Shims string
-	Books       []toolpin.Book
-	Grants      []grant
+	// Behind are the folders of the same run's other sessions, whose shims come later on PATH.
+	Behind []string
+	// User means that the plan is of the user's own extensions, and that Root is only a name.
+	User   bool
+	Books  []toolpin.Book
+	Grants []grant
 	// Locals are the approved commands that a wrapper may be handed.
 	Locals []local
 	// Upstream and Prefix are the user's own proxies, unless they have a password, and own prefix for shell lines.
@@ -96,7 +100,8 @@ func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package,
 	if err != nil {
 		return nil, nil, err
 	}
-	plan := &Plan{Format: planFormat, Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH"), Books: []toolpin.Book{toolpin.For(dirs, report.Root)}}
+	plan := &Plan{Format: planFormat, Dirs: dirs, Root: report.Root, User: report.User, Path: os.Getenv("PATH")}
+	plan.Books = []toolpin.Book{toolpin.For(dirs, report.Root)}
 	// Several agents read one entry.
 	items := map[string]terms{}
 	for _, c := range report.Commands() {

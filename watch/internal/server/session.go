@@ -36,9 +36,11 @@ import (
 // Session holds one run of an agent to its pins.
 type Session struct {
 	// dir holds the plan and the shims. It is made only once there is something to put in it.
-	dir   string
-	book  toolpin.Book
-	spool toolpin.Book
+	dir string
+	// behind is as in Plan.
+	behind []string
+	book   toolpin.Book
+	spool  toolpin.Book
 	// prepared lists the approved launches as of the last update.
 	prepared string
 	// grants holds every launch that has been approved during the run.
@@ -58,21 +60,28 @@ type Session struct {
 
 // Prepare verifies the approved packages of a report, installs those that are missing, fills the agent's
 // plugin cache and writes the launcher shims. If it fails, the agent must not start.
-func Prepare(ctx context.Context, report *trust.Report, progress io.Writer) (*Session, error) {
+// Earlier is the session that the same run prepared last, or nil.
+func Prepare(ctx context.Context, report *trust.Report, earlier *Session, progress io.Writer) (*Session, error) {
 	dirs, err := userdir.Current()
 	if err != nil {
 		return nil, err
 	}
 	s := &Session{dir: filepath.Join(dirs.Data(), "sessions", rand.Text()), book: toolpin.For(dirs, report.Root), began: time.Now()}
+	if earlier != nil {
+		s.behind = append([]string{earlier.dir}, earlier.behind...)
+	}
 	if err := s.Update(ctx, report, progress); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Session) shims() string { return filepath.Join(s.dir, "bin") }
+// A session's folder holds these.
+const shimsName, planName = "bin", "plan.json"
 
-func (s *Session) planPath() string { return filepath.Join(s.dir, "plan.json") }
+func (s *Session) shims() string { return filepath.Join(s.dir, shimsName) }
+
+func (s *Session) planPath() string { return filepath.Join(s.dir, planName) }
 
 // Confines reports whether any approved command is confined.
 func (s *Session) Confines() bool {
@@ -262,7 +271,7 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []s
 		}
 		s.spool = toolpin.Book(spool)
 	}
-	plan.Shims, plan.Books = s.shims(), append(plan.Books, s.spool)
+	plan.Shims, plan.Behind, plan.Books = s.shims(), s.behind, append(plan.Books, s.spool)
 	data, err := json.Marshal(plan)
 	if err != nil {
 		return err

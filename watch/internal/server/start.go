@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -67,8 +69,77 @@ func FromShim(ctx context.Context, planPath string, call Call) (int, error) {
 		if status, err := plan.exec(ctx, launch, call); !errors.Is(err, errNotApproved) {
 			return status, err
 		}
+		for _, dir := range plan.Behind {
+			// A session with nothing to start has no plan.
+			other, err := readPlan(filepath.Join(dir, planName))
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err != nil {
+				return 0, err
+			}
+			if status, err := other.exec(ctx, launch, call); !errors.Is(err, errNotApproved) {
+				return status, err
+			}
+		}
 	}
 	return plan.startUnapproved(ctx, call)
+}
+
+// decisionFor returns the decision that speaks for a command, with its folder: the workspace's, or that on the user's own
+// extensions if those have the command and the workspace does not.
+func decisionFor(ctx context.Context, dir string, options trust.Options, argv []string) (string, *trust.Report, error) {
+	report, err := trust.Check(ctx, dir, options)
+	if err != nil || options.Expect != "" || claim(report, argv) == exactClaim {
+		return dir, report, err
+	}
+	userDir, _, err := trust.UserScope()
+	if err != nil {
+		return dir, nil, err
+	}
+	own, err := trust.Check(ctx, userDir, trust.Options{Agents: options.Agents, Manifests: options.Manifests})
+	if err != nil && claim(report, argv) == noClaim || claim(own, argv) > claim(report, argv) {
+		return userDir, own, err
+	}
+	return dir, report, nil
+}
+
+func reviewCommand(report *trust.Report) string {
+	if report.User {
+		return "trust review --user"
+	}
+	return safetext.Command("trust", "review", report.Root)
+}
+
+// How closely a report's launches fit a call.
+const (
+	noClaim = iota
+	packageClaim
+	exactClaim
+)
+
+func claim(report *trust.Report, argv []string) (best int) {
+	launch, isLaunch := direct(argv)
+	if !isLaunch || launch.OwnCopy {
+		if report != nil && slices.ContainsFunc(report.Commands(), func(c trust.Command) bool { return localOf(c).matches(argv) }) {
+			return exactClaim
+		}
+		return noClaim
+	}
+	packages, err := report.Packages()
+	if err != nil {
+		return exactClaim // The caller meets the same error.
+	}
+	for _, p := range packages {
+		if p.Launch.Key() != launch.Key() || p.Status == trust.StatusRemoved {
+			continue
+		}
+		entry := Plan{Grants: []grant{newGrant(p.Launch, lockfile.Pin{Request: launch.Key()}, terms{})}}
+		if _, fits := entry.match(launch); fits {
+			return exactClaim
+		}
+		best = packageClaim
+	}
+	return best
 }
 
 // Start runs a call if its item and its pin are approved. Other items may be pending.
@@ -77,7 +148,7 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	report, err := trust.Check(ctx, cmp.Or(call.Dir, "."), options)
+	dir, report, err := decisionFor(ctx, cmp.Or(call.Dir, "."), options, call.Argv)
 	if err != nil {
 		return 0, err
 	}
@@ -87,7 +158,7 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	}
 	lists := (&Plan{Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH")}).guard(Call{Env: os.Environ(), Stderr: call.Stderr})
 	if lists.SyncDue(ctx) {
-		if report, err = trust.Check(ctx, cmp.Or(call.Dir, "."), options); err != nil {
+		if report, err = trust.Check(ctx, dir, options); err != nil {
 			return 0, err
 		}
 	}
@@ -95,7 +166,7 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 		return 0, fault.New(fault.Changed, "the digest is %s, not the expected %s, so nothing was started; run `trust review`",
 			report.Digest, options.Expect)
 	}
-	next := safetext.Command("trust", "review", report.Root)
+	next := reviewCommand(report)
 	if i := slices.IndexFunc(report.Items, func(item trust.Item) bool { return item.ID == lockfile.FileName }); i >= 0 {
 		return 0, fault.New(fault.Workspace, "%s:%d: %s", lockfile.FileName, report.Items[i].Line, report.Items[i].Summary)
 	}

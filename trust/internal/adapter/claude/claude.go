@@ -2,14 +2,10 @@
 package claude
 
 import (
-	"encoding/json"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"runtime"
 	"slices"
 
-	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
@@ -191,43 +187,6 @@ func user(s *adapter.Scan) {
 	s.Prose(s.Files(configDir(s.Env), "agents/**/*.md"), adapter.Text{Header: agentHeader})
 	if slices.ContainsFunc(s.Project, func(item adapter.Item) bool { return item.Table == adapter.ServersTable }) {
 		userServers(s)
-	}
-}
-
-// userServers reads the servers in ~/.claude.json, which also holds history and can be far past our limits.
-func userServers(s *adapter.Scan) {
-	const maxStateBytes = 256 << 20
-	file := adapter.File{File: s.User().Stat(stateFile(s.Env))}
-	data, err := statefile.Read(file.Path, maxStateBytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return
-	}
-	var state struct {
-		Servers *parse.Value `json:"mcpServers"`
-		// Projects hold the servers that `claude mcp add` adds by default, each for one folder.
-		Projects json.RawMessage `json:"projects"`
-	}
-	var projects map[string]struct {
-		Servers *parse.Value `json:"mcpServers"`
-	}
-	if text, _ := parse.Text(data); err == nil && len(text) > 0 {
-		err = json.Unmarshal(text, &state)
-	}
-	if err == nil && s.AllServers && state.Projects != nil {
-		err = json.Unmarshal(state.Projects, &projects)
-	}
-	if err != nil {
-		s.Fail(file, statefile.Cause(err))
-		return
-	}
-	apply := func(value *parse.Value) {
-		s.Apply(adapter.Doc{File: file, Root: parse.NewObject(parse.Field{Key: "mcpServers", Value: value})}.Top(servers))
-	}
-	apply(state.Servers)
-	for _, dir := range slices.Compact([]string{s.Start, s.Root, s.Main}) {
-		if own := projects[filepath.ToSlash(dir)].Servers; own != nil {
-			apply(own)
-		}
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 
 // plugins adds each entry of a list: a spec, [spec, options] or {package, options}.
 func plugins(s *adapter.Scan, list adapter.Entry) {
-	if s.OfUser {
+	if s.OfUser && !s.ReadsExtensions() {
 		return
 	}
 	for _, value := range list.Value.Elements() {
@@ -26,7 +26,7 @@ func plugins(s *adapter.Scan, list adapter.Entry) {
 		if len(value.Elements()) > 0 {
 			spec = value.List[0].Str()
 		}
-		follower := s.Follow(list.File, nil)
+		follower := s.FollowExtension(list.File, nil)
 		name, summary := load(s, list.File, follower, spec)
 		entry := list.Child(parse.Field{Key: name, Value: value, Line: value.Line})
 		item := entry.Item(adapter.Code)

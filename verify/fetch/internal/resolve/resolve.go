@@ -115,7 +115,7 @@ func (s *Supplier) Resolve(ctx context.Context, launch lockfile.Launch) (_ lockf
 	return pin.Pin, pin.notes, err
 }
 
-// Install puts a pin into the store, unless it is there. Images and bare repositories have no entry.
+// Install puts a pin into the store, unless it is there. An image has no entry.
 func (s *Supplier) Install(ctx context.Context, pin lockfile.Pin) error {
 	if err := pin.Validate(); err != nil {
 		return fmt.Errorf("cannot install %s: %w", pin.Name, err)
@@ -128,6 +128,9 @@ func (s *Supplier) Install(ctx context.Context, pin lockfile.Pin) error {
 		install = s.installPython
 	case lockfile.Go:
 		install = s.installGo
+	case "":
+		// The agent clones a marketplace or a plugin itself, and what it installs is compared with this.
+		install = s.checkOutPin
 	default:
 		return nil
 	}
