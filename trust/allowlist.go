@@ -65,6 +65,7 @@ func (j *judgement) applyLists() error {
 				unmentioned[key] = !slices.ContainsFunc(verdict, func(answer allowlist.Finding) bool { return answer.Outcome != allowlist.Unlisted })
 			}
 		}
+		preapproveParts(j.findings[i])
 		if err := j.judgeOverPreapproved(i, a); err != nil {
 			return err
 		}
@@ -164,6 +165,19 @@ func (j *judgement) follow(verdict allowlist.Verdict, f *finding) {
 func (f *finding) unmetRequirement() error {
 	unmet, _ := f.listed.First(allowlist.Unmet)
 	return fault.New(fault.Denied, "%s is %s; give it that, or approve the rest with --item", f.item.ID, safetext.Redact(unmet.String()))
+}
+
+// preapproveParts lets a list's word for a plugin stand for the parts that the plugin's digest covers.
+func preapproveParts(findings []*finding) {
+	wholes := map[string]bool{}
+	for _, f := range findings {
+		wholes[f.item.ID] = f.preapproved
+	}
+	for _, f := range findings {
+		if wholes[f.item.PartOf] && (f.status == StatusNew || f.status == StatusChanged) {
+			f.status, f.preapproved = StatusApproved, true
+		}
+	}
 }
 
 // judgeOverPreapproved judges the free changes again, on top of the pre-approved settings. One that is

@@ -155,7 +155,8 @@ func (j *judgement) approve(approval Approval) error {
 }
 
 func (a Approval) chooses(f *finding) bool {
-	return a.Items == nil || slices.Contains(a.Items, f.item.ID) || slices.Contains(a.CommandOnly, f.item.ID)
+	return a.Items == nil || slices.Contains(a.Items, f.item.ID) || slices.Contains(a.CommandOnly, f.item.ID) ||
+		f.item.PartOf != "" && slices.Contains(a.Items, f.item.PartOf)
 }
 
 // validate refuses an approval that names what is not there, or covers what cannot be approved.

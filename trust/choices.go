@@ -18,7 +18,7 @@ import (
 func (j *judgement) acceptProse(why string) {
 	code := map[string]bool{}
 	for f := range j.all {
-		if f.item.Kind == adapter.Code && f.change != StatusRemoved {
+		if f.item.Kind == adapter.Code && f.item.Core == "" && f.change != StatusRemoved {
 			for _, cover := range f.item.Covers {
 				code[cover.Path] = true
 			}

@@ -234,6 +234,20 @@ func TestAYesToAnApprovedServerInTheAgentsOwnDialog(t *testing.T) {
 	f.expectPending("changed .mcp.json#mcpServers.a")
 }
 
+func TestWhatToolsLeaveInASkill(t *testing.T) {
+	testtool.Need(t, "git")
+	const skill = ".claude/skills/s/"
+	f := newFixture(t, files{skill + "SKILL.md": "text", skill + "main.py": "print(1)"})
+	f.approve(trust.Approval{})
+	f.write(files{skill + ".pytest_cache/README.md": "cache", skill + ".pytest_cache/v/cache/nodeids": "[]", skill + ".main.py.swp": "b0VIM"})
+	f.expect(trust.Allow)
+	f.write(files{skill + ".pytest_cache/run.sh": "id"})
+	f.expect(trust.Review)
+	f.remove(skill + ".pytest_cache/run.sh")
+	f.git("add", "-f", ".")
+	f.expect(trust.Review)
+}
+
 func TestARevokedItemDoesNotReturnFromAnyState(t *testing.T) {
 	const id = ".mcp.json#mcpServers.a"
 	f := newFixture(t, files{"AGENTS.md": "text"})

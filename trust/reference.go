@@ -34,6 +34,7 @@ func (j *judgement) referenceFor(a *loaded, latest *judgement) (reference, error
 		own := slices.DeleteFunc(latest.state.Of(a.Name), func(r receipt.Record) bool { return !isOwn(r) })
 		ref.records = append(slices.DeleteFunc(ref.records, isOwn), own...)
 	}
+	ref.records = append(ref.records, approvedAsParts(ref.records, a.items)...)
 	if ref.approved && !j.summary.Carried {
 		ref.records = append(ref.records, approvedForOthers(j.state, ref.records, a.items)...)
 	}
@@ -121,6 +122,23 @@ func (j *judgement) setupFor(a *loaded, item adapter.Item) (adapter.Setup, error
 // sharedName is a file's name as the main checkout sees it.
 func (w *workspace) sharedName(name string) string {
 	return strings.TrimPrefix(name, filepath.ToSlash(w.Main)+"/")
+}
+
+// approvedAsParts returns a record for each part that has none, and whose files an approved plugin holds.
+func approvedAsParts(own []receipt.Record, items []adapter.Item) (records []receipt.Record) {
+	if !slices.ContainsFunc(items, func(item adapter.Item) bool { return item.PartOf != "" }) {
+		return nil
+	}
+	byID := make(map[string]*receipt.Record, len(own))
+	for i := range own {
+		byID[own[i].ID] = &own[i]
+	}
+	for _, item := range items {
+		if whole := byID[item.PartOf]; whole != nil && whole.Standing == receipt.Approved && byID[item.ID] == nil && item.HeldBy(whole.Item) {
+			records = append(records, receipt.Record{Item: item, Standing: receipt.Approved})
+		}
+	}
+	return records
 }
 
 // approvedForOthers returns the records of code and text that an agent lacks, and that the same approval holds for

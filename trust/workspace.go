@@ -168,7 +168,7 @@ func (w *workspace) scan() {
 func digestOf(agents []*loaded, lines ...string) string {
 	for _, a := range agents {
 		for _, item := range a.items {
-			if !item.Installed && !item.InWholeFile {
+			if !item.Installed && !item.InWholeFile && item.PartOf == "" {
 				lines = append(lines, item.Digest+" "+item.ID)
 			}
 		}

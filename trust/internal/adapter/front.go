@@ -20,7 +20,7 @@ type Front struct {
 
 // frontOf returns nil for a file without front matter that every agent reads alike.
 func (s *Scan) frontOf(file File, p *Prose, noun string) *Front {
-	if noun == "" || p.FrontMatter == "" || p.Tag != "" || s.parseHeader(file, p) != nil {
+	if p.FrontMatter == "" || p.Tag != "" || s.parseHeader(file, p) != nil {
 		return nil
 	}
 	if p.front == nil {

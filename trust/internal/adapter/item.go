@@ -83,6 +83,8 @@ type Item struct {
 	Reach Reach `json:"reach,omitempty"`
 	// Above is the folder of a file above the root.
 	Above string `json:"above,omitempty"`
+	// Core is the digest of what an item covers and its parts do not judge. While it holds, the item does the same.
+	Core string `json:"core,omitempty"`
 	// Front is set for prose that has front matter.
 	Front *Front `json:"front,omitempty"`
 
@@ -105,6 +107,8 @@ type Item struct {
 	SavedAnswers bool `json:"-"`
 	// Rules identifies the manifest's rules by which the merge judges the item. Digest takes it in.
 	Rules string `json:"-"`
+	// PartOf is the ID of an item that covers all this one's files, and stands for it in the workspace's digest.
+	PartOf string `json:"-"`
 	// InWholeFile means that a WholeFile stands for the item in the workspace's digest.
 	InWholeFile bool `json:"-"`
 	// EnablesServers is the place where it saves the names of the project's servers that the user said yes to.

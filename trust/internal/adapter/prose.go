@@ -3,6 +3,8 @@ package adapter
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,6 +32,8 @@ type Text struct {
 	Shell bool
 	// SpacedShell is Shell for an agent that wants white space before the !.
 	SpacedShell bool
+	// Vars are path variables for the commands in it.
+	Vars map[string]string
 	// Imports is how many hops of @path the agent follows.
 	Imports int
 	// MoreImports, if set, finds the imports that this agent takes and Markdown's rules would hide.
@@ -61,8 +65,9 @@ func (s *Scan) ProseFile(file File, text Text) (*Prose, Doc) {
 	if prose == nil || !s.Spend(file, snapshot.CostTextByte, len(prose.Text)/64) {
 		return nil, doc
 	}
-	if filepath.Base(file.Path) == "SKILL.md" {
+	if doc.Vars = text.Vars; filepath.Base(file.Path) == "SKILL.md" {
 		doc.Vars = map[string]string{"CLAUDE_SKILL_DIR": filepath.Dir(file.Path)}
+		maps.Copy(doc.Vars, text.Vars)
 	}
 	title := s.proseTitle(file, text.Noun)
 	if !s.OfUser {
@@ -373,7 +378,7 @@ func (s *Scan) skillFiles(skill File) {
 		}
 		file = s.Read(file, file.Path)
 		switch {
-		case reach.IsByproduct(file.File):
+		case reach.IsByproduct(file.File) || isLeftByTool(s.Name(file.Path)) && !reach.IsCode(file.File) && s.Untracked(file.Real):
 		case file.State == snapshot.Regular && isProseName(file.Path) && !strings.HasPrefix(string(file.Data[:min(len(file.Data), 2)]), "#!"):
 			s.ProseFile(file, Text{Noun: "skill file"})
 		case reach.IsCode(file.File):
@@ -392,6 +397,17 @@ func (s *Scan) skillFiles(skill File) {
 	if scripts+others > 0 {
 		s.Add(skill, item.Reaches(follower))
 	}
+}
+
+// isLeftByTool reports whether a name is that of a file in a checker's cache, or of an editor's swap file.
+func isLeftByTool(name string) bool {
+	base := path.Base(name)
+	isSwap := strings.HasPrefix(base, ".") && slices.Contains([]string{".swp", ".swo", ".swx"}, path.Ext(base)) ||
+		strings.HasSuffix(base, "~") || strings.HasPrefix(base, "#") && strings.HasSuffix(base, "#")
+	return isSwap || base == ".eslintcache" || base == ".coverage" ||
+		slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(folder string) bool {
+			return folder == ".pytest_cache" || folder == ".ruff_cache" || folder == ".mypy_cache"
+		})
 }
 
 // isInstalled reports whether a file is among dependencies that the user installed into a skill's folder.

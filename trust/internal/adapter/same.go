@@ -56,7 +56,13 @@ func siblingGroup(name string) string {
 
 // DoesTheSame reports whether the item differs from a stored one, at the same Place, only in harmless ways.
 func (it Item) DoesTheSame(old Item, setup Setup) bool {
-	if it.Unverifiable || it.Origin.File == nil || it.Kind != old.Kind || it.Table != old.Table || !it.loadsNothingNew(old, setup) {
+	if it.Unverifiable || it.Origin.File == nil || it.Kind != old.Kind || it.Table != old.Table {
+		return false
+	}
+	if it.Core != "" && it.Core == old.Core && it.Path == old.Path {
+		return true
+	}
+	if !it.loadsNothingNew(old, setup) {
 		return false
 	}
 	spelt := Item{Path: old.Path, Key: it.Origin.key, Value: it.Origin.value, Covers: old.Covers, Ordered: it.Ordered}

@@ -370,7 +370,8 @@ func (s *Scan) put(item Item) {
 			return
 		}
 		if earlier := &s.items[i]; earlier.Digest == item.Digest && earlier.Table == item.Table {
-			if item.Kind.Severity() < earlier.Kind.Severity() {
+			// What the agent also loads in another way is more than a plugin's part.
+			if earlier.PartOf = ""; item.Kind.Severity() < earlier.Kind.Severity() {
 				*earlier = item
 			}
 			return

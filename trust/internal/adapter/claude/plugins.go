@@ -52,7 +52,7 @@ func Marketplace(s *adapter.Scan, entry adapter.Entry) {
 	default:
 		download(follower, source)
 	}
-	s.Add(entry.File, item.Reaches(follower))
+	s.AddWhole(entry.File, item.Reaches(follower), len(s.Items()), catalogueCore(s))
 }
 
 func catalogue(s *adapter.Scan, from adapter.File, follower *reach.Follower, path, base string) {
@@ -109,11 +109,11 @@ const pluginParts = `.claude-plugin/** hooks/** bin/** skills/** commands/** age
 const pluginManifests = `.claude-plugin/plugin.json hooks/hooks.json .mcp.json .lsp.json monitors/monitors.json
 	plugin.json hooks.json mcp.json .plugin/plugin.json .github/plugin/plugin.json .cursor-plugin/plugin.json .codex-plugin/plugin.json`
 
-// Plugin adds a plugin that lies in the repository: its files as one item, and its hooks and servers as their own.
+// Plugin adds a plugin that lies in the repository: its files as one item, and each of its parts as their own.
 // Manifests are further definitions of it, from a catalogue.
 func Plugin(s *adapter.Scan, folder adapter.File, manifests ...*parse.Value) {
 	vars := map[string]string{"CLAUDE_PLUGIN_ROOT": folder.Path, "PLUGIN_ROOT": folder.Path}
-	follower := s.Follow(folder, vars)
+	follower, before := s.Follow(folder, vars), len(s.Items())
 	// A plugin at the root shares its folder with the whole project, of which only some is the plugin.
 	if folder.Real == s.Root {
 		for _, file := range s.Below(folder, strings.Fields(pluginParts)...) {
@@ -151,7 +151,14 @@ func Plugin(s *adapter.Scan, folder adapter.File, manifests ...*parse.Value) {
 			item.Summary += "; its language server runs " + adapter.Brief(safetext.Command(safetext.RedactArgs(argv)...))
 		}
 	}
-	s.Add(folder, item.Reaches(follower))
+	firstText := len(s.Items())
+	text := adapter.Text{Noun: "command", Header: skillHeader, SpacedShell: true, Imports: 1, Vars: vars}
+	s.Skills(s.Below(folder, "skills/**/SKILL.md"), text)
+	s.Prose(s.Below(folder, "commands/**/*.md"), text)
+	s.Prose(s.Below(folder, "agents/**/*.md"), adapter.Text{Noun: "agent", Header: agentHeader, Vars: vars})
+	s.Prose(s.Below(folder, "output-styles/**/*.md"), adapter.Text{Noun: "output style"})
+	item = item.Reaches(follower)
+	s.AddWhole(folder, item, firstText, pluginCore(s, folder, item, s.Items()[before:], manifests))
 }
 
 func pluginEntry(s *adapter.Scan, entry adapter.Entry) {
