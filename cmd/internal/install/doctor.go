@@ -153,11 +153,8 @@ func (s Setup) diagnose(a agent) AgentDiagnosis {
 	}
 	d.Traced = facts.Traced
 	if len(commands) > 0 && s.realProgram(commands[0]) != "" {
-		installed := installedVersion(s.realProgram(commands[0]), a.name)
-		if installed != nil {
-			d.Version = installed.String()
-		}
-		if gap := untraced(installed, a.name, d.Traced); gap != "" {
+		d.Version = installedVersion(s.realProgram(commands[0]), a.name)
+		if gap := untraced(d.Version, a.name, d.Traced); gap != "" {
 			d.NotCovered = append(d.NotCovered, gap)
 		}
 	}
