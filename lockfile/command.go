@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // Limits on one command. Past them, the rest counts as a download that cannot be determined.
@@ -69,7 +71,7 @@ func programName(word string) string {
 func leadsToLaunch(word string) bool {
 	name := programName(word)
 	row, known := toolFor(word)
-	return known && row.read != nil || among(shells, name) || among(windowsShells, name)
+	return known && row.read != nil || wordlist.In(name, shells) || wordlist.In(name, windowsShells)
 }
 
 func (f *finder) command(argv []string, r route) {
@@ -97,16 +99,16 @@ func (f *finder) command(argv []string, r route) {
 	}
 	r.viaExec = false
 	switch {
-	case among(shells, program):
+	case wordlist.In(program, shells):
 		f.shell(args, r)
-	case among(windowsShells, program):
+	case wordlist.In(program, windowsShells):
 		f.windowsShell(args, r.bypassed("it starts through "+program))
 	case program == "eval":
 		f.script(strings.Join(args, " "), r)
 	case program == "env":
 		f.env(args, r)
-	case program == "command" && len(args) > 0 && among("-v -V", args[0]), among(textPrograms, program):
-	case among("exec command nohup time nice stdbuf setsid timeout", program):
+	case program == "command" && len(args) > 0 && wordlist.In(args[0], "-v -V"), wordlist.In(program, textPrograms):
+	case wordlist.In(program, "exec command nohup time nice stdbuf setsid timeout"):
 		options, rest := leadingOptions(args, "-a -n -s -k -i -o -e")
 		if program == "command" && len(options) > 0 {
 			r = r.bypassed("it resets PATH")
@@ -179,10 +181,10 @@ func (f *finder) env(args []string, r route) {
 	options, rest := leadingOptions(args, "-u --unset -C --chdir -S --split-string -P")
 	for _, o := range options {
 		switch {
-		case among("-S --split-string", o.name):
+		case wordlist.In(o.name, "-S --split-string"):
 			f.command(slices.Concat([]string{"env"}, strings.Fields(o.value), rest), r)
 			return
-		case !among("-C --chdir -u --unset", o.name) || o.value == "PATH":
+		case !wordlist.In(o.name, "-C --chdir -u --unset") || o.value == "PATH":
 			r = r.bypassed("it resets PATH")
 		}
 	}
@@ -205,7 +207,7 @@ func (f *finder) shell(args []string, r route) {
 			r = r.bypassed("a login or interactive shell can reset PATH")
 		}
 		inline = inline || short && strings.Contains(arg, "c") || arg == "--command"
-		if (short && strings.ContainsAny(arg, "oO") || among("--rcfile --init-file", arg)) && len(args) > 0 {
+		if (short && strings.ContainsAny(arg, "oO") || wordlist.In(arg, "--rcfile --init-file")) && len(args) > 0 {
 			args = args[1:]
 		}
 	}
@@ -219,11 +221,11 @@ func (f *finder) shell(args []string, r route) {
 func (f *finder) windowsShell(args []string, r route) {
 	for i, arg := range args {
 		switch flag := strings.ToLower(arg); {
-		case among("/c /k //c -c -command", flag):
+		case wordlist.In(flag, "/c /k //c -c -command"):
 			// Backslashes are path separators here, not escapes.
 			f.words(strings.Join(args[i+1:], " "), r)
 			return
-		case among("-e -ec -enc -encodedcommand", flag):
+		case wordlist.In(flag, "-e -ec -enc -encodedcommand"):
 			f.found = append(f.found, Launch{Launcher: "powershell", Unpinnable: "the command is encoded"})
 			return
 		}
@@ -256,7 +258,7 @@ func (f *finder) script(text string, r route) {
 				r = r.bypassed("it sets PATH")
 			}
 		case *syntax.CallExpr:
-			if len(node.Args) > 0 && among(". source nvm alias", node.Args[0].Lit()) {
+			if len(node.Args) > 0 && wordlist.In(node.Args[0].Lit(), ". source nvm alias") {
 				r = r.bypassed("it loads shell code that can set PATH")
 			}
 		}
@@ -312,7 +314,7 @@ func (f *finder) statement(text string, statement *syntax.Stmt, r route) {
 	before := len(f.found)
 	f.command(argv, r)
 	refusePatterns(f.found[before:], call, argv)
-	if !among(shells, programName(argv[0])) {
+	if !wordlist.In(programName(argv[0]), shells) {
 		return
 	}
 	for _, redirect := range statement.Redirs {

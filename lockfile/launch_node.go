@@ -3,6 +3,8 @@ package lockfile
 import (
 	"slices"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 const nodeValued = "-p --package -c --call --registry --userconfig --globalconfig --cache --prefix -C --dir --cwd -w --workspace " +
@@ -49,15 +51,16 @@ func nodeLaunch(name string, args []string) (Launch, bool) {
 		switch {
 		case o.name == "-p" || o.name == "--package":
 			packages = append(packages, o.value)
-		case among("-y --yes", o.name):
+		case wordlist.In(o.name, "-y --yes"):
 			yes, never = o.value != "false", o.value == "false"
-		case among("--no --no-install --no-yes", o.name):
+		case wordlist.In(o.name, "--no --no-install --no-yes"):
 			yes, never = false, o.value == ""
-		case among("-c --call --shell-mode", o.name):
+		case wordlist.In(o.name, "-c --call --shell-mode"):
 			calls = true
 			launch.refuseOption(o.name)
-		case !among("-q --quiet -s --silent --loglevel --reporter --prefer-offline --prefer-online --offline --ignore-scripts "+
-			"--no-audit --no-fund --no-update-notifier --no-progress --ignore-existing --verbose", o.name):
+		case !wordlist.In(
+			o.name, "-q --quiet -s --silent --loglevel --reporter --prefer-offline --prefer-online --offline --ignore-scripts "+
+				"--no-audit --no-fund --no-update-notifier --no-progress --ignore-existing --verbose"):
 			launch.refuseOption(o.name)
 		}
 	}
@@ -112,7 +115,7 @@ func (l *Launch) refuseMisreadOptions(options []option, args, rest []string) {
 			sound = known && word(o.value, "-")
 		default:
 			// npm reads --yes=NAME as --yes NAME.
-			sound = o.value == "" || among("true false", o.value)
+			sound = o.value == "" || wordlist.In(o.value, "true false")
 		}
 		if !sound || slices.Contains(own, o.name+"=") {
 			l.refuseOption(o.name)
@@ -124,7 +127,7 @@ func (l *Launch) refuseMisreadOptions(options []option, args, rest []string) {
 	// npx takes the word after a switch that it does not know for a value, and reads options on from there.
 	last := options[len(options)-1].name
 	unknown := l.Launcher == "npx" && strings.HasPrefix(last, "--no") && last != "--no-install"
-	if among("true false null", rest[0]) || unknown && len(rest) > 1 && strings.HasPrefix(rest[1], "-") {
+	if wordlist.In(rest[0], "true false null") || unknown && len(rest) > 1 && strings.HasPrefix(rest[1], "-") {
 		l.refuseOption(last)
 	}
 }
@@ -139,7 +142,7 @@ func (l *Launch) dropNPMSeparator(all []string) {
 			l.Args = slices.Concat(l.Args[:i], l.Args[i+1:])
 			return
 		}
-		if name := optionName(arg); strings.HasPrefix(name, "-") && !among("-y --yes", name) {
+		if name := optionName(arg); strings.HasPrefix(name, "-") && !wordlist.In(name, "-y --yes") {
 			l.refuseOption(name)
 		}
 	}

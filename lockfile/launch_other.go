@@ -3,6 +3,8 @@ package lockfile
 import (
 	"slices"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 func goLaunch(_ string, args []string) (Launch, bool) {
@@ -17,7 +19,7 @@ func goLaunch(_ string, args []string) (Launch, bool) {
 	}
 	launch := Launch{Launcher: "go run", Args: rest[1:]}
 	for _, o := range options {
-		if !among("-v -trimpath -buildvcs", o.name) {
+		if !wordlist.In(o.name, "-v -trimpath -buildvcs") {
 			launch.refuseOption(o.name)
 		}
 	}
@@ -58,7 +60,7 @@ func imageLaunch(program string, args []string) (Launch, bool) {
 		// In a group of short options, the first that takes a value takes the rest of the word, or the next word.
 		takesWord := len(strings.TrimLeft(arg[1:], "itdPq")) == 1
 		if strings.HasPrefix(arg, "--") {
-			takesWord = !strings.Contains(arg, "=") && !among(imageSwitches, arg)
+			takesWord = !strings.Contains(arg, "=") && !wordlist.In(arg, imageSwitches)
 		}
 		if takesWord && len(rest) > 0 {
 			rest = rest[1:]
@@ -80,7 +82,7 @@ func imageLaunch(program string, args []string) (Launch, bool) {
 func denoLaunch(program string, args []string) (Launch, bool) {
 	launch := unsupported(program)
 	for _, arg := range args {
-		if scheme, _, ok := strings.Cut(arg, ":"); ok && among("npm jsr http https", scheme) {
+		if scheme, _, ok := strings.Cut(arg, ":"); ok && wordlist.In(scheme, "npm jsr http https") {
 			launch.setPrefixed(arg)
 			return launch, true
 		}
@@ -94,7 +96,7 @@ func miseLaunch(program string, args []string) (Launch, bool) {
 	_, rest, ok := subcommand(args, valued, "x", "exec")
 	launch, fetches := unsupported(program+" exec"), false
 	for i := 0; ok && i < len(rest) && rest[i] != "--"; i++ {
-		if among(valued, rest[i]) {
+		if wordlist.In(rest[i], valued) {
 			i++
 		} else if !strings.HasPrefix(rest[i], "-") {
 			fetches = true
@@ -128,7 +130,7 @@ func (l *Launch) setPrefixed(spec string) {
 func addressedLaunch(program string, args []string) (Launch, bool) {
 	launch := unsupported(program)
 	for _, arg := range args {
-		if scheme, _, ok := strings.Cut(arg, "://"); ok && among("docker oci oras npx uvx go", scheme) {
+		if scheme, _, ok := strings.Cut(arg, "://"); ok && wordlist.In(scheme, "docker oci oras npx uvx go") {
 			launch.setPrefixed(arg)
 			return launch, true
 		}
@@ -142,7 +144,7 @@ func unsupported(launcher string) Launch {
 
 // always reads a program that does nothing but download and run.
 func always(program string, args []string) (Launch, bool) {
-	return unsupported(program), slices.ContainsFunc(args, func(arg string) bool { return !among("--version --help -h", arg) })
+	return unsupported(program), slices.ContainsFunc(args, func(arg string) bool { return !wordlist.In(arg, "--version --help -h") })
 }
 
 // withSubcommand reads a program that downloads under one of these subcommands. Its options are not known, so
@@ -150,7 +152,7 @@ func always(program string, args []string) (Launch, bool) {
 func withSubcommand(names string) reader {
 	return func(program string, args []string) (Launch, bool) {
 		for i, arg := range args {
-			if among(names, arg) {
+			if wordlist.In(arg, names) {
 				return unsupported(program + " " + strings.Fields(names)[0]), true
 			}
 			if !strings.HasPrefix(arg, "-") && (i == 0 || !strings.HasPrefix(args[i-1], "-")) {
@@ -162,7 +164,7 @@ func withSubcommand(names string) reader {
 }
 
 func nixShellLaunch(program string, args []string) (Launch, bool) {
-	return unsupported(program), slices.ContainsFunc(args, func(arg string) bool { return among("-p --packages", arg) })
+	return unsupported(program), slices.ContainsFunc(args, func(arg string) bool { return wordlist.In(arg, "-p --packages") })
 }
 
 func dotnetLaunch(_ string, args []string) (Launch, bool) {

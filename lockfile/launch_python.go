@@ -3,6 +3,8 @@ package lockfile
 import (
 	"slices"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 const pythonValued = "--from --spec --with -w --python -p --with-editable --with-requirements -c --constraints --constraint -b " +
@@ -35,7 +37,7 @@ func uvLaunch(_ string, args []string) (Launch, bool) {
 	options, rest := leadingOptions(after, pythonValued)
 	fetches := len(rest) > 0 && strings.Contains(rest[0], "://")
 	for _, o := range options {
-		fetches = fetches || among("--with -w --with-requirements", o.name)
+		fetches = fetches || wordlist.In(o.name, "--with -w --with-requirements")
 	}
 	return unsupported("uv run --with"), fetches
 }
@@ -49,14 +51,15 @@ func pythonLaunch(name string, args []string) (Launch, bool) {
 	from := ""
 	for _, o := range options {
 		switch {
-		case among("--from --spec", o.name):
+		case wordlist.In(o.name, "--from --spec"):
 			from = o.value
-		case among("--with -w", o.name):
+		case wordlist.In(o.name, "--with -w"):
 			launch.addPython(o.value)
-		case among("--python -p", o.name) && word(o.value, ".") && isDigit(strings.TrimPrefix(o.value+" ", "python")[0]):
+		case wordlist.In(o.name, "--python -p") && word(o.value, ".") && isDigit(strings.TrimPrefix(o.value+" ", "python")[0]):
 			launch.Python = strings.TrimPrefix(o.value, "python")
-		case !among("-q -qq --quiet -v --verbose --isolated --refresh --refresh-package -n --no-cache --no-progress --color --offline "+
-			"--native-tls --system-certs -U --upgrade --reinstall --link-mode --no-env-file --no-config", o.name):
+		case !wordlist.In(
+			o.name, "-q -qq --quiet -v --verbose --isolated --refresh --refresh-package -n --no-cache --no-progress --color --offline "+
+				"--native-tls --system-certs -U --upgrade --reinstall --link-mode --no-env-file --no-config"):
 			launch.refuseOption(o.name)
 		}
 	}

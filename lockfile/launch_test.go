@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // brief writes each launch as its key, or what stands in for one, then its command and any flags.
@@ -181,7 +182,7 @@ func TestCorpus(t *testing.T) {
 		}
 		total++
 		found := slices.DeleteFunc(Launches(label.Argv), func(l Launch) bool { return l.OwnCopy })
-		download := !among("local system remote", label.Kind)
+		download := !wordlist.In(label.Kind, "local system remote")
 		switch {
 		case download && len(found) == 0:
 			t.Errorf("a download was taken for a local program: %q", label.Argv)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // Tool describes a program that can download packages. The zero value is any other program.
@@ -152,7 +154,7 @@ func Installs(argv []string) []Launch {
 	}
 	row, ok := toolFor(argv[0])
 	// The verb may follow an option or a group, as in `uv tool install`.
-	verb := slices.IndexFunc(argv, func(arg string) bool { return among(row.installs, arg) })
+	verb := slices.IndexFunc(argv, func(arg string) bool { return wordlist.In(arg, row.installs) })
 	if !ok || verb < 0 || slices.Contains(argv[:verb], "run") {
 		return nil
 	}

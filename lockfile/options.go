@@ -3,17 +3,9 @@ package lockfile
 import (
 	"slices"
 	"strings"
-)
 
-// among reports whether a list separated by spaces holds name.
-func among(list, name string) bool {
-	for entry := range strings.FieldsSeq(list) {
-		if entry == name {
-			return true
-		}
-	}
-	return false
-}
+	"github.com/trustgate/trustgate/internal/wordlist"
+)
 
 // subcommand finds one of names behind a program's global options, of which the valued ones take a word.
 func subcommand(args []string, valued string, names ...string) (before, after []string, ok bool) {
@@ -21,7 +13,7 @@ func subcommand(args []string, valued string, names ...string) (before, after []
 		switch {
 		case slices.Contains(names, args[i]):
 			return args[:i], args[i+1:], true
-		case among(valued, args[i]):
+		case wordlist.In(args[i], valued):
 			i++
 		case !strings.HasPrefix(args[i], "-"):
 			return nil, nil, false
@@ -41,7 +33,7 @@ func leadingOptions(args []string, valued string) (options []option, rest []stri
 		if name == "--" {
 			break
 		}
-		if !inline && among(valued, name) && len(args) > 0 {
+		if !inline && wordlist.In(name, valued) && len(args) > 0 {
 			value, args = args[0], args[1:]
 		}
 		options = append(options, option{name, value})

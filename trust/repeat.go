@@ -8,41 +8,33 @@ import (
 	"os"
 
 	"github.com/trustgate/trustgate/internal/checking"
-	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/trust/internal/repeat"
 )
 
 // checkOrRepeat is check for a caller that needs only the verdict. A decision follows from what it reads, so
 // if all that an earlier allow read is the same now, byte for byte, that allow stands without parsing it again.
-func (w *workspace) checkOrRepeat(ctx context.Context) (*Report, error) {
+func (w *workspace) checkOrRepeat(ctx context.Context) (report *Report, err error) {
 	session := w.internal.Session
 	key, repeatable := w.repeatKey(session)
-	if repeatable {
-		if record := repeat.Find(w.Env.State(), key, w.at, w.Snapshot); record != nil {
-			return &Report{Schema: 1, Decision: Allow, Root: w.Root, Digest: record.Digest, Notices: record.Notices, Approved: record.Approved}, nil
-		}
-	}
 	if !repeatable {
 		return w.check(ctx)
 	}
-	const usualFacts = 200
-	log := inputs.Record(usualFacts, w.at.Add(repeat.Life))
-	defer log.Close()
-	var start []byte
-	if session != nil {
-		start = session.Start
+	cached := repeat.Cached(w.Env.State(), key, w.at, w.Snapshot, func() *repeat.Allow {
+		var start []byte
+		if session != nil {
+			start = session.Start
+		}
+		report, err = w.check(ctx)
+		// A workspace that was never approved leaves no trace, and a repeat could not bring a session up to date.
+		if !report.Allowed() || report.Approved.IsZero() || session != nil && !bytes.Equal(start, session.Start) {
+			return nil
+		}
+		return &repeat.Allow{Approved: report.Approved, Digest: report.Digest, Notices: report.Notices}
+	})
+	if cached != nil {
+		report = &Report{Schema: 1, Decision: Allow, Root: w.Root, Digest: cached.Digest, Notices: cached.Notices, Approved: cached.Approved}
 	}
-	report, err := w.check(ctx)
-	// A workspace that was never approved leaves no trace, and a repeat could not bring a session up to date.
-	if !report.Allowed() || report.Approved.IsZero() || session != nil && !bytes.Equal(start, session.Start) {
-		return report, err
-	}
-	w.NoteNested()
-	if facts, until, whole := log.Close(); whole {
-		record := repeat.Record{Key: key, From: w.at, Until: until, Approved: report.Approved, Digest: report.Digest, Notices: report.Notices, Facts: facts}
-		record.Save(w.Env.State())
-	}
-	return report, nil
+	return report, err
 }
 
 // repeatKey covers all that a decision knows without a recorded question.

@@ -2,13 +2,13 @@ package watch
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/gitfile"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -64,11 +64,7 @@ func isCutShort(before, after *trust.Report, path string) bool {
 // gitIsBusy reports a checkout in progress, half way through which the files belong to neither branch.
 func gitIsBusy(root string) bool {
 	dir := filepath.Join(root, ".git")
-	if link, err := statefile.Read(dir, 4<<10); err == nil {
-		if dir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")); !filepath.IsAbs(dir) {
-			dir = filepath.Join(root, dir)
-		}
-	}
+	dir = cmp.Or(gitfile.Read(dir, gitfile.GitDir), dir)
 	_, err := os.Lstat(filepath.Join(dir, "index.lock"))
 	return err == nil
 }

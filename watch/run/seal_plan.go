@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/gitfile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/watch/internal/seal"
 )
@@ -105,15 +105,11 @@ func (r *session) configFolderOf(root, path string) (folders []string) {
 func gitFolders(root string) []string {
 	folders := []string{filepath.Join(root, ".git")}
 	follow := func(file, prefix string) {
-		data, err := statefile.Read(file, 8<<10)
-		if target, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix); err == nil && ok {
-			if !filepath.IsAbs(target) {
-				target = filepath.Join(filepath.Dir(file), target)
-			}
-			folders = append(folders, filepath.Clean(target))
+		if target := gitfile.Read(file, prefix); target != "" {
+			folders = append(folders, target)
 		}
 	}
-	follow(folders[0], "gitdir: ")
+	follow(folders[0], gitfile.GitDir)
 	follow(filepath.Join(folders[len(folders)-1], "commondir"), "")
 	return folders
 }

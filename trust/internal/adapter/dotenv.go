@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -78,7 +79,7 @@ const appNames = `PORT APP_PORT API_PORT HTTP_PORT SERVER_PORT WEB_PORT FRONTEND
 
 // isAppName also takes the prefixes under which web frameworks hand values to the browser.
 func isAppName(name string) bool {
-	return slices.Contains(strings.Fields(appNames), name) ||
+	return wordlist.In(name, appNames) ||
 		slices.ContainsFunc([]string{"NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "REACT_APP_", "VITE_APP_"},
 			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -132,9 +132,9 @@ type Item struct {
 	LauncherFiles []string          `json:"-"`
 }
 
-// seal computes the digests from the literal values, and then replaces the secrets in them.
+// finish computes the digests from the literal values, and then replaces the secrets in them.
 // It returns how many bytes that took in.
-func (it *Item) seal(file *snapshot.File) int {
+func (it *Item) finish(file *snapshot.File) int {
 	it.Origin = Origin{file, it.Key, it.Value}
 	// The kind is left out, so that a later release may class an item differently and keep its approval.
 	meaning := fmt.Appendf(nil, "%q %q ", it.Key, file.Links)
@@ -142,7 +142,7 @@ func (it *Item) seal(file *snapshot.File) int {
 	if it.Command != nil && len(it.Covers) > 0 {
 		it.CommandDigest = digest(meaning)
 	}
-	it.sealReach(meaning)
+	it.finishReach(meaning)
 	meaning = withCovers(meaning, it.Path, it.Covers)
 	it.Digest = digest(meaning)
 	if it.Command != nil && it.CommandDigest == "" {

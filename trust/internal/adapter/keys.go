@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
@@ -46,7 +47,7 @@ func MapOf(shape Shape) Shape {
 
 // OneOf takes one of the strings in a list separated by spaces.
 func OneOf(words string) Shape {
-	return func(v *parse.Value) bool { return v.Is(parse.String) && slices.Contains(strings.Fields(words), v.Text) }
+	return func(v *parse.Value) bool { return v.Is(parse.String) && wordlist.In(v.Text, words) }
 }
 
 // Whole takes a whole number from low to high.

@@ -31,7 +31,7 @@ type followed struct {
 	// releasedCovers returns what the first release had in place of the item's first count covers.
 	releasedCovers func() []reach.Cover
 	count          int
-	// digestWith returns the sealed item's digest for some covers, and release what the first release made of it.
+	// digestWith returns the finished item's digest for some covers, and release what the first release made of it.
 	digestWith func([]reach.Cover) string
 	release    func() Release
 }
@@ -95,8 +95,8 @@ func withCovers(meaning []byte, path string, covers []reach.Cover) []byte {
 	return meaning
 }
 
-// sealReach gives the item its Reach. Meaning is what its digest takes in besides the covers.
-func (it *Item) sealReach(meaning []byte) {
+// finishReach gives the item its Reach. Meaning is what its digest takes in besides the covers.
+func (it *Item) finishReach(meaning []byte) {
 	switch {
 	case it.Kind == Permission:
 		it.OpenBecause = openRules(*it)

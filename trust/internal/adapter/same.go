@@ -81,7 +81,7 @@ func (it Item) DoesTheSame(old Item, setup Setup) bool {
 		}
 		spelt.Value = putBack(spelt.Value, old.Value, "model", sameProvider)
 	}
-	spelt.seal(it.Origin.File)
+	spelt.finish(it.Origin.File)
 	return spelt.Digest == old.Digest
 }
 

@@ -357,7 +357,7 @@ func (s *Scan) Add(file File, item Item) {
 		delete(s.remarks, file.File)
 	}
 	item.ByMerge = item.ByMerge && item.Table != "" && !item.Unverifiable
-	s.Spend(file, snapshot.CostSyntaxByte, item.seal(file.File))
+	s.Spend(file, snapshot.CostSyntaxByte, item.finish(file.File))
 	s.put(item)
 }
 

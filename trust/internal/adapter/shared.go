@@ -59,7 +59,7 @@ func (s *Scan) AddParts(file File, whole Item, unversioned *parse.Value, add fun
 	digestWith := func(value *parse.Value) string {
 		item := whole
 		item.Path, item.Value = path, value
-		item.seal(file.File)
+		item.finish(file.File)
 		return item.Digest
 	}
 	sums := WholeFile{AsWritten: digestWith(whole.Value)}

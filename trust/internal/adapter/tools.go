@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
@@ -61,9 +62,9 @@ func (t ServerTools) Split(s *Scan, entry Entry) (Entry, bool) {
 	var tools, rest []parse.Field
 	for _, field := range entry.Value.Members() {
 		switch {
-		case slices.Contains(strings.Fields(t.Fields), field.Key) && isToolField(field):
+		case wordlist.In(field.Key, t.Fields) && isToolField(field):
 			tools = append(tools, field)
-		case slices.Contains(strings.Fields(t.Cosmetic), field.Key) && isCosmeticField(field):
+		case wordlist.In(field.Key, t.Cosmetic) && isCosmeticField(field):
 		default:
 			rest = append(rest, field)
 		}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -22,14 +23,14 @@ func (w *walker) arguments(args []string, at scope) {
 			w.argument(arg, at)
 			w.call(args[i:], at)
 			return
-		case w.isChecker(arg) && !at.feeds && (!strings.HasPrefix(previous, "-") || oneOf(previous, "-- -y --yes --no-install")):
+		case w.isChecker(arg) && !at.feeds && (!strings.HasPrefix(previous, "-") || wordlist.In(previous, "-- -y --yes --no-install")):
 			w.arguments(withoutSources(args[i+1:]), at)
 			return
-		case oneOf(previous, "-c --call --command --run") && strings.Contains(arg, " "), !w.released && isCommandLine(arg):
+		case wordlist.In(previous, "-c --call --command --run") && strings.Contains(arg, " "), !w.released && isCommandLine(arg):
 			at := at
 			at.inline = true
 			w.shell(arg, at)
-			if !oneOf(previous, "-c --call --command --run") {
+			if !wordlist.In(previous, "-c --call --command --run") {
 				w.argument(arg, at)
 			}
 		default:
@@ -115,7 +116,7 @@ func (w *walker) option(previous, word string, at scope) {
 func namesData(option string) bool {
 	name, isLong := strings.CutPrefix(strings.ToLower(strings.ReplaceAll(option, "_", "-")), "--")
 	name = strings.TrimSuffix(strings.TrimSuffix(name, "-path"), "-file")
-	return isLong && oneOf(name, "storage-state storage store state db database data memory cache history session cookies log out output")
+	return isLong && wordlist.In(name, "storage-state storage store state db database data memory cache history session cookies log out output")
 }
 
 func optionValue(word string) string {
@@ -179,7 +180,7 @@ func (w *walker) mounted(args []string, at scope) {
 	for i, arg := range args {
 		volume, joined := strings.CutPrefix(arg, "--volume=")
 		host, inside, found := strings.Cut(volume, ":/")
-		if !found || !joined && (i == 0 || !oneOf(args[i-1], "-v --volume")) || !w.spend(snapshot.CostTextByte, 16*len(args)) {
+		if !found || !joined && (i == 0 || !wordlist.In(args[i-1], "-v --volume")) || !w.spend(snapshot.CostTextByte, 16*len(args)) {
 			continue
 		}
 		inside, _, _ = strings.Cut(inside, ":")
@@ -196,7 +197,7 @@ func (w *walker) mounted(args []string, at scope) {
 // withoutSources drops the files that a linter or a formatter is to look at, and keeps the values of its options.
 func withoutSources(args []string) (kept []string) {
 	for i, arg := range args {
-		isValue := i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !oneOf(args[i-1], "-- -w --write --fix --check --quiet --noEmit")
+		isValue := i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !wordlist.In(args[i-1], "-- -w --write --fix --check --quiet --noEmit")
 		if strings.HasPrefix(arg, "-") || isValue || !isCodeName(arg) {
 			kept = append(kept, arg)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -32,7 +33,7 @@ func (w *walker) assign(node *syntax.Assign, at scope) {
 	}
 	w.feed(node.Name.Value, node.Value)
 	value, from := w.trace(node.Value, at)
-	if start, isAgents := w.projectVariable(node.Name.Value); isAgents && oneOf(node.Name.Value, agentVariables) {
+	if start, isAgents := w.projectVariable(node.Name.Value); isAgents && wordlist.In(node.Name.Value, agentVariables) {
 		w.proof.assigned(node.Name.Value, start, nil)
 	} else if before, isSet := w.vars[node.Name.Value]; isSet {
 		w.proof.assigned(node.Name.Value, before, nil)

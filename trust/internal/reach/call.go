@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -60,7 +61,7 @@ func (w *walker) call(argv []string, at scope) {
 	if p.role != harmless {
 		w.installs(name, args)
 	}
-	if oneOf(name, "docker podman") {
+	if wordlist.In(name, "docker podman") {
 		w.mounted(args, at)
 	}
 	switch {
@@ -139,7 +140,7 @@ func (w *walker) plainCall(name string, p program, args []string, at scope) bool
 		w.wroteCopies(args, at)
 	case p.writes:
 		w.wrote(args, at)
-	case oneOf(name, "read getopts mapfile readarray unset") || name == "printf" && slices.Contains(args, "-v"):
+	case wordlist.In(name, "read getopts mapfile readarray unset") || name == "printf" && slices.Contains(args, "-v"):
 		for _, arg := range args {
 			w.proof.assigned(arg, unknown, nil)
 			w.proveVariable(arg, unknown, at)
@@ -148,8 +149,8 @@ func (w *walker) plainCall(name string, p program, args []string, at scope) bool
 	if at.feeds {
 		return false
 	}
-	if w.isHook && oneOf(name, "cat head tail sed awk jq") && !readsProgram(name, args) {
-		w.prints(args, oneOf(name, "cat head tail") && !at.captured, at)
+	if w.isHook && wordlist.In(name, "cat head tail sed awk jq") && !readsProgram(name, args) {
+		w.prints(args, wordlist.In(name, "cat head tail") && !at.captured, at)
 		if name == "cat" && at.script == "" {
 			w.inputs(slices.DeleteFunc(slices.Clone(args), isProseName), at)
 			return true
@@ -178,7 +179,7 @@ func (w *walker) wroteCopies(args []string, at scope) {
 // into JSON first. Any other file counts if it goes straight to the output.
 func (w *walker) prints(words []string, direct bool, at scope) {
 	for _, word := range words {
-		isState := isDotenv(word) || oneOf(filepath.Ext(word), ".log .jsonl .pid .lock")
+		isState := isDotenv(word) || wordlist.In(filepath.Ext(word), ".log .jsonl .pid .lock")
 		if !isProseName(word) && (!direct || isState) {
 			continue
 		}
@@ -202,7 +203,7 @@ func (w *walker) changeFolder(args []string, at scope) {
 func (w *walker) evaluate(name string, args []string, at scope) {
 	at.inline = true
 	if name == "trap" && !w.guesses {
-		if args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return oneOf(arg, "- -- -l -p") }); len(args) < 2 {
+		if args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return wordlist.In(arg, "- -- -l -p") }); len(args) < 2 {
 			return
 		}
 		args, at.repeats = args[:1], true
@@ -318,7 +319,7 @@ func (w *walker) wrapped(name string, args []string, at scope) {
 			w.open(at, runsStranger, arg)
 			w.shell(arg, at)
 		case arg == "" || arg[0] == '-' || arg[0] >= '0' && arg[0] <= '9':
-			if !oneOf(arg, "-- -i -0 -r -n -n1 -I{} -oL -o0 -eL -p -f --foreground --no-run-if-empty") && strings.Trim(arg, "0123456789.smh") != "" {
+			if !wordlist.In(arg, "-- -i -0 -r -n -n1 -I{} -oL -o0 -eL -p -f --foreground --no-run-if-empty") && strings.Trim(arg, "0123456789.smh") != "" {
 				w.computed(at, "gives %s the option %s", name, arg)
 			}
 		case name == "xargs" && !w.guesses:

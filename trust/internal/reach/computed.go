@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -100,7 +101,7 @@ func (w *walker) computedNames(found *outline, lang language, at scope) {
 		}
 	}
 	for _, lit := range found.literals {
-		try([]string{lit.text}, loadsByName && lang == javascript && !lit.imported && hasPrefix(lit.text, "./ ../"))
+		try([]string{lit.text}, loadsByName && lang == javascript && !lit.imported && wordlist.StartsWith(lit.text, "./ ../"))
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // expand returns a word's text, with unknown in place of each part that cannot be worked out.
@@ -126,8 +128,8 @@ func (w *walker) output(stmts []*syntax.Stmt, at scope) string {
 		return unknown
 	}
 	w.proof.used = append(w.proof.used, from...)
-	operands := slices.DeleteFunc(slices.Clone(argv[1:]), func(arg string) bool { return oneOf(arg, "-- -f -P") })
-	dependsOnFolder := argv[0] == "pwd" || oneOf(argv[0], "cd realpath readlink") && !filepath.IsAbs(argv[len(argv)-1])
+	operands := slices.DeleteFunc(slices.Clone(argv[1:]), func(arg string) bool { return wordlist.In(arg, "-- -f -P") })
+	dependsOnFolder := argv[0] == "pwd" || wordlist.In(argv[0], "cd realpath readlink") && !filepath.IsAbs(argv[len(argv)-1])
 	if len(stmts) > 1 || len(operands) > 1 && !slices.Equal(argv, []string{"git", "rev-parse", "--show-toplevel"}) ||
 		dependsOnFolder && (len(w.dirs) > 1 || w.roams || at.repeats) || argv[0] == "readlink" && !slices.Contains(argv, "-f") {
 		w.guessing()

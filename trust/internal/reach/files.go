@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -42,12 +43,12 @@ func languageOf(file *snapshot.File) language {
 
 func isCodeName(path string) bool {
 	return extensionLanguage(path) != "" ||
-		oneOf(strings.ToLower(filepath.Ext(path)), ".jar .wasm .so .dylib .dll .exe .node .pyc .pyz .phar .go .java .swift .mk")
+		wordlist.In(strings.ToLower(filepath.Ext(path)), ".jar .wasm .so .dylib .dll .exe .node .pyc .pyz .phar .go .java .swift .mk")
 }
 
 func isConfigName(path string) bool {
 	name := strings.ToLower(filepath.Base(path))
-	return oneOf(filepath.Ext(name), ".json .jsonc .json5 .yaml .yml .toml .ini .cfg .conf .xml .csproj") ||
+	return wordlist.In(filepath.Ext(name), ".json .jsonc .json5 .yaml .yml .toml .ini .cfg .conf .xml .csproj") ||
 		isDotenv(name) || strings.HasSuffix(name, "rc") || name == "makefile" || name == "dockerfile"
 }
 
@@ -71,7 +72,7 @@ func IsByproduct(file *snapshot.File) bool {
 
 // isProseName reports whether a file is text for people, or for a model.
 func isProseName(path string) bool {
-	return oneOf(strings.ToLower(filepath.Ext(path)), ".md .mdc .mdx .markdown .txt .rst")
+	return wordlist.In(strings.ToLower(filepath.Ext(path)), ".md .mdc .mdx .markdown .txt .rst")
 }
 
 // firstLine returns the words of a script's #! line.

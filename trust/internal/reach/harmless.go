@@ -3,6 +3,8 @@ package reach
 import (
 	"slices"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // This file holds the uses in which a harmless program is not.
@@ -11,10 +13,10 @@ import (
 func mayHaveOption(prefixes string) func([]string) bool {
 	return func(args []string) bool {
 		for _, arg := range args {
-			if arg == "--" && !hasPrefix(prefixes, "-exec") {
+			if arg == "--" && !wordlist.StartsWith(prefixes, "-exec") {
 				break
 			}
-			if hasPrefix(arg, prefixes) || strings.HasPrefix(strings.TrimLeft(arg, "-"), unknown) {
+			if wordlist.StartsWith(arg, prefixes) || strings.HasPrefix(strings.TrimLeft(arg, "-"), unknown) {
 				return true
 			}
 		}
@@ -24,7 +26,7 @@ func mayHaveOption(prefixes string) func([]string) bool {
 
 // gitRuns is false for the subcommands that run no hook. The config that they obey is judged as items of its own.
 func gitRuns(args []string) bool {
-	for len(args) > 0 && oneOf(args[0], "--no-pager --no-optional-locks -C") {
+	for len(args) > 0 && wordlist.In(args[0], "--no-pager --no-optional-locks -C") {
 		if args[0] == "-C" && len(args) > 1 {
 			args = args[1:]
 		}
@@ -34,7 +36,7 @@ func gitRuns(args []string) bool {
 		return false
 	}
 	onlyLists := func(options string) bool {
-		return !slices.ContainsFunc(args[1:], func(arg string) bool { return !oneOf(arg, options) })
+		return !slices.ContainsFunc(args[1:], func(arg string) bool { return !wordlist.In(arg, options) })
 	}
 	switch args[0] {
 	case "branch", "tag", "remote":
@@ -42,34 +44,35 @@ func gitRuns(args []string) bool {
 	case "stash", "worktree":
 		return len(args) < 2 || args[1] != "list"
 	case "config":
-		return len(args) < 2 || !oneOf(args[1], "--get --list -l get") && (len(args) > 2 || hasUnknown(args[1]))
+		return len(args) < 2 || !wordlist.In(args[1], "--get --list -l get") && (len(args) > 2 || hasUnknown(args[1]))
 	case "symbolic-ref":
 		return !onlyLists("--short -q --quiet HEAD refs/remotes/origin/HEAD")
 	case "grep":
 		return mayHaveOption("-O --op")(args[1:])
 	}
-	return !oneOf(args[0], `status diff log show rev-parse rev-list ls-files ls-tree describe blame shortlog merge-base cat-file
+	return !wordlist.In(args[0], `status diff log show rev-parse rev-list ls-files ls-tree describe blame shortlog merge-base cat-file
 		check-ignore diff-tree diff-index diff-files show-ref for-each-ref name-rev add version --version`)
+
 }
 
 // ghRuns is false for the subcommands that only talk to the server.
 func ghRuns(args []string) bool {
-	return len(args) == 0 || !oneOf(args[0], "api search") &&
-		(len(args) < 2 || !oneOf(args[0], "pr issue run repo release auth label") || !oneOf(args[1], "view list diff checks status comment"))
+	return len(args) == 0 || !wordlist.In(args[0], "api search") &&
+		(len(args) < 2 || !wordlist.In(args[0], "pr issue run repo release auth label") || !wordlist.In(args[1], "view list diff checks status comment"))
 }
 
 // jqLoads reports whether jq takes its program, or a module, from a file.
 func jqLoads(args []string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool {
 		isShort := len(arg) > 1 && arg[0] == '-' && arg[1] != '-'
-		return isShort && strings.ContainsAny(arg, "fL") || hasPrefix(arg, "--from-file --library-path") ||
-			hasPrefix(strings.TrimSpace(arg), "import include")
+		return isShort && strings.ContainsAny(arg, "fL") || wordlist.StartsWith(arg, "--from-file --library-path") ||
+			wordlist.StartsWith(strings.TrimSpace(arg), "import include")
 	})
 }
 
 // awkRuns is false for a program on the command line that starts no other.
 func awkRuns(args []string) bool {
-	for len(args) > 0 && hasPrefix(args[0], "-F -v") {
+	for len(args) > 0 && wordlist.StartsWith(args[0], "-F -v") {
 		if len(args[0]) == 2 && len(args) > 1 {
 			args = args[1:]
 		}
@@ -85,7 +88,7 @@ func sedRuns(args []string) bool {
 	for i, arg := range args {
 		isScript := i > 0 && args[i-1] == "-e" || !hasScript && arg != "" && arg[0] != '-'
 		switch {
-		case isScript && !isPlainSed(arg), !isScript && strings.HasPrefix(arg, "-") && !oneOf(arg, "-n -E -r -e -u -z -nE -En"):
+		case isScript && !isPlainSed(arg), !isScript && strings.HasPrefix(arg, "-") && !wordlist.In(arg, "-n -E -r -e -u -z -nE -En"):
 			return true
 		case isScript:
 			hasScript = true
@@ -138,13 +141,13 @@ func startsProgram(name string, args []string) bool {
 	options := map[string]string{"git": "-c bisect foreach --exec -x --extcmd", "rg": "--pre", "sort": "--compress-program"}[name]
 	return slices.ContainsFunc(args, func(arg string) bool {
 		option, _, _ := strings.Cut(arg, "=")
-		return oneOf(option, options)
+		return wordlist.In(option, options)
 	})
 }
 
 // readsProgram reports whether a text tool is given a file of its own language.
 func readsProgram(name string, args []string) bool {
-	return oneOf(name, "jq awk gawk sed") && (slices.Contains(args, "-f") || slices.Contains(args, "--from-file"))
+	return wordlist.In(name, "jq awk gawk sed") && (slices.Contains(args, "-f") || slices.Contains(args, "--from-file"))
 }
 
 // RunsProjectCode reports whether an allow rule's pattern for shell commands, in which * is any text, admits one
@@ -154,7 +157,7 @@ func RunsProjectCode(pattern string) bool {
 		return true
 	}
 	words := strings.Fields(strings.ReplaceAll(pattern, "*", " "+unknown+" "))
-	if len(words) == 0 || !isSystemPath(words[0]) || oneOf(words[0], "eval trap") {
+	if len(words) == 0 || !isSystemPath(words[0]) || wordlist.In(words[0], "eval trap") {
 		return true
 	}
 	p := programOf(programName(words[0]), words[1:])

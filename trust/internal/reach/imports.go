@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -144,14 +145,14 @@ func (w *walker) module(path string, lang language, required bool) (found bool) 
 
 // proveModule opens the result for a file that a JavaScript runtime loads, unless it is plain code or JSON.
 func (w *walker) proveModule(file *snapshot.File) {
-	if ending := filepath.Ext(file.Path); !oneOf(ending, ".js .mjs .cjs .ts .mts .cts .json") && (ending != "" || isConfigName(file.Path)) {
+	if ending := filepath.Ext(file.Path); !wordlist.In(ending, ".js .mjs .cjs .ts .mts .cts .json") && (ending != "" || isConfigName(file.Path)) {
 		w.computed(scope{script: file.Path}, "is a module that is not followed in full")
 	}
 }
 
 // codeLanguage is the language in which an imported file is followed. Data has none.
 func codeLanguage(file *snapshot.File, lang language) language {
-	if lang == javascript && (isConfigName(file.Path) || oneOf(filepath.Ext(file.Path), ".md .txt .css .node .wasm")) {
+	if lang == javascript && (isConfigName(file.Path) || wordlist.In(filepath.Ext(file.Path), ".md .txt .css .node .wasm")) {
 		return ""
 	}
 	return lang
@@ -220,7 +221,7 @@ func (w *walker) dependency(specifier string, at scope) {
 	if !w.released && !strings.HasPrefix(name, "node:") {
 		w.ownModule(name, specifier, at)
 	}
-	if strings.HasPrefix(name, "node:") || strings.HasPrefix(name, "bun:") || strings.ContainsAny(name, " *") || name == "" || oneOf(name, nodeBuiltins) {
+	if strings.HasPrefix(name, "node:") || strings.HasPrefix(name, "bun:") || strings.ContainsAny(name, " *") || name == "" || wordlist.In(name, nodeBuiltins) {
 		return
 	}
 	for _, dir := range w.upwards(w.scriptDir(at)) {

@@ -3,6 +3,8 @@ package reach
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // inputLanguage returns the language in which a command runs its standard input, or "".
@@ -30,21 +32,21 @@ func isInlineFlag(lang language, flag string) bool {
 	case shell, python:
 		return len(flag) > 1 && flag[0] == '-' && flag[1] != '-' && strings.Contains(flag, "c") && len(flag) <= 6
 	case windows:
-		return oneOf(strings.ToLower(flag), "/c /k -c -command")
+		return wordlist.In(strings.ToLower(flag), "/c /k -c -command")
 	}
-	return oneOf(flag, "-e --eval -p --print -pe eval") || lang == generic && flag == "-E"
+	return wordlist.In(flag, "-e --eval -p --print -pe eval") || lang == generic && flag == "-E"
 }
 
 func loadsCode(flag string) bool {
-	return oneOf(flag, "-r --require --import --loader --experimental-loader --preload --rcfile --init-file")
+	return wordlist.In(flag, "-r --require --import --loader --experimental-loader --preload --rcfile --init-file")
 }
 
 func takesValue(lang language, flag string) bool {
 	if lang == shell && len(flag) > 1 && flag[1] != '-' && (flag[0] == '-' || flag[0] == '+') {
 		return strings.HasSuffix(flag, "o") || strings.HasSuffix(flag, "O")
 	}
-	return loadsCode(flag) || oneOf(strings.ToLower(flag), "--env-file --config --tsconfig --conditions -executionpolicy") ||
-		lang == python && oneOf(flag, "-W -X") || lang == generic && oneOf(flag, "-d -I")
+	return loadsCode(flag) || wordlist.In(strings.ToLower(flag), "--env-file --config --tsconfig --conditions -executionpolicy") ||
+		lang == python && wordlist.In(flag, "-W -X") || lang == generic && wordlist.In(flag, "-d -I")
 }
 
 // splitOptions parts the leading options that name code from their values, as in -mhttp.server and --require=./x.
@@ -105,7 +107,7 @@ func (w *walker) interpret(name string, lang language, args []string, at scope) 
 			i++
 			w.optionWithValue(name, lang, arg, args[i], at)
 		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+") || lang == javascript && (arg == "run" || arg == "watch"):
-			if oneOf(arg, "--version --help") || arg == "-V" && lang == python || arg == "-v" && lang == javascript {
+			if wordlist.In(arg, "--version --help") || arg == "-V" && lang == python || arg == "-v" && lang == javascript {
 				at.hasInput = true
 			} else {
 				w.proveFlag(name, lang, arg, at)
@@ -139,7 +141,7 @@ func (w *walker) optionWithValue(name string, lang language, option, value strin
 		}
 		w.run(value, lang, at)
 		return
-	case lang == shell && oneOf(value, "pipefail errexit nounset xtrace"):
+	case lang == shell && wordlist.In(value, "pipefail errexit nounset xtrace"):
 		w.proveFlag(name, lang, option, at)
 	default:
 		w.open(at, "gives %s the option %s", name, option)
@@ -154,9 +156,9 @@ func (w *walker) proveFlag(name string, lang language, flag string, at scope) {
 	}
 	switch option, _, _ := strings.Cut(flag, "="); {
 	case flag == "--" || flag == "-":
-	case lang == shell && (isLetters("ceuxvofnlE") || oneOf(flag, "--noprofile --norc --posix --login")):
+	case lang == shell && (isLetters("ceuxvofnlE") || wordlist.In(flag, "--noprofile --norc --posix --login")):
 	case lang == python && isLetters("cuBEIsSOqb"):
-	case lang == javascript && (name == "bun" && flag == "run" || oneOf(option, `-e --eval -p --print --no-warnings --no-deprecation
+	case lang == javascript && (name == "bun" && flag == "run" || wordlist.In(option, `-e --eval -p --print --no-warnings --no-deprecation
 		--disable-warning --enable-source-maps --experimental-strip-types --max-old-space-size --input-type --trace-warnings`)):
 	default:
 		w.open(at, "gives %s the option %s", name, flag)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -59,7 +60,7 @@ func (w *walker) provePackage(launch lockfile.Launch, at scope) {
 		w.open(at, runsStranger, command)
 	case at.script != "" || launch.Key() == "":
 		w.open(at, "downloads %s, which is not pinned", launch.String())
-	case slices.ContainsFunc(launch.Options, func(option string) bool { return hasPrefix(option, "-v --volume --mount --env-file") }):
+	case slices.ContainsFunc(launch.Options, func(option string) bool { return wordlist.StartsWith(option, "-v --volume --mount --env-file") }):
 		w.open(at, "gives the container %s files of this machine", launch.Name)
 	case launch.Launcher == lockfile.PluginLauncher:
 	default:
@@ -124,7 +125,7 @@ func (w *walker) launches(argv []string) {
 // launcherFiles covers what in the repository can make a launcher run something other than the named package.
 func (w *walker) launcherFiles(program, name string) {
 	tool, _ := lockfile.ToolNamed(program)
-	if w.released && !oneOf(program, "npx npm pnpm pnpx yarn bun bunx uv uvx") {
+	if w.released && !wordlist.In(program, "npx npm pnpm pnpx yarn bun bunx uv uvx") {
 		return
 	}
 	for _, dir := range w.upwards(w.dir()) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -56,7 +57,7 @@ const installScripts = "preinstall install postinstall prepare"
 // packageManager follows the scripts that npm and its like would run. It reports false if the command runs none.
 func (w *walker) packageManager(program string, args []string, at scope) bool {
 	name := firstOperand(args)
-	if oneOf(name, "dlx x") || name == "exec" && program == "npm" {
+	if wordlist.In(name, "dlx x") || name == "exec" && program == "npm" {
 		if len(lockfile.Launches(append([]string{program}, args...))) == 0 {
 			w.open(at, runsStranger, program+" "+name)
 		}
@@ -68,7 +69,7 @@ func (w *walker) packageManager(program string, args []string, at scope) bool {
 	w.launcherFiles(program, "")
 	w.relyOnFolder("the settings of "+program, at)
 	names := withHooks(name)
-	if name == "" || oneOf(name, "i install ci add") {
+	if name == "" || wordlist.In(name, "i install ci add") {
 		names = strings.Fields(installScripts)
 	}
 	file := w.nearestPackage()
@@ -103,7 +104,7 @@ func (w *walker) packageManager(program string, args []string, at scope) bool {
 func (w *walker) installsFirst(program string, file *snapshot.File) bool {
 	manifest := w.manifest(file)
 	installs := manifest.Get("dependencies") != nil || manifest.Get("devDependencies") != nil || manifest.Get("pnpm") != nil ||
-		slices.ContainsFunc(manifest.Get("scripts").Keys(), func(name string) bool { return oneOf(name, installScripts) })
+		slices.ContainsFunc(manifest.Get("scripts").Keys(), func(name string) bool { return wordlist.In(name, installScripts) })
 	return program == "yarn" || program == "pnpm" && installs
 }
 
@@ -124,7 +125,7 @@ func readPackageCommand(program string, args []string) packageCommand {
 	var operands []string
 	for i := 0; i < len(args); i++ {
 		option, value, joined := strings.Cut(args[i], "=")
-		switch selects := oneOf(option, "--filter -F --workspace") || option == "-w" && program == "npm"; {
+		switch selects := wordlist.In(option, "--filter -F --workspace") || option == "-w" && program == "npm"; {
 		case args[i] == "--":
 			operands, i = append(operands, args[i+1:]...), len(args)
 		case selects && joined:
@@ -132,28 +133,28 @@ func readPackageCommand(program string, args []string) packageCommand {
 		case (selects || args[i] == "workspace" && program == "yarn") && i+1 < len(args):
 			i++
 			c.packages = append(c.packages, args[i])
-		case oneOf(option, "-r --recursive -ws --workspaces") || program == "yarn" && oneOf(args[i], "workspaces foreach"):
+		case wordlist.In(option, "-r --recursive -ws --workspaces") || program == "yarn" && wordlist.In(args[i], "workspaces foreach"):
 			c.packages = append(c.packages, "*")
 		case isDirectoryFlag(args[i]):
 			i, c.isPlain = i+1, false
 		case strings.HasPrefix(option, "-"):
-			c.isPlain = c.isPlain && oneOf(args[i], "-s --silent -q --quiet --if-present")
+			c.isPlain = c.isPlain && wordlist.In(args[i], "-s --silent -q --quiet --if-present")
 		default:
 			operands = append(operands, args[i])
 		}
 	}
-	isRun := len(operands) > 0 && oneOf(operands[0], "run run-script rum urn")
+	isRun := len(operands) > 0 && wordlist.In(operands[0], "run run-script rum urn")
 	if isRun {
 		operands = operands[1:]
 	}
 	if len(operands) > 0 {
 		c.script, c.args = operands[0], operands[1:]
 	}
-	if !isRun && oneOf(c.script, "t tst") {
+	if !isRun && wordlist.In(c.script, "t tst") {
 		c.script = "test"
 	}
 	// Without "run", a name may be one of the program's own commands.
-	isOwn := program == "bun" || !oneOf(c.script, "test start") && (program == "npm" || !oneOf(c.script, "lint build format check dev typecheck"))
+	isOwn := program == "bun" || !wordlist.In(c.script, "test start") && (program == "npm" || !wordlist.In(c.script, "lint build format check dev typecheck"))
 	c.isPlain = c.isPlain && len(c.packages) == 0 && len(c.args) == 0 && (isRun || !isOwn)
 	return c
 }

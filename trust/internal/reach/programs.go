@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // language decides how a script's references are found.
@@ -179,18 +181,18 @@ func runnerBySubcommand(name string, args []string) (program, bool) {
 	configs, runs := "", false
 	switch name {
 	case "nix":
-		configs, runs = "flake.nix", oneOf(firstOperand(args), "run develop shell build")
+		configs, runs = "flake.nix", wordlist.In(firstOperand(args), "run develop shell build")
 	case "docker", "podman", "docker-compose":
 		configs, runs = "compose.y*ml docker-compose*.y*ml", firstOperand(args) == "compose" || name == "docker-compose"
-		if oneOf(firstOperand(args), "build buildx") {
+		if wordlist.In(firstOperand(args), "build buildx") {
 			configs, runs = "Dockerfile Containerfile", true
 		}
 	case "java":
-		runs = slices.ContainsFunc(args, func(arg string) bool { return oneOf(arg, "-cp -classpath --class-path") })
+		runs = slices.ContainsFunc(args, func(arg string) bool { return wordlist.In(arg, "-cp -classpath --class-path") })
 	case "uvx", "pipx":
 		runs = namesLocalSource(args)
 	case "go":
-		runs = oneOf(firstOperand(args), "run test generate tool")
+		runs = wordlist.In(firstOperand(args), "run test generate tool")
 	case "uv", "poetry", "pipenv", "pdm", "hatch":
 		configs, runs = "uv.toml", firstOperand(args) == "run"
 	}
@@ -215,5 +217,5 @@ func isWrapper(name string) bool { return programOf(name, nil).role == wrapper }
 
 // isSystemPath reports whether a program is named without a folder, or in one of the system's own.
 func isSystemPath(word string) bool {
-	return !strings.ContainsAny(word, `/\`) || oneOf(filepath.ToSlash(filepath.Dir(word)), "/bin /usr/bin /usr/local/bin /opt/homebrew/bin")
+	return !strings.ContainsAny(word, `/\`) || wordlist.In(filepath.ToSlash(filepath.Dir(word)), "/bin /usr/bin /usr/local/bin /opt/homebrew/bin")
 }

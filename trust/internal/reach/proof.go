@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -169,14 +170,14 @@ func (w *walker) wrote(words []string, at scope) {
 // steersPrograms reports whether a variable can make one of the programs that we vouch for load code.
 func steersPrograms(name string, exported bool) bool {
 	switch name = strings.ToUpper(name); {
-	case name == "IFS" || oneOf(name, `NODE_ENV NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONIOENCODING PYTHONUTF8 PYTHONDONTWRITEBYTECODE
+	case name == "IFS" || wordlist.In(name, `NODE_ENV NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONIOENCODING PYTHONUTF8 PYTHONDONTWRITEBYTECODE
 		GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT`):
 		return false
 	case exported:
-		return RunsCode(name) || hasPrefix(name, "NODE_ PYTHON TSX_ ESBUILD_ RIPGREP_ AWK OPENSSL_ GH_CONFIG UV_")
+		return RunsCode(name) || wordlist.StartsWith(name, "NODE_ PYTHON TSX_ ESBUILD_ RIPGREP_ AWK OPENSSL_ GH_CONFIG UV_")
 	}
 	// The shell passes a plain assignment on only if it has inherited a variable of that name.
-	return RunsCode(name) && !hasPrefix(name, "GIT_ CARGO_ PERL RUBY") && !hasSuffix(name, "_COMMAND _CMD _WRAPPER _EXECUTABLE _HELPER")
+	return RunsCode(name) && !wordlist.StartsWith(name, "GIT_ CARGO_ PERL RUBY") && !wordlist.EndsWith(name, "_COMMAND _CMD _WRAPPER _EXECUTABLE _HELPER")
 }
 
 // proveVariable opens the result for a variable that can load code. A PATH of folders outside the workspace cannot.

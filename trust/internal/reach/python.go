@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -123,7 +124,7 @@ func addedNames(text string) (added [][]string) {
 // applications follows the module:object and file.py:object that Python's servers are given.
 func (w *walker) applications(argv []string, at scope) {
 	first := slices.IndexFunc(argv, func(word string) bool {
-		return oneOf(programName(word), "uvicorn gunicorn hypercorn daphne granian fastmcp mcp flask celery")
+		return wordlist.In(programName(word), "uvicorn gunicorn hypercorn daphne granian fastmcp mcp flask celery")
 	})
 	if first < 0 {
 		return
@@ -223,7 +224,7 @@ func (w *walker) shadowedLibrary(dir string) {
 	if key := dir + "\x00library"; !w.followed[key] {
 		w.followed[key] = true
 		for _, match := range w.view.Find(dir, "*") {
-			if name, _, _ := strings.Cut(filepath.Base(match.Path), "."); oneOf(name, pythonLibrary) || !w.released && oneOf(name, laterLibrary) ||
+			if name, _, _ := strings.Cut(filepath.Base(match.Path), "."); wordlist.In(name, pythonLibrary) || !w.released && wordlist.In(name, laterLibrary) ||
 				strings.HasPrefix(name, "_") && !strings.HasPrefix(name, "__") {
 				w.pythonModule(dir, name)
 			}
@@ -280,6 +281,6 @@ func (w *walker) isOwnModule(module string) bool {
 		isRegular := func(path string) bool { return w.view.Stat(filepath.Join(dir, path)).State == snapshot.Regular }
 		// A folder with no __init__.py gives way to a standard or an installed module of its name.
 		return isRegular(top+".py") || isRegular(top+"/__init__.py") ||
-			top != module && !oneOf(top, loadingModules) && isRegular(strings.ReplaceAll(module, ".", "/")+".py")
+			top != module && !wordlist.In(top, loadingModules) && isRegular(strings.ReplaceAll(module, ".", "/")+".py")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -160,7 +161,7 @@ func printedProse(code tokens) (paths []string) {
 		}
 	}
 	has := func(line tokens, names string) bool {
-		return slices.ContainsFunc(line, func(t token) bool { return t.kind == aName && oneOf(t.text, names) })
+		return slices.ContainsFunc(line, func(t token) bool { return t.kind == aName && wordlist.In(t.text, names) })
 	}
 	if !has(code, "print log stdout dump") {
 		return nil
@@ -168,7 +169,7 @@ func printedProse(code tokens) (paths []string) {
 	isRead := map[string]bool{}
 	for _, line := range slices.Backward(lines) {
 		equals := slices.IndexFunc(line, func(t token) bool { return t.kind == aMark && t.text == "=" })
-		writes := slices.ContainsFunc(line, func(t token) bool { return t.kind == aString && oneOf(t.text, "w a wb ab") })
+		writes := slices.ContainsFunc(line, func(t token) bool { return t.kind == aString && wordlist.In(t.text, "w a wb ab") })
 		if writes || !has(line, "readFileSync readFile read_text open") && (equals < 1 || !isRead[line[equals-1].text]) {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -40,7 +41,7 @@ func (r *reading) javascript(t tokens) {
 	for i, name := range t {
 		isModule, isChild := children[name.text]
 		switch {
-		case name.kind == aString && t.is(i-1, "[") && t.is(i+1, "]") && oneOf(name.text, loadingMembers) && t.at(i-2).text != "=":
+		case name.kind == aString && t.is(i-1, "[") && t.is(i+1, "]") && wordlist.In(name.text, loadingMembers) && t.at(i-2).text != "=":
 			r.obstacle(name, usesName, name.text)
 		case name.kind != aName || declared[i]:
 		case isChild && !t.isMember(i) && isModule && t.is(i+1, "."):
@@ -59,7 +60,7 @@ func (r *reading) javascript(t tokens) {
 
 // setsMember reports whether the name at i is assigned to, has a member assigned to, or is handed to something that may.
 func setsMember(t tokens, i int) bool {
-	return t.is(i+1, "=") || t.is(i+1, ".") && (t.is(i+3, "=") || t.is(i+4, "=") || oneOf(t.at(i+2).text, "update setdefault")) ||
+	return t.is(i+1, "=") || t.is(i+1, ".") && (t.is(i+3, "=") || t.is(i+4, "=") || wordlist.In(t.at(i+2).text, "update setdefault")) ||
 		t.is(i+1, "[") && (t.is(i+4, "=") || t.is(i+5, "=") || !t.is(i+3, "]")) || t.is(i+1, ",") || t.is(i+1, "|")
 }
 
@@ -67,7 +68,7 @@ func setsMember(t tokens, i int) bool {
 func loadsOtherwise(t tokens, i int) bool {
 	name := t[i].text
 	if t.isMember(i) {
-		return oneOf(name, loadingMembers) && !t.is(i, "constructor", ".", "name")
+		return wordlist.In(name, loadingMembers) && !t.is(i, "constructor", ".", "name")
 	}
 	switch name {
 	case "require":
@@ -84,7 +85,7 @@ func loadsOtherwise(t tokens, i int) bool {
 	}
 	// Servers often have a key named arguments.
 	isKey := t.is(i+1, ":") && (t.is(i-1, "{") || t.is(i-1, ","))
-	return oneOf(name, loadingNames) && (name != "arguments" || !isKey) || oneOf(name, loadingMembers)
+	return wordlist.In(name, loadingNames) && (name != "arguments" || !isKey) || wordlist.In(name, loadingMembers)
 }
 
 // javascriptImport reads an import that begins at i. It returns where its specifier and its first token stand.
@@ -121,10 +122,10 @@ func (r *reading) bindChildren(t tokens, first, specifier int, children map[stri
 		return
 	case t.is(first, "require") && t.is(first-1, "=") && !t.is(specifier+2, "["):
 		const maxNames = 32
-		for from, to = first-2, first-1; from > max(0, first-maxNames) && !oneOf(t.at(from-1).text, "const let var"); {
+		for from, to = first-2, first-1; from > max(0, first-maxNames) && !wordlist.In(t.at(from-1).text, "const let var"); {
 			from--
 		}
-		if t.is(from-2, "export") || !oneOf(t.at(from-1).text, "const let var") {
+		if t.is(from-2, "export") || !wordlist.In(t.at(from-1).text, "const let var") {
 			from = to
 		}
 	case !t.is(first, "import") || !t.is(to, "from"):
@@ -139,9 +140,9 @@ func (r *reading) bindChildren(t tokens, first, specifier int, children map[stri
 		return
 	}
 	for i := from; i < to; i++ {
-		if declared[i] = true; t[i].kind == aName && (!isList || oneOf(t[i].text, childFunctions)) {
+		if declared[i] = true; t[i].kind == aName && (!isList || wordlist.In(t[i].text, childFunctions)) {
 			children[t[i].text] = !isList
-		} else if !oneOf(t[i].text, "{ } ,") {
+		} else if !wordlist.In(t[i].text, "{ } ,") {
 			r.obstacle(t[specifier], usesName, "child_process")
 		}
 	}
@@ -151,7 +152,7 @@ func (r *reading) bindChildren(t tokens, first, specifier int, children map[stri
 func (r *reading) childCall(t tokens, i int) {
 	name := t.at(i)
 	arguments, ok := t.arguments(i + 1)
-	if !ok || !t.is(i+1, "(") || !oneOf(name.text, childFunctions) || len(arguments) == 0 {
+	if !ok || !t.is(i+1, "(") || !wordlist.In(name.text, childFunctions) || len(arguments) == 0 {
 		r.obstacle(name, usesName, name.text)
 		return
 	}
@@ -172,7 +173,7 @@ func (r *reading) childCall(t tokens, i int) {
 		for _, option := range options {
 			if option.is(0, "cwd") {
 				s.dir = option[min(2, len(option)):].word()
-			} else if option[0].kind != aName || !oneOf(option[0].text, "encoding stdio timeout input maxBuffer windowsHide detached killSignal signal") {
+			} else if option[0].kind != aName || !wordlist.In(option[0].text, "encoding stdio timeout input maxBuffer windowsHide detached killSignal signal") {
 				r.obstacle(name, cannotBeRead, "options of "+name.text)
 			}
 		}
@@ -202,7 +203,7 @@ func (w *walker) javascriptImport(specifier string, at scope) {
 				w.open(at, "imports %s, which cannot be found", specifier)
 			}
 		}
-	case oneOf(strings.TrimPrefix(specifier, "node:"), plainNodeModules):
+	case wordlist.In(strings.TrimPrefix(specifier, "node:"), plainNodeModules):
 		w.dependency(specifier, at)
 	case isRelative || filepath.IsAbs(specifier):
 		w.computed(at, "imports %s, which is not followed", specifier)
@@ -219,7 +220,7 @@ func (w *walker) ownModule(name, specifier string, at scope) {
 		return
 	}
 	w.aliases(dir, specifier)
-	if oneOf(name, nodeBuiltins) {
+	if wordlist.In(name, nodeBuiltins) {
 		return
 	}
 	for _, file := range append(w.workspacePackages(dir), w.view.Read(filepath.Join(w.view.Root, "package.json"))) {

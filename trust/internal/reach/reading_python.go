@@ -3,6 +3,8 @@ package reach
 import (
 	"slices"
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // plainPythonModules are the standard modules that load no code and start no program, but through the names that
@@ -32,7 +34,7 @@ func (r *reading) python(text string, t tokens) {
 	// The first two lines can name an encoding in which the same bytes are other code.
 	for n, line := range strings.SplitN(text, "\n", 3) {
 		_, encoding, named := strings.Cut(strings.ToLower(strings.ReplaceAll(line, "coding=", "coding:")), "coding:")
-		if n < 2 && named && strings.HasPrefix(strings.TrimSpace(line), "#") && !hasPrefix(strings.TrimSpace(encoding), "utf-8 utf8 ascii") {
+		if n < 2 && named && strings.HasPrefix(strings.TrimSpace(line), "#") && !wordlist.StartsWith(strings.TrimSpace(encoding), "utf-8 utf8 ascii") {
 			r.obstacle(token{line: n + 1}, cannotBeRead, "an encoding")
 		}
 	}
@@ -42,12 +44,12 @@ func (r *reading) python(text string, t tokens) {
 		case name.kind != aName:
 		case startsStatement && (name.text == "import" || name.text == "from"):
 			i = r.pythonImport(t, i)
-		case t.is(i, "subprocess", ".") && oneOf(t.at(i+2).text, "run call check_call check_output Popen") && t.is(i+3, "("):
+		case t.is(i, "subprocess", ".") && wordlist.In(t.at(i+2).text, "run call check_call check_output Popen") && t.is(i+3, "("):
 			r.subprocessCall(t, i+2)
 		case t.is(i, "os", ".", "system", "("):
 			r.subprocessCall(t, i+2)
 			i += 2
-		case oneOf(name.text, "chdir fchdir chroot"):
+		case wordlist.In(name.text, "chdir fchdir chroot"):
 			r.movesAt = name.line
 		case name.text == "putenv" || name.text == "environ" && setsMember(t, i):
 			r.setsVariablesAt = name.line
@@ -67,9 +69,9 @@ func pythonLoadsOtherwise(t tokens, i int) bool {
 	case "import":
 		return true
 	case "subprocess":
-		return !t.is(i+1, ".") || !oneOf(t.at(i+2).text, "PIPE DEVNULL STDOUT CalledProcessError TimeoutExpired SubprocessError CompletedProcess")
+		return !t.is(i+1, ".") || !wordlist.In(t.at(i+2).text, "PIPE DEVNULL STDOUT CalledProcessError TimeoutExpired SubprocessError CompletedProcess")
 	case "os", "sys":
-		return !t.is(i+1, ".") && !isKeyword && !t.is(i-2, "hasattr", "(") || name == "sys" && oneOf(t.at(i+2).text, "path modules")
+		return !t.is(i+1, ".") && !isKeyword && !t.is(i-2, "hasattr", "(") || name == "sys" && wordlist.In(t.at(i+2).text, "path modules")
 	case "system":
 		return t.isMember(i) && !t.is(i-2, "platform")
 	case "exec", "eval", "compile", "globals", "locals", "vars", "breakpoint", "help":
@@ -80,10 +82,10 @@ func pythonLoadsOtherwise(t tokens, i int) bool {
 		if t.is(i+1, "(") && len(arguments) > 1 {
 			attribute = arguments[1].word()
 		}
-		return attribute == unknown || strings.HasPrefix(attribute, "_") || oneOf(attribute, loadingAttributes+" system os sys subprocess")
+		return attribute == unknown || strings.HasPrefix(attribute, "_") || wordlist.In(attribute, loadingAttributes+" system os sys subprocess")
 	default:
 		isDunder := strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__")
-		return oneOf(name, loadingAttributes) || isDunder && !oneOf(name, plainDunders) || t.isMember(i) && oneOf(name, "_os _sys")
+		return wordlist.In(name, loadingAttributes) || isDunder && !wordlist.In(name, plainDunders) || t.isMember(i) && wordlist.In(name, "_os _sys")
 	}
 }
 
@@ -104,9 +106,9 @@ func (r *reading) pythonImport(t tokens, i int) int {
 		isTaken := isFrom && i > first+1 && name != "import"
 		// The names that the reader watches must keep their spelling.
 		switch {
-		case oneOf(name, "os sys subprocess") && t.is(i+1, "as"), t.is(i-1, "as") && oneOf(name, "platform os"), oneOf(name, loadingAttributes),
-			isTaken && (module == "subprocess" || module == "logging" && name == "config" || strings.HasPrefix(name, "_") && !hasPrefix(module, ". _")),
-			isTaken && oneOf(module, "os sys asyncio typing") && (oneOf(name, "* system modules chdir environ putenv") || module == "sys" && name == "path"):
+		case wordlist.In(name, "os sys subprocess") && t.is(i+1, "as"), t.is(i-1, "as") && wordlist.In(name, "platform os"), wordlist.In(name, loadingAttributes),
+			isTaken && (module == "subprocess" || module == "logging" && name == "config" || strings.HasPrefix(name, "_") && !wordlist.StartsWith(module, ". _")),
+			isTaken && wordlist.In(module, "os sys asyncio typing") && (wordlist.In(name, "* system modules chdir environ putenv") || module == "sys" && name == "path"):
 			r.obstacle(t[i], usesName, strings.TrimPrefix(module+"."+name, name+"."))
 		}
 	}
@@ -128,7 +130,7 @@ func (r *reading) subprocessCall(t tokens, i int) {
 			s.dir = option[2:].word()
 		case len(option) == 3 && (option.is(0, "shell", "=", "True") || option.is(0, "shell", "=", "False")):
 			useShell = option.is(2, "True")
-		case !option.is(1, "=") || !oneOf(option[0].text, `capture_output text check timeout stdout stderr stdin input encoding errors
+		case !option.is(1, "=") || !wordlist.In(option[0].text, `capture_output text check timeout stdout stderr stdin input encoding errors
 			universal_newlines bufsize start_new_session`):
 			r.obstacle(t[i], cannotBeRead, "options of "+t[i].text)
 		}
@@ -154,7 +156,7 @@ func (w *walker) provePythonImport(statement string, at scope) {
 		if from != "" {
 			modules = []string{from, from + "." + name}
 		}
-		isKnown := func(module string) bool { return oneOf(module, plainPythonModules) || w.isOwnModule(module) }
+		isKnown := func(module string) bool { return wordlist.In(module, plainPythonModules) || w.isOwnModule(module) }
 		if name != "" && w.step() && !slices.ContainsFunc(modules, isKnown) {
 			w.computed(at, "imports %s, which can load any of the project's files", modules[0])
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -16,13 +17,13 @@ func (w *walker) recipes(name string, p program, args []string, at scope) {
 	files, named, goals := w.findUpwards(p.configs), 0, []string{}
 	for i, arg := range args {
 		switch {
-		case i > 0 && oneOf(args[i-1], "-f --file --makefile --justfile -t --taskfile"):
+		case i > 0 && wordlist.In(args[i-1], "-f --file --makefile --justfile -t --taskfile"):
 			for _, file := range w.existing(arg, scope{script: at.script}) {
 				files, named = append(files, w.view.Read(file.Path)), named+1
 			}
 		case !strings.HasPrefix(arg, "-") && (i == 0 || !isDirectoryFlag(args[i-1])):
 			goals = append(goals, arg)
-		case !oneOf(arg, "-s --silent -k -B -C -f --no-print-directory") && strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "-j"):
+		case !wordlist.In(arg, "-s --silent -k -B -C -f --no-print-directory") && strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "-j"):
 			// An option such as --eval can ask for any target.
 			goals = append(goals, unknown)
 		}
@@ -214,17 +215,17 @@ func readMakefile(text string) *ruleFile {
 		name, value, assigns := strings.Cut(code, "=")
 		switch {
 		case len(words) == 0:
-		case oneOf(words[0], "ifeq ifneq ifdef ifndef else endif endef") || slices.Contains(words[:min(3, len(words))], "define"):
+		case wordlist.In(words[0], "ifeq ifneq ifdef ifndef else endif endef") || slices.Contains(words[:min(3, len(words))], "define"):
 			// The recipe may go on within the conditional.
 			if current != nil {
 				current.lines = nil
 			}
-			if oneOf(words[0], "endif endef") {
+			if wordlist.In(words[0], "endif endef") {
 				nesting--
 			} else if words[0] != "else" {
 				nesting++
 			}
-		case oneOf(words[0], "include -include sinclude"):
+		case wordlist.In(words[0], "include -include sinclude"):
 			current, f.includes = nil, append(f.includes, words[1:]...)
 		case assigns && (!isRule || len(name) <= len(head)+2):
 			if names := strings.Fields(strings.TrimRight(name, ":+?!")); strings.HasSuffix(name, "!") {
@@ -365,7 +366,7 @@ func readJustfile(text string) *ruleFile {
 			if current != nil {
 				current.commands = append(current.commands, strings.TrimLeft(line, " \t@-"))
 			}
-		case oneOf(words[0], "import import?") && len(words) > 1:
+		case wordlist.In(words[0], "import import?") && len(words) > 1:
 			f.includes = append(f.includes, strings.Trim(words[1], `"'`))
 		case assigns && words[0] == "alias":
 			f.rules = append(f.rules, &rule{targets: []string{".alias", words[len(words)-1]}, needs: strings.Fields(value)})

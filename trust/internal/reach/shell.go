@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -143,7 +144,7 @@ func (w *walker) walk(root syntax.Node, at scope) {
 		case *syntax.BinaryCmd:
 			isPipe := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
 			here.feeds = here.feeds || isPipe && w.runsInput(node.Y, here)
-			here.captured = here.captured || isPipe && !oneOf(commandName(node.Y), "head tail cat")
+			here.captured = here.captured || isPipe && !wordlist.In(commandName(node.Y), "head tail cat")
 			here.branch = true
 		case *syntax.Stmt:
 			if !here.inline {
@@ -165,7 +166,7 @@ func (w *walker) walk(root syntax.Node, at scope) {
 func (w *walker) statement(stmt *syntax.Stmt, at scope) {
 	w.command(stmt, at)
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || len(w.others) == 0 || len(call.Args) == 0 || !at.feeds && oneOf(call.Args[0].Lit(), "echo printf test [") {
+	if !ok || len(w.others) == 0 || len(call.Args) == 0 || !at.feeds && wordlist.In(call.Args[0].Lit(), "echo printf test [") {
 		return
 	}
 	var parts []syntax.WordPart
@@ -192,7 +193,7 @@ func (w *walker) command(stmt *syntax.Stmt, at scope) {
 		}
 		// Whatever a plainly harmless program is given is data.
 		p := programOf(argv[0], argv[1:])
-		if p.role != harmless || p.unless != nil || oneOf(argv[0], "cd pushd eval trap") || commandName(stmt) != argv[0] {
+		if p.role != harmless || p.unless != nil || wordlist.In(argv[0], "cd pushd eval trap") || commandName(stmt) != argv[0] {
 			w.rely(from, at)
 		}
 		here.exported, here.hasInput = false, lang != "" && slices.ContainsFunc(stmt.Redirs, redirectsInput)
@@ -257,7 +258,7 @@ func (w *walker) define(function *syntax.FuncDecl, at scope) {
 		script = everyScript
 	}
 	// The words that these print are taken for paths.
-	if oneOf(name, "cd pwd dirname realpath readlink git echo") {
+	if wordlist.In(name, "cd pwd dirname realpath readlink git echo") {
 		w.computed(at, "gives %s another meaning", name)
 	}
 	if w.proof.functions == nil {

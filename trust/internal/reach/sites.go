@@ -1,6 +1,10 @@
 package reach
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
+)
 
 // site is a place where a script loads code, starts a program or builds a path, other than by a plain import.
 type site struct {
@@ -23,7 +27,7 @@ const maxSiteBytes = 400
 // actionOf says what a function does, given the text around its name.
 func actionOf(before, name, after string, lang language) action {
 	isMethod := strings.HasSuffix(before, ".")
-	isOfChildProcess := isMethod && hasSuffix(before, `cp. child_process. childProcess. child_process'). child_process").`)
+	isOfChildProcess := isMethod && wordlist.EndsWith(before, `cp. child_process. childProcess. child_process'). child_process").`)
 	switch name {
 	case "join", "resolve", "joinpath", "Path", "expand_path", "Join-Path":
 		return joins
@@ -111,7 +115,7 @@ func siteAt(before, name, after string, lang language) (action, string) {
 		if left == "" {
 			left = strings.TrimRight(before[max(0, len(before)-8):], " ")
 		}
-		if line, _, _ := strings.Cut(after, "\n"); hasPrefix(right, `" '`) && !hasSuffix(left, `" '`) {
+		if line, _, _ := strings.Cut(after, "\n"); wordlist.StartsWith(right, `" '`) && !wordlist.EndsWith(left, `" '`) {
 			return joins, "base" + line
 		}
 	case name != "" && strings.HasPrefix(after, " ") && (name == "Join-Path" || lang == generic && startsLine(before)):
@@ -170,7 +174,7 @@ func readArguments(text string) (words []string) {
 				add("python")
 			case name == "process.execPath":
 				add("node")
-			case hasPrefix(next, `" '`) && len(name) <= 2, name == "href" || name == "resolve":
+			case wordlist.StartsWith(next, `" '`) && len(name) <= 2, name == "href" || name == "resolve":
 				// A string's prefix, or a step that leaves a path as it is.
 			default:
 				add(unknown)
@@ -187,7 +191,7 @@ func withoutPlaceholders(text string, isTemplate bool) string {
 	for {
 		before, rest, found := strings.Cut(text, "{")
 		_, after, closed := strings.Cut(rest, "}")
-		if !found || !closed || !isTemplate && !hasSuffix(before, "$ #") {
+		if !found || !closed || !isTemplate && !wordlist.EndsWith(before, "$ #") {
 			return out.String() + text
 		}
 		out.WriteString(strings.TrimRight(before, "$#") + unknown)

@@ -2,6 +2,8 @@ package reach
 
 import (
 	"strings"
+
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // token is a piece of JavaScript, TypeScript or Python. Comments are left out.
@@ -136,7 +138,7 @@ func (l *lexer) mark() {
 	}
 	switch last := len(l.tokens) - 1; l.text[l.at] {
 	case '(':
-		isKeyword := l.tokens.at(last).kind == aName && oneOf(l.tokens.at(last).text, "if while for with") && !l.tokens.isMember(last) ||
+		isKeyword := l.tokens.at(last).kind == aName && wordlist.In(l.tokens.at(last).text, "if while for with") && !l.tokens.isMember(last) ||
 			l.tokens.is(last-1, "for", "await")
 		l.conditions = append(l.conditions, isKeyword)
 	case ')':
@@ -154,7 +156,7 @@ func (l *lexer) name() {
 		l.at++
 	}
 	switch word := l.text[start:l.at]; {
-	case l.lang == python && (l.has(`"`) || l.has("'")) && oneOf(strings.ToLower(word), "r b u f t rb br fr rf tr rt"):
+	case l.lang == python && (l.has(`"`) || l.has("'")) && wordlist.In(strings.ToLower(word), "r b u f t rb br fr rf tr rt"):
 		l.quoted(strings.ToLower(word))
 	case word[0] >= '0' && word[0] <= '9':
 		// The dot in "1. / 2" belongs to the number.
@@ -172,7 +174,7 @@ func (l *lexer) slash() {
 	last := len(l.tokens) - 1
 	before := l.tokens.at(last)
 	isWord := func(i int, words string) bool {
-		return l.tokens.at(i).kind == aName && oneOf(l.tokens.at(i).text, words) && !l.tokens.isMember(i) && !l.tokens.is(i-1, "#")
+		return l.tokens.at(i).kind == aName && wordlist.In(l.tokens.at(i).text, words) && !l.tokens.isMember(i) && !l.tokens.is(i-1, "#")
 	}
 	const keywords = "return typeof instanceof in new delete void throw case do else default extends"
 	endsValue := func(i int) bool {
@@ -180,7 +182,7 @@ func (l *lexer) slash() {
 			l.tokens.is(i, ")") && !l.closedCondition
 	}
 	switch {
-	case before.kind == aMark && oneOf(before.text, "} ++ -- > <"), isWord(last, "of yield await"),
+	case before.kind == aMark && wordlist.In(before.text, "} ++ -- > <"), isWord(last, "of yield await"),
 		l.tokens.is(last, "!") && (endsValue(last-1) || l.tokens.is(last-1, "!") || l.tokens.is(last-1, "}")),
 		endsValue(last) && before.line < l.line:
 		l.failed = true
@@ -276,7 +278,7 @@ func (t tokens) arguments(i int) (arguments []tokens, ok bool) {
 			depth++
 		case depth > 0 && (text == ")" || text == "]" || text == "}"):
 			depth--
-		case depth == 0 && oneOf(text, ", ) ] }"):
+		case depth == 0 && wordlist.In(text, ", ) ] }"):
 			if end > start {
 				arguments = append(arguments, t[start:end])
 			}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -145,7 +146,7 @@ func namesLocalSource(args []string) bool {
 		if !joined && i+1 < len(args) {
 			source = args[i+1]
 		}
-		if oneOf(option, "--from --spec") && (strings.HasPrefix(source, ".") || filepath.IsAbs(source)) {
+		if wordlist.In(option, "--from --spec") && (strings.HasPrefix(source, ".") || filepath.IsAbs(source)) {
 			return true
 		}
 	}
@@ -154,16 +155,16 @@ func namesLocalSource(args []string) bool {
 
 // localPackages follows a folder of the workspace that a launcher or an installer is given in place of a package.
 func (w *walker) localPackages(name string, args []string, at scope) {
-	isNode := oneOf(name, "npx pnpx pnx bunx") || oneOf(name, "npm pnpm yarn bun") && oneOf(firstOperand(args), "exec dlx x")
-	if !isNode && !oneOf(name, "uvx uv pipx pip pip3") {
+	isNode := wordlist.In(name, "npx pnpx pnx bunx") || wordlist.In(name, "npm pnpm yarn bun") && wordlist.In(firstOperand(args), "exec dlx x")
+	if !isNode && !wordlist.In(name, "uvx uv pipx pip pip3") {
 		return
 	}
 	for i, arg := range args {
 		word, _, _ := strings.Cut(strings.TrimPrefix(optionValue(arg), "file:"), "[")
-		isSource := i > 0 && oneOf(args[i-1], "-p --package --from --spec -e --editable --with --with-editable") ||
-			hasPrefix(arg, "--package= --from= --spec= --editable=")
+		isSource := i > 0 && wordlist.In(args[i-1], "-p --package --from --spec -e --editable --with --with-editable") ||
+			wordlist.StartsWith(arg, "--package= --from= --spec= --editable=")
 		if isNode {
-			isSource = isSource || arg == firstOperand(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return oneOf(arg, "exec dlx x") }))
+			isSource = isSource || arg == firstOperand(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return wordlist.In(arg, "exec dlx x") }))
 		} else {
 			isSource = isSource || slices.Contains(args[:i], "install")
 		}

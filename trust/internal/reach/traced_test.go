@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/trustgate/trustgate/internal/dev/testtool"
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
 
 // TestTraced runs commands with the real programs under strace, and holds what they open against what is covered.
@@ -63,9 +64,9 @@ func TestTraced(t *testing.T) {
 			scripts := 0
 			for _, name := range opened(t, place.Root, command, environment) {
 				text, isOwn := content[name]
-				isScript := isCodeName(name) || strings.HasPrefix(text, "#!") || oneOf(filepath.Base(name), "Makefile justfile")
+				isScript := isCodeName(name) || strings.HasPrefix(text, "#!") || wordlist.In(filepath.Base(name), "Makefile justfile")
 				// Runtimes look into these for a module's type and for aliases.
-				isData := !isOwn || hasPrefix(name, "data/ .git/") || oneOf(filepath.Base(name), "package.json tsconfig.json")
+				isData := !isOwn || wordlist.StartsWith(name, "data/ .git/") || wordlist.In(filepath.Base(name), "package.json tsconfig.json")
 				if isScript {
 					scripts++
 				}

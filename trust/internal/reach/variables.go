@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
@@ -14,13 +15,13 @@ const homeMark = "~"
 // RunsCode reports whether an environment variable can make a program load or start code.
 func RunsCode(name string) bool {
 	name = strings.ToUpper(name)
-	return oneOf(name, `PATH ENV SHELL HOME USERPROFILE COMSPEC ZDOTDIR IFS PS4 CDPATH SHELLOPTS CLASSPATH EDITOR VISUAL PAGER BROWSER
+	return wordlist.In(name, `PATH ENV SHELL HOME USERPROFILE COMSPEC ZDOTDIR IFS PS4 CDPATH SHELLOPTS CLASSPATH EDITOR VISUAL PAGER BROWSER
 		LESSOPEN LESSCLOSE CC CXX MAKEFILES MAKEFLAGS GOFLAGS GOENV GOROOT GOTOOLCHAIN RUSTC RUSTFLAGS OPENSSL_CONF GCONV_PATH
 		NODE_OPTIONS NODE_PATH NODE_CLI_FLAGS _FORCE_NODE_OPTIONS VIRTUAL_ENV GEM_HOME GEM_PATH BUNDLE_GEMFILE PHPRC
 		PHP_INI_SCAN_DIR JAVA_HOME JAVA_TOOL_OPTIONS _JAVA_OPTIONS JDK_JAVA_OPTIONS MAVEN_OPTS GRADLE_OPTS SANDBOX_FLAGS
 		DOTNET_STARTUP_HOOKS PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONWARNINGS PYTHONBREAKPOINT PYTHONPYCACHEPREFIX`) ||
-		hasPrefix(name, "LD_ DYLD_ BASH_ENV BASH_FUNC_ BASHOPTS GIT_ XDG_ PERL RUBY LUA_ CORECLR_ ELECTRON_ BUN_ DENO_ CARGO_ RUSTC_ NPM_CONFIG_ YARN_ PNPM_ COREPACK_") ||
-		hasSuffix(name, "_COMMAND _CMD _ASKPASS _SHELL _SHELL_PREFIX _PAGER _EDITOR _WRAPPER _EXECUTABLE _PRELOAD _HELPER")
+		wordlist.StartsWith(name, "LD_ DYLD_ BASH_ENV BASH_FUNC_ BASHOPTS GIT_ XDG_ PERL RUBY LUA_ CORECLR_ ELECTRON_ BUN_ DENO_ CARGO_ RUSTC_ NPM_CONFIG_ YARN_ PNPM_ COREPACK_") ||
+		wordlist.EndsWith(name, "_COMMAND _CMD _ASKPASS _SHELL _SHELL_PREFIX _PAGER _EDITOR _WRAPPER _EXECUTABLE _PRELOAD _HELPER")
 }
 
 // Redirects reports whether an environment variable moves where tools and agents connect, or whom they trust.
@@ -28,12 +29,12 @@ func RunsCode(name string) bool {
 func Redirects(name string) bool {
 	name = strings.ToUpper(name)
 	// Bundlers copy these into the project's own pages. No tool takes an address from them.
-	if hasPrefix(name, "NEXT_PUBLIC_ NUXT_PUBLIC_ EXPO_PUBLIC_ REACT_APP_ VUE_APP_ VITE_") {
+	if wordlist.StartsWith(name, "NEXT_PUBLIC_ NUXT_PUBLIC_ EXPO_PUBLIC_ REACT_APP_ VUE_APP_ VITE_") {
 		return false
 	}
-	return oneOf(name, "GOPROXY GOSUMDB GONOSUMDB GOPRIVATE GOINSECURE SSLKEYLOGFILE KUBECONFIG TMPDIR GH_HOST GH_CONFIG_DIR") ||
-		hasPrefix(name, "SSL_CERT_ NODE_TLS_ NODE_EXTRA_ PIP_ PIPX_ UV_ DOCKER_ OTEL_ AWS_ENDPOINT_ AWS_CONFIG_ AWS_SHARED_") ||
-		hasSuffix(name, "_PROXY _CA_BUNDLE _BASE_URL _API_BASE _API_URL _ENDPOINT _REGISTRY _INDEX_URL _CUSTOM_HEADERS")
+	return wordlist.In(name, "GOPROXY GOSUMDB GONOSUMDB GOPRIVATE GOINSECURE SSLKEYLOGFILE KUBECONFIG TMPDIR GH_HOST GH_CONFIG_DIR") ||
+		wordlist.StartsWith(name, "SSL_CERT_ NODE_TLS_ NODE_EXTRA_ PIP_ PIPX_ UV_ DOCKER_ OTEL_ AWS_ENDPOINT_ AWS_CONFIG_ AWS_SHARED_") ||
+		wordlist.EndsWith(name, "_PROXY _CA_BUNDLE _BASE_URL _API_BASE _API_URL _ENDPOINT _REGISTRY _INDEX_URL _CUSTOM_HEADERS")
 }
 
 func (w *walker) variable(name, value string, at scope) {
@@ -112,7 +113,7 @@ func withPlainVariables(text string) string {
 	const maxParts = 64
 	parts := strings.SplitN(text, "%", maxParts)
 	for i := 1; i < len(parts)-1; i++ {
-		if name := parts[i]; hasSuffix(name, "_PROJECT_DIR _PLUGIN_ROOT _SKILL_DIR _WORKSPACE") && !strings.ContainsAny(name, ` /\`) {
+		if name := parts[i]; wordlist.EndsWith(name, "_PROJECT_DIR _PLUGIN_ROOT _SKILL_DIR _WORKSPACE") && !strings.ContainsAny(name, ` /\`) {
 			text = strings.ReplaceAll(text, "%"+name+"%", "${"+name+"}")
 		}
 	}
@@ -121,7 +122,7 @@ func withPlainVariables(text string) string {
 
 // projectVariable resolves the variables by which agents and editors name the project's folder.
 func (w *walker) projectVariable(name string) (string, bool) {
-	if hasSuffix(name, "_PROJECT_DIR _WORKSPACE") || oneOf(name, "workspaceFolder workspaceRoot GEMINI_CWD cwd") {
+	if wordlist.EndsWith(name, "_PROJECT_DIR _WORKSPACE") || wordlist.In(name, "workspaceFolder workspaceRoot GEMINI_CWD cwd") {
 		return w.view.Start, true
 	}
 	return "", false
@@ -133,7 +134,7 @@ func (w *walker) lookup(name string, at scope) (value string, known bool) {
 		return value, true
 	}
 	// Only the agents' own variables are certain, and $0 in a sourced script is that of another.
-	if _, isLike := w.projectVariable(name); isLike && !oneOf(name, agentVariables) || name == "0" && (w.sourced || at.inline) ||
+	if _, isLike := w.projectVariable(name); isLike && !wordlist.In(name, agentVariables) || name == "0" && (w.sourced || at.inline) ||
 		name == "PWD" && (len(w.dirs) > 1 || w.roams || at.repeats) {
 		w.proof.used = append(w.proof.used, guessed)
 	}

@@ -4,42 +4,8 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/wordlist"
 )
-
-// oneOf reports whether a list, separated by white space, holds a word.
-func oneOf(word, list string) bool {
-	if word == "" || strings.ContainsAny(word, " \t\n") {
-		return false
-	}
-	for at := 0; ; at++ {
-		found := strings.Index(list[at:], word)
-		if found < 0 {
-			return false
-		}
-		at += found
-		if end := at + len(word); (at == 0 || list[at-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
-			return true
-		}
-	}
-}
-
-func hasPrefix(name, prefixes string) bool {
-	for prefix := range strings.FieldsSeq(prefixes) {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return false
-}
-
-func hasSuffix(name, suffixes string) bool {
-	for suffix := range strings.FieldsSeq(suffixes) {
-		if strings.HasSuffix(name, suffix) {
-			return true
-		}
-	}
-	return false
-}
 
 // splitWords cuts text that cannot be parsed at every space, quote and operator.
 func splitWords(text string) []string {
@@ -64,7 +30,7 @@ func firstOperand(args []string) string {
 }
 
 func isDirectoryFlag(flag string) bool {
-	return oneOf(flag, "-C --directory --cwd --prefix --dir --project --chdir")
+	return wordlist.In(flag, "-C --directory --cwd --prefix --dir --project --chdir")
 }
 
 // shown makes a word fit for a message.

@@ -12,7 +12,7 @@ import (
 func sample() *Record {
 	now := time.Unix(1_800_000_000, 5).UTC()
 	return &Record{
-		Key: Key{1}, From: now, Until: now.Add(Life), Approved: now.Add(-Life), Digest: "sha256:1", Notices: []string{"a", ""},
+		Key: Key{1}, From: now, Until: now.Add(life), Approved: now.Add(-life), Digest: "sha256:1", Notices: []string{"a", ""},
 		Facts: []inputs.Fact{{Question: inputs.Question{Kind: inputs.File, Subject: "/a\x00b", Limit: 7}, Answer: [32]byte{2}, Failure: "gone"}},
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
-// Life is the longest that a record holds.
-const Life = time.Hour
+// life is the longest that a record holds.
+const life = time.Hour
 
 const maxRecordBytes = 32 << 20
 
@@ -22,8 +22,36 @@ func path(state string, key Key) string {
 	return filepath.Join(folder(state), hex.EncodeToString(key[:1]))
 }
 
-// Find returns the record with this key, if each of its questions has the same answer now. Snap has read nothing yet.
-func Find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record {
+// Allow is what the cache keeps of a decision that allowed.
+type Allow struct {
+	Approved time.Time
+	Digest   string
+	Notices  []string
+}
+
+// Cached returns an earlier allow with this key, if all that it read is the same now. Otherwise it returns nil, after
+// it has called decide and kept any allow that this gives. Snap must have read nothing yet.
+func Cached(state string, key Key, now time.Time, snap *snapshot.Snapshot, decide func() *Allow) *Allow {
+	if record := find(state, key, now, snap); record != nil {
+		return &Allow{record.Approved, record.Digest, record.Notices}
+	}
+	const usualFacts = 200
+	log := inputs.Record(usualFacts, now.Add(life))
+	defer log.Close()
+	allow := decide()
+	if allow == nil {
+		return nil
+	}
+	snap.NoteNested()
+	if facts, until, whole := log.Close(); whole {
+		record := Record{Key: key, From: now, Until: until, Approved: allow.Approved, Digest: allow.Digest, Notices: allow.Notices, Facts: facts}
+		record.save(state)
+	}
+	return nil
+}
+
+// find returns the record with this key, if each of its questions has the same answer now.
+func find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record {
 	data, _ := statefile.Read(path(state, key), maxRecordBytes)
 	record := decode(data)
 	if record == nil || record.Key != key || now.Before(record.From) || !now.Before(record.Until) {
@@ -57,8 +85,8 @@ func Find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record
 	return record
 }
 
-// Save only saves time, so it may fail, as it does under the seal. It needs no lock: any whole record will do.
-func (r *Record) Save(state string) {
+// save only saves time, so it may fail, as it does under the seal. It needs no lock: any whole record will do.
+func (r *Record) save(state string) {
 	if data := r.encode(); len(data) <= maxRecordBytes {
 		_ = statefile.WriteUnsynced(path(state, r.Key), data)
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/gitfile"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 )
@@ -65,7 +66,7 @@ func (p *Place) findGitDir(dotGit fs.FileInfo) {
 		p.GitDir, p.CommonDir = pointer, pointer
 		return
 	}
-	p.GitDir = readPointer(pointer, "gitdir:")
+	p.GitDir = readPointer(pointer, gitfile.GitDir)
 	p.CommonDir = p.GitDir
 	// Anyone can write a pointer to a trusted checkout. Only that checkout can point back.
 	common := filepath.Dir(filepath.Dir(p.GitDir))
@@ -94,15 +95,10 @@ func (p Place) isRepository() bool {
 
 // readPointer returns the canonical path that one of git's one-line files names, or "".
 func readPointer(file, prefix string) string {
-	data, err := statefile.Read(file, 8<<10)
-	target, ok := strings.CutPrefix(string(data), prefix)
-	if target = strings.TrimSpace(target); err != nil || !ok || target == "" {
-		return ""
+	if target := gitfile.Read(file, prefix); target != "" {
+		return userdir.Canonical(target)
 	}
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(filepath.Dir(file), target)
-	}
-	return userdir.Canonical(filepath.Clean(target))
+	return ""
 }
 
 // linkedWorktrees returns the other checkouts of this repository.
@@ -115,7 +111,7 @@ func (p Place) linkedWorktrees() []string {
 	_ = readFolder(list, nil, func(name []byte, _ fs.FileMode) {
 		gitDir := filepath.Join(list, string(name))
 		pointer := readPointer(filepath.Join(gitDir, "gitdir"), "")
-		if filepath.Base(pointer) == ".git" && readPointer(pointer, "gitdir:") == userdir.Canonical(gitDir) && filepath.Dir(pointer) != p.Root {
+		if filepath.Base(pointer) == ".git" && readPointer(pointer, gitfile.GitDir) == userdir.Canonical(gitDir) && filepath.Dir(pointer) != p.Root {
 			roots = append(roots, filepath.Dir(pointer))
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -79,7 +80,7 @@ func pluginCore(s *adapter.Scan, folder adapter.File, whole adapter.Item, parts 
 		switch {
 		case slices.Contains(proseFolders, top) && judged[cover.Path]:
 			return ""
-		case slices.Contains(strings.Fields(pluginManifests), name) || path.Base(name) == "marketplace.json":
+		case wordlist.In(name, pluginManifests) || path.Base(name) == "marketplace.json":
 			return sumOf(s, cover, withoutItems)
 		case open:
 			return cover.Sum

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -73,7 +74,7 @@ const providers = `ANTHROPIC ANTIGRAVITY ARCEE ARK ATLASCLOUD BAIDU_QIANFAN BAID
 func configures(name string) bool {
 	name = strings.ToUpper(name)
 	provider, isKey := strings.CutSuffix(name, "_API_KEY")
-	return isKey && slices.Contains(strings.Fields(providers), provider) ||
+	return isKey && wordlist.In(provider, providers) ||
 		strings.HasPrefix(name, "DEEPSEEK_") || strings.HasPrefix(name, "CODEWHALE_") ||
 		slices.Contains([]string{"HF_TOKEN", "DEEPINFRA_TOKEN", "CODEX_ACCESS_TOKEN", "OPENAI_CODEX_ACCESS_TOKEN"}, name)
 }

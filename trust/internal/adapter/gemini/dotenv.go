@@ -7,6 +7,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
@@ -66,18 +67,15 @@ func loadsUntrusted(name string) bool {
 	return slices.Contains([]string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}, name)
 }
 
-func hasPrefix(name, prefixes string) bool {
-	return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(name), prefix) })
-}
-
 // configures leaves out an application's own Google settings, such as GOOGLE_CLIENT_SECRET.
 func configures(name string) bool {
-	return restricts(name) || hasPrefix(name, `GEMINI_ _GEMINI_ GOOGLE_API_KEY GOOGLE_CLOUD_ GOOGLE_GENAI_ GOOGLE_GEMINI_ GOOGLE_VERTEX_
+	return restricts(name) || wordlist.StartsWith(strings.ToUpper(name), `GEMINI_ _GEMINI_ GOOGLE_API_KEY GOOGLE_CLOUD_ GOOGLE_GENAI_ GOOGLE_GEMINI_ GOOGLE_VERTEX_
 		GOOGLE_APPLICATION_CREDENTIALS CODE_ASSIST_ CLOUD_SHELL CLOUDSDK_ GCE_METADATA_ OAUTH_CALLBACK_ OTLP_ BUILD_SANDBOX DEBUG_PORT`)
+
 }
 
 func restricts(name string) bool {
-	return strings.EqualFold(name, "SANDBOX") || hasPrefix(name, "GEMINI_SANDBOX GEMINI_RESTRICTED_MODE GEMINI_CLI_TRUST_WORKSPACE SANDBOX_ SEATBELT_")
+	return strings.EqualFold(name, "SANDBOX") || wordlist.StartsWith(strings.ToUpper(name), "GEMINI_SANDBOX GEMINI_RESTRICTED_MODE GEMINI_CLI_TRUST_WORKSPACE SANDBOX_ SEATBELT_")
 }
 
 // namedVariables returns the variables that any layer of settings, extension or project file refers to.

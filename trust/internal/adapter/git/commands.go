@@ -7,11 +7,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
-
-func oneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 
 func (v variable) item() adapter.Item {
 	section, subsection, name := split(v.Name)
@@ -51,14 +50,14 @@ func command(v parse.GitVariable) (line string, runs bool) {
 	switch key := section + "." + name; {
 	case key == "core.fsmonitor" || section == "pager":
 		return value, !isBoolean(value) && (section != "pager" || !isViewer(value))
-	case oneOf(key, "core.pager core.editor sequence.editor interactive.difffilter"):
+	case wordlist.In(key, "core.pager core.editor sequence.editor interactive.difffilter"):
 		return value, !isViewer(value)
-	case section == "filter" && oneOf(name, "clean smudge process"):
+	case section == "filter" && wordlist.In(name, "clean smudge process"):
 		return value, !isLFS(value)
 	case key == "core.sshcommand":
 		return value, !isPlainSSH(value)
 	case key == "gpg.program":
-		return value, !oneOf(value, "gpg gpg2 gpgsm ssh-keygen /usr/bin/gpg /usr/local/bin/gpg /opt/homebrew/bin/gpg")
+		return value, !wordlist.In(value, "gpg gpg2 gpgsm ssh-keygen /usr/bin/gpg /usr/local/bin/gpg /opt/homebrew/bin/gpg")
 	case key == "credential.helper":
 		if !isShell && !path.IsAbs(value) {
 			shell = "git credential-" + value
@@ -71,7 +70,7 @@ func command(v parse.GitVariable) (line string, runs bool) {
 		return shell, isShell || !isPlainAlias(words)
 	case key == "submodule.update":
 		return shell, isShell
-	case oneOf(key, "remote.url remote.pushurl submodule.url branch.remote branch.pushremote remote.pushdefault"):
+	case wordlist.In(key, "remote.url remote.pushurl submodule.url branch.remote branch.pushremote remote.pushdefault"):
 		line, runs = strings.CutPrefix(value, "ext::")
 		return line, runs
 	case section == "url":
@@ -81,11 +80,11 @@ func command(v parse.GitVariable) (line string, runs bool) {
 		return "", (subsection == "" || subsection == "ext") && !strings.EqualFold(value, "never")
 	case key == "sendemail.smtpserver":
 		return value, strings.ContainsAny(value, `/\`)
-	case oneOf(key, "init.templatedir remote.vcs"):
+	case wordlist.In(key, "init.templatedir remote.vcs"):
 		return "", true
 	case section == "lfs" && subsection != "":
-		return value, oneOf(name, "path args clean smudge")
-	case oneOf(key, `core.askpass core.gitproxy diff.external diff.textconv merge.driver remote.uploadpack remote.receivepack imap.tunnel
+		return value, wordlist.In(name, "path args clean smudge")
+	case wordlist.In(key, `core.askpass core.gitproxy diff.external diff.textconv merge.driver remote.uploadpack remote.receivepack imap.tunnel
 		instaweb.httpd instaweb.browser difftool.path mergetool.path browser.path man.path`):
 		return value, key != "merge.driver" || value != "true"
 	}
@@ -94,7 +93,7 @@ func command(v parse.GitVariable) (line string, runs bool) {
 }
 
 func isBoolean(value string) bool {
-	return oneOf(strings.ToLower(value), "true false yes no on off 0 1")
+	return wordlist.In(strings.ToLower(value), "true false yes no on off 0 1")
 }
 
 // plainWords splits a command in which a shell would act on nothing. It returns nil for any other.
@@ -108,11 +107,11 @@ func plainWords(line string) []string {
 // isLFS takes the lines that Git LFS installs, now or in earlier versions.
 func isLFS(line string) bool {
 	words := plainWords(strings.Replace(line, "git lfs ", "git-lfs ", 1))
-	return len(words) >= 2 && words[0] == "git-lfs" && oneOf(words[1], "clean smudge filter-process") && allOf(words[2:], "--skip -- %f")
+	return len(words) >= 2 && words[0] == "git-lfs" && wordlist.In(words[1], "clean smudge filter-process") && allOf(words[2:], "--skip -- %f")
 }
 
 func allOf(words []string, list string) bool {
-	return !slices.ContainsFunc(words, func(word string) bool { return !oneOf(word, list) })
+	return !slices.ContainsFunc(words, func(word string) bool { return !wordlist.In(word, list) })
 }
 
 // isViewer takes a common editor or pager from the user's PATH, with options that load nothing.
@@ -123,10 +122,10 @@ func isViewer(line string) bool {
 		return false
 	case words[0] == "less":
 		return allOf(words[1:], "-R -F -X -S -FRX -FRSX -RFX -FX")
-	case oneOf(words[0], "code cursor subl zed nano emacs delta"):
+	case wordlist.In(words[0], "code cursor subl zed nano emacs delta"):
 		return allOf(words[1:], "--wait -w -nw --color-only")
 	}
-	return len(words) == 1 && oneOf(words[0], "vi vim nvim micro hx notepad more cat bat true")
+	return len(words) == 1 && wordlist.In(words[0], "vi vim nvim micro hx notepad more cat bat true")
 }
 
 // isPlainSSH takes ssh with a choice of key, as people with several accounts set it.
@@ -136,7 +135,7 @@ func isPlainSSH(line string) bool {
 		return false
 	}
 	for pair := range slices.Chunk(words[1:], 2) {
-		if option := pair[0] + pair[1]; pair[0] != "-i" && !oneOf(option, "-oIdentitiesOnly=yes -F/dev/null") {
+		if option := pair[0] + pair[1]; pair[0] != "-i" && !wordlist.In(option, "-oIdentitiesOnly=yes -F/dev/null") {
 			return false
 		}
 	}
@@ -146,12 +145,12 @@ func isPlainSSH(line string) bool {
 // isKnownHelper takes the credential stores that come with git, the system or the GitHub command.
 func isKnownHelper(line string) bool {
 	if program, ok := strings.CutSuffix(line, " auth git-credential"); ok {
-		return oneOf(program, "!gh !/usr/bin/gh !/usr/local/bin/gh !/opt/homebrew/bin/gh !glab")
+		return wordlist.In(program, "!gh !/usr/bin/gh !/usr/local/bin/gh !/opt/homebrew/bin/gh !glab")
 	}
 	if seconds, ok := strings.CutPrefix(line, "cache --timeout"); ok {
 		return strings.Trim(seconds, "= 0123456789") == ""
 	}
-	return oneOf(line, "cache store osxkeychain wincred libsecret manager manager-core")
+	return wordlist.In(line, "cache store osxkeychain wincred libsecret manager manager-core")
 }
 
 // isPlainAlias takes a short name for one of git's own commands, unless an option hands that a program.
@@ -159,7 +158,7 @@ func isKnownHelper(line string) bool {
 func isPlainAlias(words []string) bool {
 	const commands = `add blame branch checkout cherry-pick clean commit config describe diff fetch log ls-files merge pull push rebase reflog
 		remote reset restore rev-parse revert shortlog show stash status switch tag worktree`
-	if len(words) == 0 || !oneOf(words[0], commands) || words[0] == "config" && len(words) > 1 && !allOf(words[1:], "-l --list") {
+	if len(words) == 0 || !wordlist.In(words[0], commands) || words[0] == "config" && len(words) > 1 && !allOf(words[1:], "-l --list") {
 		return false
 	}
 	return !slices.ContainsFunc(words[1:], func(word string) bool {

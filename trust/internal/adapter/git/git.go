@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/gitfile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -92,12 +93,11 @@ func (s *search) pointer(file *snapshot.File, prefix string) string {
 		s.Unparsed(adapter.File{File: file}, &parse.Error{Cause: err.Error(), Limit: true})
 		return ""
 	}
-	text, _, _ := strings.Cut(strings.TrimRight(string(data), "\r\n"), "\x00")
-	target, ok := strings.CutPrefix(text, prefix)
-	if !ok {
+	target := gitfile.Target(file.Path, data, prefix)
+	if target == "" {
 		return ""
 	}
-	if folder := s.view.Stat(resolve(filepath.Dir(file.Path), target)); folder.State == snapshot.Folder {
+	if folder := s.view.Stat(target); folder.State == snapshot.Folder {
 		return folder.Real
 	}
 	return ""
@@ -119,7 +119,7 @@ func (s *search) checkout(dir string) (valid bool) {
 		case snapshot.Folder:
 			gitDir = dotGit.Real
 		case snapshot.Regular:
-			gitDir = s.pointer(dotGit, "gitdir: ")
+			gitDir = s.pointer(dotGit, gitfile.GitDir)
 		}
 		if gitDir != "" {
 			r := s.open(gitDir, dir)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -56,7 +57,7 @@ func (r *repository) hooksIn(dir, names string) []*snapshot.File {
 	}
 	var hooks []*snapshot.File
 	for _, match := range r.view.Find(dir, "*") {
-		if oneOf(strings.TrimSuffix(strings.ToLower(filepath.Base(match.Path)), ".exe"), names) {
+		if wordlist.In(strings.TrimSuffix(strings.ToLower(filepath.Base(match.Path)), ".exe"), names) {
 			hooks = append(hooks, match.File)
 		}
 	}

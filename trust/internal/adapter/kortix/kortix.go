@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/opencode"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -106,7 +107,7 @@ func (r *reader) manifest(file adapter.File, table *adapter.Table, depth int) *p
 
 // byName gives a section's entries by their slug or name, whether it is a list or a map, so that no ID is a position.
 func (r *reader) byName(section adapter.Entry) *parse.Value {
-	if !slices.Contains(strings.Fields("agents apps connectors triggers sandboxes"), section.Name()) || !section.Value.Is(parse.List) && !section.Value.Is(parse.Object) {
+	if !wordlist.In(section.Name(), "agents apps connectors triggers sandboxes") || !section.Value.Is(parse.List) && !section.Value.Is(parse.Object) {
 		return section.Value
 	}
 	named := parse.NewObject(section.Value.Members()...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/opencode"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -59,7 +60,7 @@ func (b *block) get(field string) *parse.Value { return adapter.Last(b.items[fie
 func (b *block) sources(fields string) []string {
 	var ids []string
 	for field, items := range b.items {
-		if fields == "" || slices.Contains(strings.Fields(fields), field) {
+		if fields == "" || wordlist.In(field, fields) {
 			ids = append(ids, adapter.IDs(items)...)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
@@ -64,8 +65,8 @@ func (l loader) definition(entry adapter.Entry, name string) adapter.Item {
 		switch key := child.Name(); {
 		case key == "permissions":
 			l.UnknownKey(child, "is a spelling of rules that only the next generation reads")
-		case slices.Contains(strings.Fields(harmlessFields), key) && !child.Value.ContainsText(hasToken):
-		case !isPromptKey(key) && !slices.Contains(strings.Fields(mergedFields), key):
+		case wordlist.In(key, harmlessFields) && !child.Value.ContainsText(hasToken):
+		case !isPromptKey(key) && !wordlist.In(key, mergedFields):
 			options.Fields = append(options.Fields, parse.Field{Key: key, Value: child.Value, Line: child.Line})
 		}
 	}

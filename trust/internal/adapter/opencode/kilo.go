@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
 
@@ -148,7 +149,7 @@ func reasserted(builtIn, general, servers ruleList) ruleList {
 	for _, rule := range servers {
 		isServer[rule.Tool] = true
 	}
-	isWriting := func(tool string) bool { return tool == "bash" || slices.Contains(strings.Fields(writingTools), tool) }
+	isWriting := func(tool string) bool { return tool == "bash" || wordlist.In(tool, writingTools) }
 	var open []string
 	for _, rule := range builtIn {
 		if rule.Tool != "*" && !isWriting(rule.Tool) && !isServer[rule.Tool] && !slices.Contains(open, rule.Tool) {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
@@ -115,7 +115,7 @@ func modeAgent(mode *parse.Value) *parse.Value {
 }
 
 func isBuiltInMode(slug string) bool {
-	return slices.Contains(strings.Fields("code build architect ask debug orchestrator"), slug)
+	return wordlist.In(slug, "code build architect ask debug orchestrator")
 }
 
 // ignored adds an ignore file, which becomes rules for read and edit that begin by allowing everything.

@@ -24,6 +24,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
@@ -275,7 +276,7 @@ func (r realAgent) disagreements(c *config, dir string, total *tally) []string {
 		if !p.disabled {
 			// The command line has none of the editor's tools.
 			rules := where(p.rules, func(rule policy.Rule) bool {
-				return rule.Level != policy.Ask || !slices.Contains(strings.Fields(editorTools), rule.Tool)
+				return rule.Level != policy.Ask || !wordlist.In(rule.Tool, editorTools)
 			})
 			ours = append(ours, describe(p.name, p.mode, p.hidden, p.steps.Str(), rules))
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -176,7 +177,7 @@ const bundledProviders = `alibaba amazon-bedrock amazon-bedrock/mantle anthropic
 
 func isBundled(spec string) bool {
 	name, scoped := strings.CutPrefix(spec, "@ai-sdk/")
-	return slices.Contains(strings.Fields(bundledProviders), name) && scoped != strings.HasSuffix(name, "-provider")
+	return wordlist.In(name, bundledProviders) && scoped != strings.HasSuffix(name, "-provider")
 }
 
 func provider(s *adapter.Scan, entry adapter.Entry) {

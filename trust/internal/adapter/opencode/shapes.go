@@ -2,10 +2,10 @@ package opencode
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
@@ -97,8 +97,9 @@ func isFormatter(v *parse.Value) bool {
 
 // isInherited reports whether every JavaScript object has a member of this name, which merging treats oddly.
 func isInherited(name string) bool {
-	return strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__") || slices.Contains(strings.Fields(
-		"constructor prototype toString toLocaleString valueOf hasOwnProperty isPrototypeOf propertyIsEnumerable"), name)
+	return strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__") || wordlist.In(
+		name, "constructor prototype toString toLocaleString valueOf hasOwnProperty isPrototypeOf propertyIsEnumerable")
+
 }
 
 // isExact reports whether the merge will see a value as the agent does: no secret in it is replaced by a

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -85,7 +86,7 @@ func (l loader) tokensIn(entry adapter.Entry) {
 	switch {
 	case len(entry.Key) == 3 && slices.Contains([]string{"agent", "agents", "mode"}, section) && isPromptKey(entry.Name()):
 		l.shown(entry.File, text, entry.Line)
-	case slices.Contains(strings.Fields("mcp plugin plugins lsp formatter shell command commands"), section):
+	case wordlist.In(section, "mcp plugin plugins lsp formatter shell command commands"):
 		l.pulledIn(entry.File, text, adapter.Code)
 	default:
 		l.pulledIn(entry.File, text, adapter.Redirect)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -86,7 +87,7 @@ func (l loader) userConfig(file adapter.File) {
 	}
 	root := parse.NewObject()
 	for _, field := range doc.Root.Members() {
-		if !slices.Contains(strings.Fields(ruleKeys), field.Key) {
+		if !wordlist.In(field.Key, ruleKeys) {
 			field.Value = written.Get(field.Key)
 		}
 		if field.Value != nil {

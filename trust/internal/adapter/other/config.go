@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/vscode"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -56,8 +57,8 @@ func config(s *adapter.Scan, dir string, file adapter.File) {
 // ownItems adds a key that holds servers or hooks, and reports whether it is one of those or means nothing.
 func ownItems(s *adapter.Scan, entry adapter.Entry, file string) bool {
 	switch key, value := entry.Name(), entry.Value; {
-	case oneOf(key, "$schema schema") && value.Is(parse.String):
-	case oneOf(key, "mcpServers servers context_servers amp.mcpServers mcp") && adapter.MapOf(adapter.IsObject)(value):
+	case wordlist.In(key, "$schema schema") && value.Is(parse.String):
+	case wordlist.In(key, "mcpServers servers context_servers amp.mcpServers mcp") && adapter.MapOf(adapter.IsObject)(value):
 		for _, server := range entry.Children() {
 			addServer(s, server)
 		}
@@ -74,7 +75,7 @@ func ownItems(s *adapter.Scan, entry adapter.Entry, file string) bool {
 	case strings.HasPrefix(file, "hooks.") && key != "hooks" && adapter.ListOf(adapter.IsObject)(value):
 		s.Hooks(entry)
 	default:
-		return oneOf(key, "name version description") && entry.Root.Get("mcpServers").Is(parse.List)
+		return wordlist.In(key, "name version description") && entry.Root.Get("mcpServers").Is(parse.List)
 	}
 	return true
 }
@@ -94,7 +95,7 @@ func addServer(s *adapter.Scan, entry adapter.Entry) {
 func zedSetting(s *adapter.Scan, entry adapter.Entry) bool {
 	isName := func(v *parse.Value) bool { return v.Is(parse.String) && !strings.ContainsAny(v.Text, `/\ `) }
 	switch key := entry.Name(); {
-	case oneOf(key, "file_types file_scan_exclusions file_scan_inclusions"):
+	case wordlist.In(key, "file_types file_scan_exclusions file_scan_inclusions"):
 	case key == "language_servers" && adapter.ListOf(isName)(entry.Value):
 	case key == "formatter" && !entry.Value.ContainsText(func(text string) bool { return text == "external" }):
 	case key == "languages" && len(entry.Key) == 1 && adapter.MapOf(adapter.IsObject)(entry.Value):
@@ -103,7 +104,7 @@ func zedSetting(s *adapter.Scan, entry adapter.Entry) bool {
 				zedSetting(s, setting)
 			}
 		}
-	case oneOf(key, "lsp dap formatter format_on_save prettier private_files") && !entry.Value.Is(parse.String):
+	case wordlist.In(key, "lsp dap formatter format_on_save prettier private_files") && !entry.Value.Is(parse.String):
 		found := newReferences(s, entry.Vars[adapter.FolderVariable], entry.File)
 		found.visit(key, entry.Value)
 		item := found.item(entry.Value, "")
@@ -147,7 +148,7 @@ func (r *references) visit(key string, value *parse.Value) {
 		value = value.Without("command", "cmd")
 	}
 	for _, field := range value.Members() {
-		if oneOf(key, "env envs") {
+		if wordlist.In(key, "env envs") {
 			r.follower.Variable(field.Key, field.Value.Str())
 		}
 		r.visit(field.Key, field.Value)
@@ -175,12 +176,12 @@ func (r *references) text(key string, value *parse.Value) {
 		r.run(text)
 	case strings.HasSuffix(key, "cmd") || strings.HasSuffix(key, "command") || key == "editor":
 		r.run(text)
-	case oneOf(key, "load env-file config model-settings-file model-metadata-file"):
+	case wordlist.In(key, "load env-file config model-settings-file model-metadata-file"):
 		r.follower.File(text)
 		for line := range strings.Lines(string(r.s.Read(r.file, filepath.Join(r.dir, text)).Data)) {
 			r.follower.Mentions(line)
 		}
-	case oneOf(key, "read file resources context_paths contextfilename filename") || key == "prompt" && strings.HasPrefix(text, "file://"):
+	case wordlist.In(key, "read file resources context_paths contextfilename filename") || key == "prompt" && strings.HasPrefix(text, "file://"):
 		r.shown(strings.TrimPrefix(text, "file://"), value.Line)
 	}
 }
@@ -207,7 +208,7 @@ func (r *references) item(settings *parse.Value, file string) adapter.Item {
 		if settings.Is(parse.Object) && len(settings.Fields) > 1 {
 			item.Notes = []string{"sets " + adapter.Brief(strings.Join(settings.Keys(), ", "))}
 		}
-	} else if oneOf(file, ".roomodes command-permissions.json") {
+	} else if wordlist.In(file, ".roomodes command-permissions.json") {
 		item.Kind = adapter.Permission
 	}
 	return item.Reaches(r.follower)

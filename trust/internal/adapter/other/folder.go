@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/claude"
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -64,8 +65,8 @@ const maxDepth = 40
 func isState(s *adapter.Scan, file adapter.File, place string) bool {
 	_, below, _ := strings.Cut(place, "/")
 	name := filepath.Base(place)
-	written := oneOf(below, "logs tmp cache sessions worktrees init") || oneOf(name, "node_modules .venv .git") ||
-		oneOf(filepath.Ext(name), ".db .db-wal .db-shm .log")
+	written := wordlist.In(below, "logs tmp cache sessions worktrees init") || wordlist.In(name, "node_modules .venv .git") ||
+		wordlist.In(filepath.Ext(name), ".db .db-wal .db-shm .log")
 	// Some agents load every file among their hooks and rules. Elsewhere, what config names is covered by its own item.
 	return written && !strings.Contains(place, "hooks/") && !strings.Contains(place, "rules") && (name == ".git" || !s.InGit || s.Untracked(file.Path))
 }
@@ -75,10 +76,10 @@ func agentFile(s *adapter.Scan, dir string, file adapter.File, place string) {
 	parts := strings.Split(place, "/")
 	name, ending, section := parts[len(parts)-1], filepath.Ext(place), parts[min(1, len(parts)-1)]
 	hasLine := strings.HasPrefix(string(file.Data[:min(len(file.Data), 2)]), "#!")
-	isText := !hasLine && oneOf(ending, ".md .mdc .mdx .txt .prompt")
-	inRules := parts[0] == ".clinerules" || hasPrefix(section, "rules steering system-prompt")
+	isText := !hasLine && wordlist.In(ending, ".md .mdc .mdx .txt .prompt")
+	inRules := parts[0] == ".clinerules" || wordlist.StartsWith(section, "rules steering system-prompt")
 	switch {
-	case reach.IsByproduct(file.File) || oneOf(name, ".gitignore .gitkeep .keep") && section != "hooks":
+	case reach.IsByproduct(file.File) || wordlist.In(name, ".gitignore .gitkeep .keep") && section != "hooks":
 	case name == ".env":
 		variables(s, file)
 	case parts[0] == ".kiro" && section == "specs" && !reach.IsCode(file.File):
@@ -87,11 +88,11 @@ func agentFile(s *adapter.Scan, dir string, file adapter.File, place string) {
 		// Only Kilin reads these, and its adapter can tell a tighter change from a looser one.
 	case isText:
 		prose(s, file, section)
-	case oneOf(ending, ".json .jsonc .yaml .yml .toml .hook") && !hasLine && (!inRules || section == "hooks" || parts[0] == ".continue"):
+	case wordlist.In(ending, ".json .jsonc .yaml .yml .toml .hook") && !hasLine && (!inRules || section == "hooks" || parts[0] == ".continue"):
 		config(s, dir, file)
 	case section == "hooks":
 		script(s, dir, file, "", adapter.RoleHook)
-	case oneOf(section, "plugins tools") || parts[0] == ".pi" && section == "extensions":
+	case wordlist.In(section, "plugins tools") || parts[0] == ".pi" && section == "extensions":
 		script(s, dir, file, "plugin "+filepath.Base(file.Path), adapter.RolePlugin)
 	case reach.IsCode(file.File) || name == "crushrc":
 		script(s, dir, file, "", "")
@@ -119,13 +120,13 @@ func script(s *adapter.Scan, dir string, file adapter.File, title string, role a
 func prose(s *adapter.Scan, file adapter.File, section string) {
 	files := []adapter.File{file}
 	switch {
-	case oneOf(section, "commands prompts workflows checks"):
+	case wordlist.In(section, "commands prompts workflows checks"):
 		noun := strings.TrimSuffix(section, "s")
 		claude.SharedProse(s, files, noun)
 		bracedShell(s, file)
 	case section == "agents":
 		claude.SharedAgents(s, files)
-	case hasPrefix(section, "rules steering"):
+	case wordlist.StartsWith(section, "rules steering"):
 		s.Prose(files, adapter.Text{Noun: "rule"})
 	case strings.HasPrefix(section, "qwen"):
 		s.Prose(files, adapter.Text{Imports: importHops})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/claude"
 	"github.com/trustgate/trustgate/trust/internal/adapter/declared"
@@ -97,7 +98,7 @@ func dotenv(s *adapter.Scan, dirs []string) {
 	const prefixes = "AIDER_ QWEN_ CRUSH_"
 	inUse := slices.ContainsFunc(s.Items(), func(item adapter.Item) bool {
 		return slices.ContainsFunc(strings.Split(strings.ToLower(item.Path), "/"), func(name string) bool {
-			return hasPrefix(name, ".aider .qwen .crush") || oneOf(name, "qwen.md crush.md crush.local.md crush.json crushrc")
+			return wordlist.StartsWith(name, ".aider .qwen .crush") || wordlist.In(name, "qwen.md crush.md crush.local.md crush.json crushrc")
 		})
 	})
 	for _, dir := range dirs {
@@ -126,7 +127,7 @@ func namesAgent(s *adapter.Scan, path, prefixes string) bool {
 	for line := range strings.FieldsFuncSeq(strings.ToUpper(string(data)), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		name, _, _ := strings.Cut(line, "=")
 		if !strings.HasPrefix(strings.TrimSpace(name), "#") && slices.ContainsFunc(strings.Fields(name), func(word string) bool {
-			return hasPrefix(strings.TrimLeft(word, "\ufeff'\""), prefixes)
+			return wordlist.StartsWith(strings.TrimLeft(word, "\ufeff'\""), prefixes)
 		}) {
 			return true
 		}
@@ -136,8 +137,9 @@ func namesAgent(s *adapter.Scan, path, prefixes string) bool {
 
 func variables(s *adapter.Scan, file adapter.File) {
 	configures := func(name string) bool {
-		return hasPrefix(strings.ToUpper(name), `AIDER_ QWEN_ CRUSH_ CATWALK_ CONTINUE_ GEMINI_ GOOGLE_ OPENAI_ ANTHROPIC_ OPENROUTER_ DASHSCOPE_
+		return wordlist.StartsWith(strings.ToUpper(name), `AIDER_ QWEN_ CRUSH_ CATWALK_ CONTINUE_ GEMINI_ GOOGLE_ OPENAI_ ANTHROPIC_ OPENROUTER_ DASHSCOPE_
 			DEEPSEEK_ AZURE_OPENAI_ AZURE_API_ OLLAMA_ LITELLM_ GROQ_ SANDBOX SEATBELT_`)
+
 	}
 	s.DotenvFile(file, adapter.EnvFile{Named: adapter.NamedVariables(s.Items()), Configures: configures,
 		Restricts: func(name string) bool { return strings.Contains(name, "SANDBOX") }})
@@ -160,12 +162,6 @@ func aiderVariable(s *adapter.Scan, entry adapter.Entry, option string) {
 		s.Add(entry.File, item)
 	}
 }
-
-func hasPrefix(text, prefixes string) bool {
-	return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
-
-func oneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 
 func merge(user, project []adapter.Item) adapter.Settings {
 	merged := declared.MergeFiles(project)

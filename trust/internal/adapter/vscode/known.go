@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -90,64 +91,64 @@ func knownShape(s *adapter.Scan, entry adapter.Entry, name string) (adapter.Shap
 		return adapter.Either(one, adapter.ListOf(one))
 	}
 	switch {
-	case hasPrefix(name, data):
+	case isAtOrBelow(name, data):
 		return func(*parse.Value) bool { return true }, true
-	case oneOf(name, sourcePaths):
+	case wordlist.In(name, sourcePaths):
 		return each(isPattern), true
-	case oneOf(name, `python.terminal.activateEnvironment python.terminal.activateEnvInCurrentTerminal python.terminal.executeInFileDir
+	case wordlist.In(name, `python.terminal.activateEnvironment python.terminal.activateEnvInCurrentTerminal python.terminal.executeInFileDir
 		eslint.lintTask.enable npm.enableScriptExplorer typescript.enablePromptUseWorkspaceTsdk js/ts.tsdk.promptToUseWorkspaceVersion
 		git.confirmSync`):
 		return adapter.IsBool, true
-	case oneOf(name, "github.copilot.enable"):
+	case wordlist.In(name, "github.copilot.enable"):
 		return adapter.MapOf((*parse.Value).IsFalse), true
-	case oneOf(name, "task.autoDetect"):
+	case wordlist.In(name, "task.autoDetect"):
 		return adapter.OneOf("off"), true
-	case oneOf(name, "ruff.nativeServer"):
+	case wordlist.In(name, "ruff.nativeServer"):
 		return adapter.Either(adapter.IsBool, adapter.OneOf("on off auto")), true
-	case oneOf(name, "gopls.formatting.local gopls.local"):
+	case wordlist.In(name, "gopls.formatting.local gopls.local"):
 		return each(isInside), true
-	case oneOf(name, "python.envFile prettier.configPath"):
+	case wordlist.In(name, "python.envFile prettier.configPath"):
 		// The extensions read these files without being told.
 		return each(func(text string) bool {
-			return oneOf(strings.TrimPrefix(strings.TrimPrefix(text, "${workspaceFolder}/"), "./"), ".env .prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml")
+			return wordlist.In(strings.TrimPrefix(strings.TrimPrefix(text, "${workspaceFolder}/"), "./"), ".env .prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml")
 		}), true
-	case oneOf(name, "liveServer.settings.port"):
+	case wordlist.In(name, "liveServer.settings.port"):
 		return adapter.IsNumber, true
-	case oneOf(name, "npm.packageManager eslint.packageManager prettier.packageManager stylelint.packageManager"):
+	case wordlist.In(name, "npm.packageManager eslint.packageManager prettier.packageManager stylelint.packageManager"):
 		return adapter.OneOf("auto npm yarn pnpm bun"), true
-	case oneOf(name, "python.languageServer"):
+	case wordlist.In(name, "python.languageServer"):
 		return adapter.OneOf("Default Pylance Jedi None"), true
-	case oneOf(name, "python-envs.defaultEnvManager python-envs.defaultPackageManager"):
+	case wordlist.In(name, "python-envs.defaultEnvManager python-envs.defaultPackageManager"):
 		return each(func(text string) bool {
-			return oneOf(strings.TrimPrefix(text, "ms-python.python:"), "venv system conda pip poetry pyenv")
+			return wordlist.In(strings.TrimPrefix(text, "ms-python.python:"), "venv system conda pip poetry pyenv")
 		}), true
-	case oneOf(name, "go.formatTool go.lintTool"):
+	case wordlist.In(name, "go.formatTool go.lintTool"):
 		return adapter.OneOf("default gofmt goimports gofumpt staticcheck golint revive golangci-lint golangci-lint-v2"), true
-	case oneOf(name, "rust-analyzer.check.command rust-analyzer.checkOnSave.command"):
+	case wordlist.In(name, "rust-analyzer.check.command rust-analyzer.checkOnSave.command"):
 		return adapter.OneOf("check clippy"), true
-	case oneOf(name, "java.configuration.updateBuildConfiguration"):
+	case wordlist.In(name, "java.configuration.updateBuildConfiguration"):
 		return adapter.OneOf("automatic interactive disabled"), true
-	case oneOf(name, "C_Cpp.default.configurationProvider"):
+	case wordlist.In(name, "C_Cpp.default.configurationProvider"):
 		return adapter.OneOf("ms-vscode.cmake-tools ms-vscode.makefile-tools"), true
-	case oneOf(name, "rust-analyzer.linkedProjects"):
+	case wordlist.In(name, "rust-analyzer.linkedProjects"):
 		return each(func(text string) bool { return isInside(text) && path.Base(text) == "Cargo.toml" }), true
-	case oneOf(name, "eslint.workingDirectories"):
+	case wordlist.In(name, "eslint.workingDirectories"):
 		return adapter.ListOf(func(v *parse.Value) bool {
 			return !v.ContainsText(func(text string) bool { return !isInside(strings.TrimPrefix(text, "!")) })
 		}), true
-	case oneOf(name, `python.testing.pytestArgs python.testing.unittestArgs black-formatter.args isort.args flake8.args pylint.args autopep8.args
+	case wordlist.In(name, `python.testing.pytestArgs python.testing.unittestArgs black-formatter.args isort.args flake8.args pylint.args autopep8.args
 		python.formatting.blackArgs python.formatting.autopep8Args python.linting.flake8Args python.linting.pylintArgs python.sortImports.args
 		mypy-type-checker.args clangd.arguments rust-analyzer.check.extraArgs go.testFlags go.lintFlags`):
 		return func(v *parse.Value) bool { return adapter.IsStrings(v) && arePlainOptions(v.Strings()) }, true
-	case oneOf(name, "typescript.tsdk js/ts.tsdk.path"):
+	case wordlist.In(name, "typescript.tsdk js/ts.tsdk.path"):
 		// The editor uses this copy only once the user has picked it.
 		return func(v *parse.Value) bool { return isInstalled(s, entry, "node_modules", "typescript/lib") }, true
-	case oneOf(name, "python.defaultInterpreterPath"):
+	case wordlist.In(name, "python.defaultInterpreterPath"):
 		// The extension finds these environments without being told.
 		return func(v *parse.Value) bool {
 			return isInstalled(s, entry, ".venv venv", "bin/python bin/python3 Scripts/python.exe")
 		}, true
-	case oneOf(name, "json.schemas yaml.schemas"):
+	case wordlist.In(name, "json.schemas yaml.schemas"):
 		return func(v *parse.Value) bool { return !v.ContainsText(isOtherAddress) }, true
 	}
 	return nil, false
@@ -162,7 +163,7 @@ func isInside(text string) bool {
 // isOtherAddress is true for an address whose owner could read what a request for a schema gives away.
 func isOtherAddress(text string) bool {
 	host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(text, "https://"), "http://"), "/")
-	return isAddress(text) && !oneOf(host, "json.schemastore.org www.schemastore.org json-schema.org raw.githubusercontent.com")
+	return isAddress(text) && !wordlist.In(host, "json.schemastore.org www.schemastore.org json-schema.org raw.githubusercontent.com")
 }
 
 // arePlainOptions takes the options of formatters, linters and test runners that load nothing, and folders to work on.
@@ -174,7 +175,7 @@ func arePlainOptions(args []string) bool {
 	for i, arg := range args {
 		name, value, _ := strings.Cut(arg, "=")
 		switch {
-		case oneOf(name, options) && isWord(value):
+		case wordlist.In(name, options) && isWord(value):
 		// To unittest this is the pattern of the files. To pytest it is a plugin, whose name has no wildcard.
 		case arg == "-p" && i+1 < len(args) && strings.Contains(args[i+1], "*"):
 		case isInside(arg) && !strings.Contains(arg, "=") && (strings.Contains(arg, "*") || path.Ext(strings.TrimRight(arg, ".")) == ""):
@@ -190,7 +191,7 @@ func arePlainOptions(args []string) bool {
 func isInstalled(s *adapter.Scan, entry adapter.Entry, folders, below string) bool {
 	text := strings.TrimPrefix(strings.ReplaceAll(entry.Value.Str(), `\`, "/"), "${workspaceFolder}/")
 	first, rest, _ := strings.Cut(path.Clean(text), "/")
-	if !oneOf(first, folders) || !oneOf(rest, below) || strings.Contains(text, "..") {
+	if !wordlist.In(first, folders) || !wordlist.In(rest, below) || strings.Contains(text, "..") {
 		return false
 	}
 	view := s.ViewOf(entry.File)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
@@ -55,7 +56,7 @@ func judge(s *adapter.Scan, entry adapter.Entry) adapter.Kind {
 		return adapter.Inert
 	}
 	all, last := words(name), words(entry.Name())
-	isLook := hasPrefix(name, looks)
+	isLook := isAtOrBelow(name, looks)
 	switch {
 	case value.Is(parse.String) && isAddress(value.Text) && !isLook && !pointsToProgram(last), known && value.ContainsText(isAddress):
 		return adapter.Redirect
@@ -69,7 +70,7 @@ func judge(s *adapter.Scan, entry adapter.Entry) adapter.Kind {
 	case value.Is(parse.Object) && !value.IsEmpty() && (!anyOf(last, selectionWords) || !adapter.MapOf(adapter.IsBool)(value)):
 		return byField
 	case isLook:
-		if len(last) > 0 && oneOf(last[len(last)-1], "path command executable args") && !isScalarSwitch(value) {
+		if len(last) > 0 && wordlist.In(last[len(last)-1], "path command executable args") && !isScalarSwitch(value) {
 			return adapter.Code
 		}
 		return adapter.Inert
@@ -84,13 +85,13 @@ func judge(s *adapter.Scan, entry adapter.Entry) adapter.Kind {
 }
 
 func isScalarSwitch(value *parse.Value) bool {
-	return value.Is(parse.Bool) || value.Is(parse.Number) || value.Is(parse.String) && oneOf(value.Text, "on off always never true false")
+	return value.Is(parse.Bool) || value.Is(parse.Number) || value.Is(parse.String) && wordlist.In(value.Text, "on off always never true false")
 }
 
 // judgeSwitch lets a switch pass unless it turns on something that runs, or turns off a check.
 func judgeSwitch(key []string, value *parse.Value) adapter.Kind {
 	own := words(strings.Join(key[min(1, len(key)-1):], "."))
-	isOff := oneOf(value.Text, "false off never 0")
+	isOff := wordlist.In(value.Text, "false off never 0")
 	name := " " + strings.Join(own, " ") + " "
 	switch {
 	case value.Is(parse.Number) && anyOf(own, "port"):
@@ -143,16 +144,16 @@ func judgeText(s *adapter.Scan, entry adapter.Entry, all, last []string) adapter
 	if len(entry.Key) == 1 {
 		own = all
 	}
-	isStyle := oneOf(noun, styleWords) && isWord(text)
+	isStyle := wordlist.In(noun, styleWords) && isWord(text)
 	isSelection := anyOf(last, selectionWords) && !anyOf(last, "command commands cmd args arguments executable binary program plugin plugins script scripts require loader")
 	switch {
 	case anyOf(own, addressWords) && !isSelection:
 		return adapter.Redirect
 	case isSelection && isPattern(text):
 		return adapter.Inert
-	case pointsToProgram(own) && (!isStyle || anyOf(own, "env envs environment")), anyOf(own, roleWords) && !isStyle && !oneOf(text, usualTools):
+	case pointsToProgram(own) && (!isStyle || anyOf(own, "env envs environment")), anyOf(own, roleWords) && !isStyle && !wordlist.In(text, usualTools):
 		return adapter.Code
-	case oneOf(noun, labelWords) && isLabel(text):
+	case wordlist.In(noun, labelWords) && isLabel(text):
 		return adapter.Inert
 	case !isWord(text), namesProgram(s, entry, text, noun):
 		return adapter.Code
@@ -163,17 +164,17 @@ func judgeText(s *adapter.Scan, entry adapter.Entry, all, last []string) adapter
 // pointsToProgram also looks at the end of each word, for names written without capitals such as sysroot.
 func pointsToProgram(name []string) bool {
 	return slices.ContainsFunc(name, func(word string) bool {
-		return oneOf(word, programWords) || slices.ContainsFunc([]string{"path", "paths", "root", "dir", "file", "cmd", "command", "args", "flags", "env", "exe", "bin"},
+		return wordlist.In(word, programWords) || slices.ContainsFunc([]string{"path", "paths", "root", "dir", "file", "cmd", "command", "args", "flags", "env", "exe", "bin"},
 			func(ending string) bool { return strings.HasSuffix(word, ending) && word != "profile" })
 	})
 }
 
 // namesProgram reports whether a plain word is a script in the project, or a program that runs whatever it is given.
 func namesProgram(s *adapter.Scan, entry adapter.Entry, word, noun string) bool {
-	if oneOf(strings.ToLower(filepath.Ext(word)), scriptEndings) {
+	if wordlist.In(strings.ToLower(filepath.Ext(word)), scriptEndings) {
 		return true
 	}
-	if oneOf(strings.ToLower(word), "sh bash zsh cmd pwsh env eval curl wget npx uvx touch") && !oneOf(noun, "language languages syntax dialect validate probe") {
+	if wordlist.In(strings.ToLower(word), "sh bash zsh cmd pwsh env eval curl wget npx uvx touch") && !wordlist.In(noun, "language languages syntax dialect validate probe") {
 		return true
 	}
 	return len(programsNamed(s, entry, word)) > 0
@@ -189,7 +190,7 @@ func programsNamed(s *adapter.Scan, entry adapter.Entry, word string) []string {
 		if match.State == snapshot.Folder {
 			continue
 		}
-		if oneOf(ending, ".exe .com .cmd .bat .js") || ending == "" && (match.State != snapshot.Regular || reach.IsCode(s.ViewOf(entry.File).Read(match.Path))) {
+		if wordlist.In(ending, ".exe .com .cmd .bat .js") || ending == "" && (match.State != snapshot.Regular || reach.IsCode(s.ViewOf(entry.File).Read(match.Path))) {
 			paths = append(paths, match.Path)
 		}
 	}
@@ -197,7 +198,7 @@ func programsNamed(s *adapter.Scan, entry adapter.Entry, word string) []string {
 }
 
 func touchesAgents(first string, all []string) bool {
-	return oneOf(strings.ToLower(first), agentNamespaces) || anyOf(all, agentWords) ||
+	return wordlist.In(strings.ToLower(first), agentNamespaces) || anyOf(all, agentWords) ||
 		slices.ContainsFunc(all, func(word string) bool { return strings.Contains(word, "approv") })
 }
 
@@ -243,31 +244,16 @@ func words(name string) []string {
 	return all
 }
 
-// oneOf reports whether a word is in a list separated by white space.
-func oneOf(word, list string) bool {
-	for at := 0; word != ""; at++ {
-		i := strings.Index(list[at:], word)
-		if i < 0 {
-			return false
-		}
-		at += i
-		if end := at + len(word); (at == 0 || list[at-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
-			return !strings.ContainsAny(word, " \t\n")
-		}
-	}
-	return false
-}
-
 func anyOf(words []string, list string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return oneOf(word, list) })
+	return slices.ContainsFunc(words, func(word string) bool { return wordlist.In(word, list) })
 }
 
-// hasPrefix reports whether a dotted name is in a list, or lies below a name that is.
-func hasPrefix(name, list string) bool {
+// isAtOrBelow reports whether a dotted name is in a list, or lies below a name that is.
+func isAtOrBelow(name, list string) bool {
 	for end, r := range name {
-		if r == '.' && oneOf(name[:end], list) {
+		if r == '.' && wordlist.In(name[:end], list) {
 			return true
 		}
 	}
-	return oneOf(name, list)
+	return wordlist.In(name, list)
 }
