@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trustgate/trustgate/internal/inputs"
@@ -29,7 +30,7 @@ type advisor struct {
 	cleared map[string]bool
 }
 
-type advisorQuestion struct{ launch, pinID, item string }
+type advisorQuestion struct{ launch, pinID string }
 
 func (j *judgement) newAdvisor() (*advisor, error) {
 	index, err := advisory.Load(advisory.Options{Internal: j.Env.Dirs})
@@ -110,7 +111,7 @@ func (a *advisor) uses(f *finding) iter.Seq2[advisory.Use, string] {
 			if i < len(f.item.Launches) {
 				id = a.pinID(f, launch)
 			}
-			if !yield(advisory.Use{Launch: launch, Root: a.Root, Item: cmp.Or(f.offeredTo, f).item.Digest}, id) {
+			if !yield(advisory.Use{Launch: launch, Root: a.Root}, id) {
 				return
 			}
 		}
@@ -136,7 +137,7 @@ func (a *advisor) matchesOf(f *finding) (matches []advisory.Match, err error) {
 }
 
 func (a *advisor) match(use advisory.Use, pinID string) (matches []advisory.Match, err error) {
-	question := advisorQuestion{fmt.Sprint(use.Ecosystem(), use.Launch, use.Launch.With), pinID, use.Item}
+	question := advisorQuestion{fmt.Sprint(use.Ecosystem(), use.Launch, use.Launch.With, use.Launch.OwnCopy, use.Launch.PrefersOwnCopy), pinID}
 	if matches, asked := a.answers[question]; asked {
 		return matches, nil
 	}
@@ -178,6 +179,37 @@ func (a *advisor) dataNotes(f *finding, matched int) (notes []string) {
 		}
 	}
 	return notes
+}
+
+// summary is Extension.Advisories for one of a finding's launches.
+func (a *advisor) summary(f *finding, launch lockfile.Launch) (string, error) {
+	use, id := advisory.Use{Launch: launch, Root: a.Root}, a.pinID(f, launch)
+	matches, err := a.match(use, id)
+	data, covered := a.index.Covers(use.Ecosystem())
+	if !covered && len(matches) == 0 {
+		return data.Age(a.at), err
+	}
+	var ids []string
+	for _, m := range matches {
+		switch {
+		case m.Denies():
+			m.ID = "malware " + m.ID
+		case m.Waived:
+			m.ID += " waived"
+		case m.Unresolved:
+			m.ID += " in some releases"
+		}
+		if !slices.Contains(ids, m.ID) {
+			ids = append(ids, m.ID)
+		}
+	}
+	if len(ids) > maxAdvisoriesShown {
+		ids = append(ids[:maxAdvisoriesShown], fmt.Sprintf("%d more", len(ids)-maxAdvisoriesShown))
+	}
+	if id == "" {
+		ids = append(ids, "not checked without a pin")
+	}
+	return fmt.Sprintf("%s (%s)", cmp.Or(strings.Join(ids, ", "), "none known"), data.Age(a.at)), err
 }
 
 // noteMissingAdvisories tells a review that has pinned packages that nobody has looked them up.

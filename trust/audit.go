@@ -49,7 +49,9 @@ type AuditReport struct {
 // AuditFinding is an advisory for a package in one workspace.
 type AuditFinding struct {
 	advisory.Match
+	// Root is the workspace. User is true if that is the one of [UserScope].
 	Root string `json:"root"`
+	User bool   `json:"user,omitempty"`
 	// Launch is the request that brings the package in, and Items are the IDs of the items that make it.
 	Launch string   `json:"launch"`
 	Items  []string `json:"items"`
@@ -64,7 +66,8 @@ type AuditFinding struct {
 func (f AuditFinding) Blocks() bool { return f.Denies() && !f.Dormant }
 
 // Audit refreshes the advisory index, and matches every package of every pin: in the workspaces that have a receipt,
-// and in the one that holds dir. If the refresh fails, it matches against the last good index, and says so in Problems.
+// in the one that holds dir, and among the user's own extensions.
+// If the refresh fails, it matches against the last good index, and says so in Problems.
 func Audit(ctx context.Context, dir string, options AuditOptions) (*AuditReport, error) {
 	dirs, store, err := openStore(userdir.Dirs{})
 	if err != nil {
@@ -151,7 +154,7 @@ func (a *audit) survey(ctx context.Context, here string) {
 			}
 			dir := filepath.Join(summary.Checkout, filepath.FromSlash(summary.Start))
 			err := check(dir)
-			unreadable := err != nil && !isMissing(dir)
+			unreadable := err != nil && (dir == userRoot(a.dirs) || !isMissing(dir))
 			if unreadable {
 				a.problem(fmt.Errorf("%s: %w", dir, err))
 			}
@@ -160,6 +163,9 @@ func (a *audit) survey(ctx context.Context, here string) {
 				approvals = append(approvals, approval{summary.Checkout, state.Pins, unreadable})
 			}
 		}
+	}
+	if _, done := checked[userRoot(a.dirs)]; !done {
+		a.problem(check(userRoot(a.dirs)))
 	}
 	// Outside a repository, the current folder may be any large tree.
 	if place, err := snapshot.Locate(here); err == nil && !a.dirs.OwnsWorkspace(place.Root) && a.dirs.CheckOutside(place.Root) == nil {
@@ -250,7 +256,7 @@ func (a *audit) add(use advisory.Use, launch string, matches []advisory.Match) (
 	for _, m := range matches {
 		key := [4]string{use.Root, launch, m.ID + " " + m.Package, m.Digest}
 		if a.findings[key] == nil {
-			a.findings[key] = &AuditFinding{Match: m, Root: use.Root, Launch: launch, Items: []string{}}
+			a.findings[key] = &AuditFinding{Match: m, Root: use.Root, User: use.Root == userRoot(a.dirs), Launch: launch, Items: []string{}}
 		}
 		found := a.findings[key]
 		for _, p := range tree {
@@ -284,7 +290,8 @@ func (a *audit) finish() *AuditReport {
 // Waive sets a malware record aside as a false report, for one digest, and logs that. It never overrides an allowlist.
 //
 // The digest is a finding's, as [Audit] or a blocked launch gives it, and then holds wherever that very content is. The
-// digest of an item or a workspace stands for what it has now, and holds only there. Dir is as for Audit.
+// digest of an item or a workspace stands for what it has now, and holds only there, as does that of a launch
+// with no pin. Dir is as for Audit.
 func Waive(ctx context.Context, dir, id, digest string) ([]advisory.Waiver, error) {
 	if err := isolation.Refuse(); err != nil {
 		return nil, err
@@ -294,30 +301,45 @@ func Waive(ctx context.Context, dir, id, digest string) ([]advisory.Waiver, erro
 		return nil, err
 	}
 	var waivers []advisory.Waiver
-	add := func(waiver advisory.Waiver) {
+	add := func(waiver advisory.Waiver, root string, byPlace bool) {
+		if byPlace || !waiver.BindsContent() {
+			waiver.Root = root
+		}
 		if !slices.Contains(waivers, waiver) {
 			waivers = append(waivers, waiver)
 		}
 	}
 	for _, f := range report.Findings {
+		// The user's own extensions run in every workspace.
+		if f.User {
+			f.Root = ""
+		}
 		switch {
 		case f.ID != id || !f.Malware:
 		case f.Digest == digest || slices.Contains(f.contentDigests, digest):
-			add(advisory.Waiver{ID: id, Digest: f.Digest, Package: f.Package})
+			add(advisory.Waiver{ID: id, Digest: f.Digest, Package: f.Package}, f.Root, false)
 		case slices.Contains(f.placeDigests, digest):
-			add(advisory.Waiver{ID: id, Digest: f.Digest, Package: f.Package, Root: f.Root})
+			add(advisory.Waiver{ID: id, Digest: f.Digest, Package: f.Package}, f.Root, true)
 		}
 	}
 	// A launch that somebody typed is in no workspace's config.
 	if len(waivers) == 0 {
 		for entry, err := range Log(LogOptions{Events: []string{"block"}}) {
 			if err == nil && entry.Reason == id && entry.Digest == digest {
-				add(advisory.Waiver{ID: id, Digest: digest, Package: entry.Package})
+				add(advisory.Waiver{ID: id, Digest: digest, Package: entry.Package}, entry.Root, false)
 			}
 		}
 	}
 	if len(waivers) == 0 {
 		return nil, fault.New(fault.Usage, "%s reports no malware with the digest %s; `trust audit` prints what can be waived", id, digest)
+	}
+	// The same item or request may be harmless in one workspace and not in the next.
+	here, _ := snapshot.Locate(dir)
+	elsewhere := func(w advisory.Waiver) bool { return w.Root != "" && w.Root != here.Root }
+	if slices.ContainsFunc(waivers, func(w advisory.Waiver) bool { return w.Root != waivers[0].Root }) {
+		if waivers = slices.DeleteFunc(waivers, elsewhere); len(waivers) == 0 {
+			return nil, fault.New(fault.Usage, "several workspaces have %s; run this in the one that you mean", digest)
+		}
 	}
 	for _, waiver := range waivers {
 		if err := advisory.Waive(waiver, advisory.Options{}); err != nil {

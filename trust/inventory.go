@@ -47,7 +47,7 @@ type Extension struct {
 	Installed time.Time `json:"installed,omitzero"`
 	// Dependencies are the package URLs of the rest of the pin's tree.
 	Dependencies []string `json:"dependencies,omitempty"`
-	// Advisories is "not checked" where no advisory data was consulted.
+	// Advisories lists the IDs that match, or is "none known", with the age of the data. With no data it is "not checked".
 	Advisories string `json:"advisories"`
 }
 
@@ -102,6 +102,10 @@ func Inventory(ctx context.Context, options InventoryOptions) ([]Extension, erro
 }
 
 func (r *Report) extensions() (extensions []Extension, err error) {
+	advisor, err := r.judged.newAdvisor()
+	if err != nil {
+		return nil, err
+	}
 	for _, item := range r.Items {
 		f := r.finding(item.ID)
 		kind := extensionKind(f.item)
@@ -115,10 +119,14 @@ func (r *Report) extensions() (extensions []Extension, err error) {
 		for _, launch := range f.item.Launches {
 			// A pin that a review only showed does not hold yet.
 			pin, err := r.judged.pinOf(f, launch)
+			if err == nil {
+				e.Advisories, err = advisor.summary(f, launch)
+			}
 			if err != nil {
 				return nil, err
 			}
-			if e.Pin, e.Version, e.Published = item.Pin, "", (time.Time{}); pin != nil && !item.Pending() {
+			holds := !item.Pending() || item.Status == StatusDenied && f.change == ""
+			if e.Pin, e.Version, e.Published = item.Pin, "", (time.Time{}); pin != nil && holds {
 				e.Version, e.Published = pin.Version, pin.Published
 			} else {
 				e.Pin, pin = pinNone, nil

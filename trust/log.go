@@ -72,7 +72,7 @@ func (r *Report) LogBlock(detail string) error {
 	entries := r.logEntries("block", allowlist.Denied, allowlist.Unmet)
 	for f := range r.judged.all {
 		if m := f.malware; m != nil && !slices.ContainsFunc(entries, func(e LogEntry) bool { return e.Reason == m.ID && e.Items[0] == f.item.ID }) {
-			entries = append(entries, LogEntry{Event: "block", Root: r.Root, Digest: r.Digest, Items: []string{f.item.ID},
+			entries = append(entries, LogEntry{Event: "block", Root: r.Root, Digest: m.Digest, Items: []string{f.item.ID},
 				Package: m.Package, Reason: m.ID, Detail: m.String()})
 		}
 	}

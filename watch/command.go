@@ -8,7 +8,7 @@ import (
 )
 
 // JudgeCommand returns [trust.ErrDenied] if a shell line that the agent is about to run would launch a package that
-// an allowlist denies. It uses no network, so it does not know the package's dependencies.
+// an allowlist denies, or known malware. It uses no network, so it does not know the package's dependencies.
 func JudgeCommand(ctx context.Context, c Call, line string) error {
 	item := guard.Command([]string{"sh", "-c", line}, nil)
 	if len(item.Launches) == 0 {
@@ -20,7 +20,7 @@ func JudgeCommand(ctx context.Context, c Call, line string) error {
 	}
 	g := guard.Guard{Dirs: dirs, Notify: func(...string) {}}
 	lists, err := g.Lists()
-	if err != nil || len(lists) == 0 {
+	if err != nil || !g.Binds(lists) {
 		return err
 	}
 	if len(c.Folders) > 0 {

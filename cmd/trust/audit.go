@@ -26,7 +26,7 @@ func auditCommand() *cobra.Command {
 		Use:   "audit [DIR]",
 		Short: "Refresh the advisories, and match every pinned package",
 		Long: `Refresh the local index of OSV advisories, and match every package of every pin, in all approved
-workspaces and in this one. The source learns nothing about your packages.
+workspaces, in this one and among your own extensions. The source learns nothing about your packages.
 
 From then on, known malware is denied in every decision and launch, and other advisories are shown in reviews.
 It exits 3 on malware, and otherwise 2 if the data could not be refreshed or there is none.`,
@@ -115,6 +115,9 @@ func printAudit(out io.Writer, report *trust.AuditReport) {
 		where := strings.Join(f.Items, ", ")
 		if f.Dormant {
 			where = "approved, and not launched there now"
+		}
+		if f.User {
+			f.Root = ui.OwnExtensions
 		}
 		line("          in %s, by %s (%s)", f.Root, f.Launch, cmp.Or(where, "approved"))
 		if f.Blocks() && (i+1 == len(findings) || findings[i+1].Match != f.Match) {

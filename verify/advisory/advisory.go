@@ -108,8 +108,8 @@ type Use struct {
 	Launch lockfile.Launch
 	// Pin gives the version and the dependencies. Without one, only what the launch names is matched.
 	Pin *lockfile.Pin
-	// Root is the workspace, and Item the digest of the item that makes the launch. Only waivers need them.
-	Root, Item string
+	// Root is the workspace. Only a waiver needs it.
+	Root string
 }
 
 // Ecosystem is that of the packages that are matched. For a git repository, those are its dependencies.
@@ -139,8 +139,8 @@ type Match struct {
 	Dependency bool `json:"dependency,omitempty"`
 	// Unresolved means that the launch has no version yet, and that only some releases are malware.
 	Unresolved bool `json:"unresolved,omitempty"`
-	// Digest is what a waiver binds: the package's content or, with no pin, the item.
-	Digest string `json:"digest,omitempty"`
+	// Digest is what a waiver binds: the package's content or, with no pin, the request.
+	Digest string `json:"digest"`
 	Waived bool   `json:"waived,omitempty"`
 }
 
@@ -263,7 +263,7 @@ func (p member) match(entry osv.Entry, use Use) (Match, bool) {
 	}
 	switch {
 	case use.Pin == nil:
-		m.Digest = use.Item
+		m.Digest = fmt.Sprintf("%s%.16x", requestDigest, sha256.Sum256([]byte(p.String()+" "+use.Launch.String())))
 	case len(p.Digests) == 0:
 		m.Digest = "sha256:" + use.Pin.ID()
 	case len(p.Digests) == 1:

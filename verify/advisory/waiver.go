@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
@@ -25,6 +26,11 @@ type Waiver struct {
 	// Package says what the digest is of, for people.
 	Package string `json:"package,omitempty"`
 }
+
+const requestDigest = "unpinned:"
+
+// BindsContent is false for a waiver of a launch with no pin. The same request can mean another package elsewhere.
+func (w Waiver) BindsContent() bool { return !strings.HasPrefix(w.Digest, requestDigest) }
 
 // waiverFile is the JSON of advisories/waivers.json in the state folder.
 type waiverFile struct {
@@ -57,7 +63,7 @@ func (x *Index) applyWaivers(matches []Match, use Use) error {
 	waivers, err := readWaivers(x.dirs)
 	for i, m := range matches {
 		matches[i].Waived = m.Malware && slices.ContainsFunc(waivers, func(w Waiver) bool {
-			return w.ID == m.ID && w.Digest != "" && w.Digest == m.Digest && (w.Root == "" || w.Root == use.Root)
+			return w.ID == m.ID && w.Digest == m.Digest && (w.Root == "" || w.Root == use.Root)
 		})
 	}
 	return err

@@ -85,7 +85,7 @@ func guardItems(explained []trust.Explanation, judged bool) (items []guard.Item)
 			shimmed := !slices.Contains(subject.Env, "PATH") && !slices.ContainsFunc(subject.Launches, func(l allowlist.Launch) bool {
 				return !l.Indirect && (l.Bypass != "" || l.Tool().Ecosystem == "")
 			})
-			items = append(items, guard.Item{Name: item.ID, Subject: subject, Judged: judged, Shimmed: shimmed})
+			items = append(items, guard.Item{Name: item.ID, Root: item.Root, Subject: subject, Judged: judged, Shimmed: shimmed})
 		}
 	}
 	return items

@@ -32,19 +32,13 @@ func (g Guard) Binds(lists allowlist.Lists) bool {
 }
 
 func (g Guard) use(item Item, launch allowlist.Launch) advisory.Use {
-	return advisory.Use{Launch: launch.Launch, Pin: launch.Pin, Root: g.Root, Item: item.Digest}
+	return advisory.Use{Launch: launch.Launch, Pin: launch.Pin, Root: cmp.Or(item.Root, g.Root)}
 }
 
 // mayHideMalware reports whether a launch's tree must be known for the advisories' sake.
 func (g Guard) mayHideMalware(index *advisory.Index, item Item, launch allowlist.Launch) bool {
-	use := g.use(item, launch)
-	data, _ := index.Covers(use.Ecosystem())
-	if launch.Pin != nil || launch.OwnCopy || launch.Indirect || data.Malware == 0 {
-		return false
-	}
-	// A waiver of an item with no pin must not be undone by giving it one.
-	matches, _ := index.Match(use)
-	return !slices.ContainsFunc(matches, func(m advisory.Match) bool { return m.Waived })
+	data, _ := index.Covers(g.use(item, launch).Ecosystem())
+	return data.Malware > 0 && launch.Pin == nil && !launch.OwnCopy && !launch.Indirect
 }
 
 // malwareIn returns the first match that denies an item.
@@ -54,11 +48,20 @@ func (g Guard) malwareIn(index *advisory.Index, item Item) (*advisory.Match, err
 		if err != nil {
 			return nil, err
 		}
-		if len(matches) > 0 && matches[0].Denies() {
-			return &matches[0], nil
+		for _, m := range matches {
+			if m.Denies() && !g.waivedUnpinned(index, item, launch, m) {
+				return &m, nil
+			}
 		}
 	}
 	return nil, nil
+}
+
+// waivedUnpinned keeps a waiver of a launch with no pin from being undone when its tree is resolved here.
+func (g Guard) waivedUnpinned(index *advisory.Index, item Item, launch allowlist.Launch, m advisory.Match) bool {
+	launch.Pin = nil
+	matches, _ := index.Match(g.use(item, launch))
+	return slices.ContainsFunc(matches, func(named advisory.Match) bool { return named.Waived && named.ID == m.ID && named.Name == m.Name })
 }
 
 // refuseMalware logs and returns an error if the item holds known malware. The outcome says what happens to it.
@@ -82,7 +85,7 @@ func (g Guard) admitUnresolved(index *advisory.Index, item Item, failures map[st
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(matches, func(m advisory.Match) bool { return m.Unresolved }); i >= 0 {
+		if i := slices.IndexFunc(matches, func(m advisory.Match) bool { return m.Unresolved && !m.Waived }); i >= 0 {
 			return g.blockMalware(item, matches[i], "was not started", " ("+why+"); name an exact version")
 		}
 		g.Notify(safetext.Redact(fmt.Sprintf("the dependencies of %s are not checked for malware: %s", launch, why)))
@@ -93,11 +96,9 @@ func (g Guard) admitUnresolved(index *advisory.Index, item Item, failures map[st
 func (g Guard) blockMalware(item Item, m advisory.Match, outcome, advice string) error {
 	detail := safetext.Redact(fmt.Sprintf("%s %s: %s%s", item.Name, outcome, m, advice))
 	_ = auditlog.AppendFolded(g.Dirs, auditlog.Entry{
-		Event: "block", Root: g.Root, Items: []string{item.Name}, Package: m.Package, Digest: m.Digest, Reason: m.ID, Detail: detail,
+		Event: "block", Root: cmp.Or(item.Root, g.Root), Items: []string{item.Name}, Package: m.Package, Digest: m.Digest, Reason: m.ID, Detail: detail,
 	})
-	if m.Digest != "" {
-		detail += "; if the report is false, the user can run `" + safetext.Command("trust", "audit", "--waive", m.ID, "--digest", m.Digest) + "`"
-	}
+	detail += "; if the report is false, the user can run `" + safetext.Command("trust", "audit", "--waive", m.ID, "--digest", m.Digest) + "`"
 	return fault.New(fault.Denied, "%s", safetext.Line(detail))
 }
 

@@ -36,6 +36,8 @@ type Guard struct {
 type Item struct {
 	// Name is what messages and the log call it.
 	Name string
+	// Root is its workspace, if that may be another than the guard's.
+	Root string
 	allowlist.Subject
 	// Judged means that a decision has covered it, and has told of what the lists only report.
 	Judged bool
