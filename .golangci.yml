@@ -10,6 +10,12 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
         - (*os.File).Close
+        - (*os.Root).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
+        - (*net.TCPConn).Close
+        - (*net.conn).Close
+        - golang.org/x/sys/unix.Close
         - (io.Closer).Close
         - (io.ReadCloser).Close
     forbidigo:

@@ -67,8 +67,11 @@ func checkAgentNames(known []*agents.Manifest, names []string, code fault.Code, 
 
 func checkManifestOutside(dirs userdir.Dirs, root, file string) error {
 	path, err := filepath.Abs(file) //nolint:forbidigo // run anew for each repeat
-	if err != nil || !controls(dirs, root, path) {
-		return nil // An error is left to the code that reads the file.
+	if err != nil {
+		return fault.New(fault.Settings, "cannot find the manifest %s: %w", file, err)
+	}
+	if !controls(dirs, root, path) {
+		return nil
 	}
 	return fault.New(fault.Settings, "%w", &agents.Error{File: path,
 		Cause: "is inside the workspace, where the repository could write it; keep the manifest outside"})

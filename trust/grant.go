@@ -297,7 +297,7 @@ func (w *workspace) cleanPath(text string, isNew bool) (string, error) {
 		if _, err := os.Stat(real); err != nil || text == "" { //nolint:forbidigo // no part of a check
 			return "", fmt.Errorf("%q does not exist; make it first, or grant the folder that it will be in", text)
 		}
-		if folder := w.Env.Dirs.Overlapping(real); folder != "" {
+		if folder := w.Env.Overlapping(real); folder != "" {
 			return "", fmt.Errorf("%s cannot be granted, since the gate's own folder %s cannot be left out of it; grant a narrower one",
 				text, folder)
 		}

@@ -79,9 +79,10 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 func approveCurrent(ts *testscript.TestScript, _ bool, flags []string) {
 	check := []string{"check", "--json"}
 	for i, flag := range flags {
-		if flag == "--user" {
+		switch flag {
+		case "--user":
 			check = append(check, flag)
-		} else if flag == "--agent" {
+		case "--agent":
 			check = append(check, flag, flags[i+1])
 		}
 	}

@@ -16,7 +16,7 @@ func ExampleServe() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(workspace)
+	defer func() { _ = os.RemoveAll(workspace) }()
 
 	status, err := run.Serve(context.Background(), run.Server{
 		Dir:     workspace,

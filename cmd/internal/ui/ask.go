@@ -54,7 +54,7 @@ func Ask(ctx context.Context, question run.Question) (run.Answer, error) {
 	for text := question.Text + "\n" + menu + "\n> "; ; text = "> " {
 		switch typed, err := p.read(text); {
 		case err != nil || typed == "q" || typed == "quit" || typed == "n" || typed == "no":
-			return run.Quit, nil
+			return run.Quit, nil //nolint:nilerr // The end of input is a no.
 		case word != "" && (typed == word || typed == word[:1]):
 			return yes, nil
 		}

@@ -198,7 +198,7 @@ func (x *Index) readFields(e *Entry, fields string, mayShare bool) (ok bool) {
 			e.Value = &value
 		case 'r':
 			releases, prereleases, _ := strings.Cut(value, "|")
-			e.Range = &match.Range{strings.Fields(releases), strings.Fields(prereleases)}
+			e.Range = &match.Range{Releases: strings.Fields(releases), Prereleases: strings.Fields(prereleases)}
 		default:
 			i := strings.IndexByte("svctiuw", field[0])
 			if i < 0 {

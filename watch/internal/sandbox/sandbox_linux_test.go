@@ -252,7 +252,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		t.Skip("the other tests already run as one")
 	}
 	dir := must(os.MkdirTemp("", "sandbox"))
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := errors.Join(os.Chmod(dir, 0o755), os.WriteFile(dir+"/test", must(os.ReadFile(must(os.Executable()))), 0o755)); err != nil {
 		t.Fatal(err)
 	}

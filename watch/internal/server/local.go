@@ -150,7 +150,7 @@ func (p *Plan) execLocal(ctx context.Context, l local, call Call) (int, error) {
 		if inner.Shims, err = os.MkdirTemp("", "trust-shims-"); err != nil {
 			return 0, err
 		}
-		defer os.RemoveAll(inner.Shims)
+		defer func() { _ = os.RemoveAll(inner.Shims) }()
 		if err := p.prepareInner(ctx, inner, &s, call); err != nil {
 			return 0, err
 		}
