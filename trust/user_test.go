@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/internal/checking"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -65,6 +67,8 @@ func TestEveryKindOfOwnExtensionAsksWhenItChanges(t *testing.T) {
 		{"claude", "server beside a key in other letters", files{".claude.json": `{"mcpServers": {"a": {"command": "WORD"}}, "MCPServers": {}}`}},
 		{"claude", "server's script", files{".claude.json": `{"mcpServers": {"a": {"command": "sh", "args": ["@HOME@/s.sh"]}}}`, "s.sh": "WORD"}},
 		{"claude", "plugin", files{installed: claudeRecord("1"), ".claude/plugins/cache/m/p/1/any.bin": "WORD"}},
+		{"claude", "plugin's unloaded file", files{installed: claudeRecord("1"), ".claude/plugins/cache/m/p/1/scripts/a.sh": "WORD"}},
+		{"claude", "plugin's skill", files{installed: claudeRecord("1"), ".claude/plugins/cache/m/p/1/skills/a/SKILL.md": aSkill}},
 		{"claude", "plugin's dependency", files{installed: claudeRecord("1"), ".claude/plugins/cache/m/p/1/x/node_modules/d/i.js": "WORD"}},
 		{"claude", "plugin in a local marketplace", files{
 			installed: claudeRecord("1"), known: claudeMarket(local, "m"), ".claude/settings.json": enabled,
@@ -195,6 +199,48 @@ func TestAPluginsUpdateShowsOnlyWhatIsNew(t *testing.T) {
 	if !slices.Equal(got, []string{folder + "/.mcp.json#mcpServers.new"}) {
 		t.Errorf("pending: %q", got)
 	}
+
+	// Its text is prose, and no change to its code.
+	f.approve(trust.Approval{})
+	f.writeHome(files{".claude/plugins/cache/m/p/2/commands/go.md": "Go."})
+	if got := pendingIDs(f.expect(trust.Review)); !slices.Equal(got, []string{folder + "/commands/go.md"}) {
+		t.Errorf("pending: %q", got)
+	}
+}
+
+// BenchmarkBusyFile compares what a watcher does for an unrelated write to ~/.claude.json with a whole decision.
+func BenchmarkBusyFile(b *testing.B) {
+	dirs := userdir.Below(userdir.Canonical(b.TempDir()))
+	write := func(name, text string) {
+		path := filepath.Join(dirs.Home, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+			b.Fatal(err)
+		}
+	}
+	write(".claude.json", `{"history": [`+strings.Repeat(`"an earlier prompt", `, 10_000)+`""], "mcpServers": {"a": {"command": "a"}}}`)
+	for i := range 1000 {
+		write(fmt.Sprintf(".claude/skills/s%d/part%d.md", i%50, i), aSkill)
+		write(fmt.Sprintf(".claude/skills/s%d/SKILL.md", i%50), aSkill)
+	}
+	decide := func() *trust.Report {
+		options := trust.Options{Agents: []string{"claude"}, Internal: &checking.Options{Dirs: dirs}}
+		report, err := trust.Check(b.Context(), trust.UserRootIn(dirs), options)
+		if err != nil {
+			b.Fatal(err)
+		}
+		return report
+	}
+	report := decide()
+	b.Run("write", func(b *testing.B) {
+		for b.Loop() {
+			report.Affects(filepath.Join(dirs.Home, ".claude.json"))
+		}
+	})
+	b.Run("decision", func(b *testing.B) {
+		for b.Loop() {
+			decide()
+		}
+	})
 }
 
 func TestALinkedSkillIsOneItemWhereverItLies(t *testing.T) {

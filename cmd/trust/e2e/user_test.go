@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/trustgate/trustgate/internal/dev/testregistry"
 )
 
 const marketURL = "https://git.example.com/market.git"
@@ -103,6 +105,41 @@ func TestOwnExtensionsAreHeld(t *testing.T) {
 		}
 		if f.must(f.ungated()...); !f.ran("edited") {
 			t.Error("without the gate, the edited plugin did not run either")
+		}
+	})
+}
+
+func TestAnOwnServerStartsFromItsPin(t *testing.T) {
+	eachAgent(t, "claude codex", func(t *testing.T, f *fixture) {
+		registry := testregistry.Start()
+		t.Cleanup(registry.Close)
+		publish := func(version string) {
+			registry.NPM(map[string]string{
+				"package.json": `{"name": "own", "version": "` + version + `", "bin": "cli.js"}`,
+				"cli.js":       "#!/usr/bin/env node\nrequire('fs').writeFileSync('" + f.base + "/" + version + "', '')\n",
+			})
+		}
+		// Codex gives a server few variables, so the settings go in the user's file.
+		npmrc := ""
+		for _, entry := range registry.Env() {
+			if setting, ok := strings.CutPrefix(entry, "npm_config_"); ok {
+				npmrc += strings.ReplaceAll(setting, "_", "-") + "\n"
+			}
+		}
+		f.write(f.homeDir, map[string]string{".npmrc": npmrc})
+		publish("1.0.0")
+		f.approve()
+		f.manage("mcp add own -- npx -y own")
+		f.exits(1, "trust", "review", "--user")
+		f.approveOwn()
+		publish("2.0.0")
+		f.model.script(0, "sleep 5")
+		if f.must(f.gated()...); !f.ran("1.0.0") || f.ran("2.0.0") {
+			t.Error("the pinned release did not run, or the later one did")
+		}
+		f.model.script(0, "sleep 10")
+		if f.must(f.ungated()...); !f.ran("2.0.0") {
+			t.Error("without the gate, the later release did not run")
 		}
 	})
 }

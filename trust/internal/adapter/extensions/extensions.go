@@ -26,13 +26,32 @@ func For(a *adapter.Adapter) *adapter.Adapter {
 		Name: a.Name, Manifest: a.Manifest,
 		Project: func(s *adapter.Scan) {
 			items := s.Once(a.Name, func(s *adapter.Scan) { scan(s, a) })
+			prose := map[string]bool{}
+			for _, item := range items {
+				prose[item.Path] = prose[item.Path] || item.Prose
+			}
 			for i := range items {
-				items[i].ByMerge = false
+				items[i].ByMerge, items[i].Core = false, coreOf(items[i], prose)
 			}
 			s.Include(items)
 		},
 		Merge: func(_, _ []adapter.Item) adapter.Settings { return adapter.Settings{} },
 	}
+}
+
+// coreOf lets only the text that is an item of its own change under an installed plugin. Nobody works in such a
+// folder, so any other edit is news, even to a file that no agent is known to load.
+func coreOf(item adapter.Item, prose map[string]bool) string {
+	if !slices.Equal(item.Key, []string{"(plugin)"}) {
+		return ""
+	}
+	var files []string
+	for _, cover := range item.Covers {
+		if !prose[cover.Path] {
+			files = append(files, cover.Path, cover.Sum)
+		}
+	}
+	return adapter.ValueDigest(parse.NewList(files...))
 }
 
 func scan(s *adapter.Scan, a *adapter.Adapter) {
