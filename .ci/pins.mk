@@ -1,8 +1,17 @@
-.PHONY: pins-real pins-bench
+.PHONY: pins-real pins-bench bench-confine
 
-# Both fetch the real filesystem server from your npm registry. The first needs opencode, kilo and bwrap.
+TOOLS := $${XDG_CACHE_HOME:-$$HOME/.cache}/trustgate-ci
+
+# These three fetch real servers from your npm registry. The first needs opencode, kilo, bwrap and micromamba.
 pins-real:
-	go test ./cmd/trust -count=1 -timeout 30m -v -run 'TestRealServerUnderRealAgent|TestRealPlugin' -pins.real
+	test -d $(TOOLS)/mcp || micromamba create --yes --quiet --prefix $(TOOLS)/mcp --override-channels -c conda-forge mcp=1.28.1
+	MCP_PYTHON=$(TOOLS)/mcp/bin/python \
+		go test ./cmd/trust -count=1 -timeout 30m -v -run 'TestReal(Server|Plugin|Python)' -pins.real
+
+# A confined start beside an unconfined one, and beside srt, which needs bwrap, socat and ripgrep.
+bench-confine:
+	npm install --silent --ignore-scripts --prefix $(TOOLS)/srt @anthropic-ai/sandbox-runtime@0.0.84
+	PATH=$(TOOLS)/srt/node_modules/.bin:$$PATH go test ./cmd/trust -run '^$$' -bench ConfinedServer -benchtime 21x
 
 pins-bench:
 	go test ./cmd/trust -run '^$$' -bench PinnedServer -benchtime 21x

@@ -51,7 +51,7 @@ func (d *desk) write(path, text string) {
 
 func (d *desk) command(argv ...string) *exec.Cmd {
 	if argv[0] == "trust" {
-		argv[0] = filepath.Join(binDir, "trust")
+		argv = append([]string{filepath.Join(binDir, "trust")}, argv[1:]...)
 	}
 	command := exec.CommandContext(d.Context(), argv[0], argv[1:]...)
 	command.Dir, command.Env = d.repo, append(slices.Clone(d.env), "PWD="+d.repo)
@@ -82,12 +82,16 @@ func (d *desk) withYourRegistry(work func()) {
 
 func (d *desk) lockAndApprove() {
 	d.run("trust", "lock")
+	d.approve()
+}
+
+func (d *desk) approve(flags ...string) {
 	out, _ := d.command("trust", "check", "--json").Output()
 	var report struct{ Digest string }
 	if err := json.Unmarshal(out, &report); err != nil {
 		d.Fatal(err)
 	}
-	d.run("trust", "approve", "--digest", report.Digest)
+	d.run(append([]string{"trust", "approve", "--digest", report.Digest}, flags...)...)
 }
 
 // prompt runs an agent, behind the given words, with no network but a scripted model on loopback.
@@ -180,10 +184,14 @@ type client struct {
 	process *exec.Cmd
 	input   io.WriteCloser
 	output  *bufio.Reader
+	// last is the latest answer.
+	last string
 }
 
 // connect starts a server and waits for its answer to initialize.
-func (d *desk) connect(argv ...string) *client {
+func (d *desk) connect(argv ...string) *client { return d.connectWith("{}", argv...) }
+
+func (d *desk) connectWith(capabilities string, argv ...string) *client {
 	c := &client{TB: d.TB, process: d.command(argv...)}
 	c.process.Env = append(c.process.Env, "npm_config_offline=true")
 	c.input, _ = c.process.StdinPipe()
@@ -192,7 +200,8 @@ func (d *desk) connect(argv ...string) *client {
 	if err := c.process.Start(); err != nil {
 		d.Fatal(err)
 	}
-	c.ask("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"benchmark","version":"1"}}`, "serverInfo")
+	c.ask("initialize", `{"protocolVersion":"2025-06-18","capabilities":`+capabilities+`,"clientInfo":{"name":"test","version":"1"}}`, "serverInfo")
+	fmt.Fprintln(c.input, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return c
 }
 
@@ -200,7 +209,10 @@ func (c *client) ask(method, params, want string) time.Duration {
 	start := time.Now()
 	fmt.Fprintf(c.input, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`+"\n", method, params)
 	answer, err := c.output.ReadString('\n')
-	if err != nil || !strings.Contains(answer, want) {
+	for err == nil && !strings.Contains(answer, `"id":1`) {
+		answer, err = c.output.ReadString('\n')
+	}
+	if c.last = answer; err != nil || !strings.Contains(answer, want) {
 		c.Fatalf("%s: %v: %s", method, err, answer)
 	}
 	return time.Since(start)

@@ -23,6 +23,9 @@ const reply = "The mock has answered."
 // readTool, before a path, asks Claude Code for its own file tool in place of a shell command.
 const readTool = "Read "
 
+// otherTool, before a name, asks for that tool in place of the shell.
+const otherTool = "Call "
+
 // mock is a model, in the four protocols that the agents speak, and an npm registry.
 type mock struct {
 	// version is the only one that the registry has, of any package.
@@ -95,6 +98,9 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, event := range p.answer(turn, command) {
+			if name, ok := strings.CutPrefix(command, otherTool); ok {
+				event = strings.Replace(event, p.tool, `"`+name+`"`, 1)
+			}
 			var typed struct{ Type string }
 			if json.Unmarshal([]byte(event), &typed) == nil && typed.Type != "" {
 				fmt.Fprintf(w, "event: %s\n", typed.Type)
