@@ -208,7 +208,7 @@ func (j *judgement) agentObstacle(agent int, f *finding) string {
 	if i := slices.IndexFunc(variables, func(name string) bool { return actsBeforeSandbox(name, viaExec) }); i >= 0 {
 		return "the project sets " + variables[i] + ", which takes effect before the sandbox does"
 	}
-	wrap, entry := agentinfo.WrapOf(a.Name), entryOf(item)
+	wrap, entry := a.Manifest.Internal.Pins.Wrap, entryOf(item)
 	switch {
 	case entry.Get("envFile") != nil:
 		return "its file of variables takes effect before the sandbox does"
@@ -229,6 +229,8 @@ func (j *judgement) agentObstacle(agent int, f *finding) string {
 		return a.Name + " wraps only a hook that is one shell line, with no \"args\""
 	case wrap.Form != agentinfo.ShellPrefix && !slices.Equal(item.Key, []string{wrap.Key, item.Name}):
 		return a.Name + " can wrap only the servers under " + wrap.Key
+	case slices.ContainsFunc(wrap.Tokens, func(token string) bool { return strings.Contains(fmt.Sprint(item.Name, literalCommand(item)), token) }):
+		return a.Name + " would fill in the tokens of its command differently once it is wrapped; start it with `trust exec --` in its entry"
 	case wrap.Form == agentinfo.ConfigFlags && strings.ContainsAny(item.Name, ".=\"' \t\n"):
 		return a.Name + " cannot be told about a server with such a name"
 	}

@@ -75,6 +75,7 @@ func printDiagnosis(out io.Writer, d install.Diagnosis, all bool) {
 	}
 	fmt.Fprintln(out, "Other agents have no shim or hook: run `trust check` before you open a folder in one.")
 	fmt.Fprintf(out, "Seal: %s\n", safetext.Line(d.Seal))
+	fmt.Fprintf(out, "Confinement: %s\n", safetext.Line(d.Confinement))
 	for _, list := range d.Allowlists {
 		printEscaped(out, "Allowlist: %s", subscriptionLine(list))
 	}

@@ -92,6 +92,8 @@ type Pins struct {
 	Plugins bool
 	// LoginShell means that it runs hooks in a login shell, which can reset PATH.
 	LoginShell bool
+	// Wrap is how its confined servers and hooks are started through the gate.
+	Wrap Wrap
 }
 
 // Hook says how the agent calls `trust hook`.

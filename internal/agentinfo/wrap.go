@@ -8,6 +8,8 @@ type Wrap struct {
 	Flag, Variable, Key string
 	// Files are the endings of the config files whose entries it reaches.
 	Files []string
+	// Tokens are those that would mean something else in Variable than in a project's file.
+	Tokens []string
 }
 
 // WrapForm is one way of doing so.
@@ -21,18 +23,3 @@ const (
 	// ConfigVariable does the same with a JSON config in Variable.
 	ConfigVariable WrapForm = "variable"
 )
-
-// WrapOf returns the way to wrap the built-in agent with this name.
-func WrapOf(name string) Wrap {
-	switch name {
-	case "claude":
-		return Wrap{Form: ShellPrefix, Flag: "--settings", Variable: "CLAUDE_CODE_SHELL_PREFIX", Files: []string{".json"}}
-	case "codex":
-		return Wrap{Form: ConfigFlags, Flag: "-c", Key: "mcp_servers", Files: []string{".toml"}}
-	case "opencode":
-		return Wrap{Form: ConfigVariable, Variable: "OPENCODE_CONFIG_CONTENT", Key: "mcp", Files: []string{".json", ".jsonc"}}
-	case "kilo":
-		return Wrap{Form: ConfigVariable, Variable: "KILO_CONFIG_CONTENT", Key: "mcp", Files: []string{".json", ".jsonc"}}
-	}
-	return Wrap{}
-}

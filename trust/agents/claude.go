@@ -68,6 +68,9 @@ var claude = Manifest{
 			InPlace:       []string{"mcp remove *", "mcp remove * -s *", "mcp remove * --scope *", "mcp remove -s * *", "mcp remove --scope * *"},
 			WorktreeFlags: []string{"-w", "--worktree"},
 		},
+		Pins: agentinfo.Pins{Wrap: agentinfo.Wrap{
+			Form: agentinfo.ShellPrefix, Flag: "--settings", Variable: "CLAUDE_CODE_SHELL_PREFIX", Files: []string{".json"},
+		}},
 		Hook: agentinfo.Hook{
 			Protocol: "claude", ShowsMessages: true, StartVariable: "CLAUDE_PROJECT_DIR",
 			LooksLikeSuccess: "when the hook blocks `claude -p`, it exits 0; in scripts, use `trust run -- claude -p`",

@@ -67,7 +67,9 @@ var codex = Manifest{
 			NoDaemonFlag: "--no-daemon",
 			NoDaemonIn:   []string{"", "resume", "fork"},
 		},
-		Pins: agentinfo.Pins{LoginShell: true},
+		Pins: agentinfo.Pins{LoginShell: true, Wrap: agentinfo.Wrap{
+			Form: agentinfo.ConfigFlags, Flag: "-c", Key: "mcp_servers", Files: []string{".toml"},
+		}},
 		Hook: agentinfo.Hook{
 			Protocol: "codex", ShowsMessages: true,
 			LooksLikeSuccess: "when the hook blocks `codex exec`, it exits 0 and gives no reason; in scripts, use `trust run -- codex exec`",

@@ -42,7 +42,10 @@ var openCode = Manifest{
 			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true, Anywhere: openCodeAnywhere,
 			Settings: []agentinfo.SettingFlag{{Names: []string{"-m", "--model"}, Key: "model"}},
 		},
-		Pins: agentinfo.Pins{Plugins: true},
+		Pins: agentinfo.Pins{Plugins: true, Wrap: agentinfo.Wrap{
+			Form: agentinfo.ConfigVariable, Variable: "OPENCODE_CONFIG_CONTENT", Key: "mcp",
+			Files: []string{".json", ".jsonc"}, Tokens: []string{"{file:"},
+		}},
 		Hook: agentinfo.Hook{Protocol: "exit"},
 		Install: agentinfo.Install{
 			Writer: "plugin",
@@ -117,7 +120,10 @@ var kilo = Manifest{
 			NoCheckout: []string{"link", "unlink", "status"}, NeedsGitignore: true, Anywhere: openCodeAnywhere,
 			Settings: []agentinfo.SettingFlag{{Names: []string{"-m", "--model"}, Key: "model"}},
 		},
-		Pins: agentinfo.Pins{Plugins: true},
+		Pins: agentinfo.Pins{Plugins: true, Wrap: agentinfo.Wrap{
+			Form: agentinfo.ConfigVariable, Variable: "KILO_CONFIG_CONTENT", Key: "mcp",
+			Files: []string{".json", ".jsonc"}, Tokens: []string{"{file:", "{env:"},
+		}},
 		Hook: agentinfo.Hook{Protocol: "exit"},
 		Install: agentinfo.Install{
 			Writer: "plugin",

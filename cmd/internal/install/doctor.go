@@ -13,6 +13,7 @@ import (
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/watch/run"
 )
 
 // State is how a shim or a hook stands.
@@ -36,6 +37,8 @@ type Diagnosis struct {
 	Agents  []AgentDiagnosis `json:"agents"`
 	// Seal is "available", or why `trust run --seal` cannot work here.
 	Seal string `json:"seal"`
+	// Confinement begins with "available", or says why servers and hooks cannot be confined here.
+	Confinement string `json:"confinement"`
 	// Allowlists are those that the user follows.
 	Allowlists []allowlist.Subscription `json:"allowlists"`
 	// Problems concern no single agent. Each names its next step.
@@ -62,6 +65,11 @@ type AgentDiagnosis struct {
 // Diagnose reads the user's files and PATH. It changes nothing and starts no agent.
 func Diagnose(ctx context.Context, s Setup) Diagnosis {
 	d := Diagnosis{Schema: 1, Program: s.Program, Seal: s.sealState(ctx), Problems: []string{}}
+	if mechanism, err := run.Sandbox(); err != nil {
+		d.Confinement = err.Error()
+	} else {
+		d.Confinement = "available, with " + mechanism + ": files, network, unix sockets and signals"
+	}
 	known, err := s.agents()
 	if err != nil {
 		d.Problems = append(d.Problems, err.Error())

@@ -37,6 +37,9 @@ func TestConfinedUnderTheAgent(t *testing.T) {
 					"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "node \"${CLAUDE_PROJECT_DIR}\"/probe.js hook"}]}]}}`,
 				".claude/settings.local.json": "{}",
 			}
+		case "kilo":
+			// It skips a project's file that names a variable.
+			config[f.config] = strings.Replace(config[f.config], "{env:ARGUMENT}", "two", 1)
 		case "codex":
 			tool, config = `look","namespace":"mcp__probe`, map[string]string{f.config: "[mcp_servers.probe]\ncommand = \"node\"\n" +
 				"args = [\"probe.js\", \"two\"]\nenv = { WORD = \"one\" }\nrequired = true\nstartup_timeout_sec = 120\n"}

@@ -38,7 +38,7 @@ const (
 func Wrap(sessions []*Session, agent *agents.Manifest, argv, env []string) (_, _ []string, err error) {
 	var wrap agentinfo.Wrap
 	if agent != nil {
-		wrap = agentinfo.WrapOf(agent.Name)
+		wrap = agent.Internal.Pins.Wrap
 	}
 	var plans []string
 	var first *Session
