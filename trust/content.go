@@ -123,12 +123,18 @@ func (r *Report) Changes(id string) string {
 		sums[cover.Path] = [2]string{sums[cover.Path][0], sums[cover.Path][1] + cover.Sum}
 	}
 	for _, cover := range slices.Concat(after.Covers, before.Covers) {
-		if sum := sums[cover.Path]; sum[0] != sum[1] {
+		if sum := sums[cover.Path]; sum[0] != sum[1] && !r.isPendingTextOf(id, cover.Path) {
 			text += r.judged.fileChanges(cover, sum[0], sum[1])
 		}
 		delete(sums, cover.Path)
 	}
 	return text
+}
+
+// isPendingTextOf reports whether a file of a plugin is prose that the review shows as an item of its own.
+func (r *Report) isPendingTextOf(plugin, path string) bool {
+	part := r.finding(path)
+	return part != nil && part.item.Prose && part.item.PartOf == plugin && part.pending()
 }
 
 func (j *judgement) fileChanges(cover reach.Cover, before, after string) string {

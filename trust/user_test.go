@@ -194,10 +194,14 @@ func TestAPluginsUpdateShowsOnlyWhatIsNew(t *testing.T) {
 	f := newUser(t, version("1", ""))
 	f.approve(trust.Approval{})
 	f.writeHome(version("2", `, "new": {"command": "b"}`))
+	f.writeHome(files{".claude/plugins/cache/m/p/2/commands/hi.md": "Say hello."})
 	const folder = "~/.claude/plugins/cache/m/p/*"
 	got := slices.DeleteFunc(pendingIDs(f.expect(trust.Review)), func(id string) bool { return id == folder+"#(plugin)" })
-	if !slices.Equal(got, []string{folder + "/.mcp.json#mcpServers.new"}) {
+	if !slices.Equal(got, []string{folder + "/.mcp.json#mcpServers.new", folder + "/commands/hi.md"}) {
 		t.Errorf("pending: %q", got)
+	}
+	if changes := f.check().Changes(folder + "#(plugin)"); !strings.Contains(changes, `"new"`) || strings.Contains(changes, "hello") {
+		t.Errorf("the plugin's own changes are\n%s", changes)
 	}
 
 	// Its text is prose, and no change to its code.

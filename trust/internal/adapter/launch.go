@@ -124,7 +124,7 @@ func VariablesIn(text string) []string {
 	for _, rest := range strings.Split(text, "$")[1:] {
 		name := rest[:len(rest)-len(strings.TrimLeft(rest, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"))]
 		isPlace := strings.HasSuffix(name, "_PROJECT_DIR") || strings.HasPrefix(name, "CLAUDE_PLUGIN_") || strings.HasPrefix(name, "workspace") ||
-			slices.Contains([]string{"HOME", "PWD", "userHome", "input"}, name)
+			slices.Contains([]string{"HOME", "PWD", "userHome", "extensionPath", "input"}, name)
 		if name != "" && name[0] > '9' && !isPlace {
 			names = append(names, name)
 		}
