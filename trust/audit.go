@@ -167,11 +167,11 @@ func (a *audit) survey(ctx context.Context, here string) {
 	if _, done := checked[userRoot(a.dirs)]; !done {
 		a.problem(check(userRoot(a.dirs)))
 	}
-	// Outside a repository, the current folder may be any large tree.
-	if place, err := snapshot.Locate(here); err == nil && !a.dirs.OwnsWorkspace(place.Root) && a.dirs.CheckOutside(place.Root) == nil {
-		if _, done := checked[place.Start]; !done && (place.InGit || !isMissing(filepath.Join(place.Root, lockfile.FileName))) {
-			a.problem(check(place.Start))
-		}
+	// The home folder, or one above it, is only where the user happens to stand.
+	if place, err := snapshot.Locate(here); err != nil {
+		a.problem(err)
+	} else if _, done := checked[place.Start]; !done && !a.dirs.OwnsWorkspace(place.Root) && a.dirs.CheckOutside(place.Root) == nil {
+		a.problem(check(place.Start))
 	}
 	for _, folder := range folders {
 		pins := maps.Clone(folder.Pins)
@@ -335,9 +335,12 @@ func Waive(ctx context.Context, dir, id, digest string) ([]advisory.Waiver, erro
 	}
 	// The same item or request may be harmless in one workspace and not in the next.
 	here, _ := snapshot.Locate(dir)
-	elsewhere := func(w advisory.Waiver) bool { return w.Root != "" && w.Root != here.Root }
 	if slices.ContainsFunc(waivers, func(w advisory.Waiver) bool { return w.Root != waivers[0].Root }) {
-		if waivers = slices.DeleteFunc(waivers, elsewhere); len(waivers) == 0 {
+		meant := here.Root
+		if !slices.ContainsFunc(waivers, func(w advisory.Waiver) bool { return w.Root == meant }) {
+			meant = ""
+		}
+		if waivers = slices.DeleteFunc(waivers, func(w advisory.Waiver) bool { return w.Root != meant }); len(waivers) == 0 {
 			return nil, fault.New(fault.Usage, "several workspaces have %s; run this in the one that you mean", digest)
 		}
 	}
