@@ -182,7 +182,7 @@ func (w *workspace) compare(j, latest *judgement) (err error) {
 		if err := j.keepWithdrawnRestrictions(i, ref); err != nil {
 			return err
 		}
-		if err := w.excuse(a, j.findings[i], ref); err != nil {
+		if err := j.excuse(a, j.findings[i], ref); err != nil {
 			return err
 		}
 	}
@@ -209,12 +209,19 @@ func (j *judgement) finish() error {
 }
 
 // excuse settles the pending findings that an answer outside the reference's own records accounts for.
-func (w *workspace) excuse(a *loaded, findings []*finding, ref reference) error {
+func (j *judgement) excuse(a *loaded, findings []*finding, ref reference) error {
 	declined := map[[2]string]bool{}
-	for _, record := range ref.records {
-		if record.Standing == receipt.Declined {
-			declined[[2]string{record.ID, record.Digest}] = true
+	note := func(records []receipt.Record) {
+		for _, record := range records {
+			if record.Standing == receipt.Declined {
+				declined[[2]string{record.ID, record.Digest}] = true
+			}
 		}
+	}
+	note(ref.records)
+	if ref.covered {
+		// A no still holds when we learn that one more agent loads the item.
+		note(j.state.Records)
 	}
 	folders := map[string]*receipt.Folder{}
 	for _, f := range findings {
@@ -226,7 +233,7 @@ func (w *workspace) excuse(a *loaded, findings []*finding, ref reference) error 
 			f.status, f.effect = StatusFree, Same
 		case dir != "" && f.change != "" && f.change != StatusRemoved:
 			if folders[dir] == nil {
-				folder, err := w.store.Folder(dir)
+				folder, err := j.store.Folder(dir)
 				if err != nil {
 					return err
 				}

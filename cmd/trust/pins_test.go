@@ -13,11 +13,14 @@ import (
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 )
 
-// TestPins runs testdata/pins against the real package managers. Each script has an empty home folder,
-// the user's registry at $REGISTRY, and one that a repository might name at $OTHER.
-func TestPins(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join(testtool.Root(t), "testdata", "pins"),
+// TestPins runs testdata/pins against the real package managers.
+func TestPins(t *testing.T) { testscript.Run(t, withRegistries(t, "pins")) }
+
+// withRegistries describes the scripts in a folder of testdata. Each has an empty home folder, the user's registry
+// at $REGISTRY, and one that a repository might name at $OTHER.
+func withRegistries(t *testing.T, folder string) testscript.Params {
+	return testscript.Params{
+		Dir: filepath.Join(testtool.Root(t), "testdata", folder),
 		Setup: func(env *testscript.Env) error {
 			for _, name := range []string{"OTHER", "REGISTRY"} {
 				registry := testregistry.Start()
@@ -63,7 +66,7 @@ func TestPins(t *testing.T) {
 				ts.Value("REGISTRY").(*testregistry.Registry).Close()
 			},
 		},
-	})
+	}
 }
 
 // publish REGISTRY npm|wheel|module NAME VERSION TEXT [REQUIREMENT] releases the files in $WORK/packages/NAME,
