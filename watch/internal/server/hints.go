@@ -108,6 +108,8 @@ type watcher struct {
 	hints *hinter
 	// tail is the end of the unfinished line, since a program may write a message in pieces.
 	tail []byte
+	// refused are the paths whose hints wait for the end of that line.
+	refused []string
 }
 
 func (w *watcher) Write(data []byte) (int, error) {
@@ -116,10 +118,25 @@ func (w *watcher) Write(data []byte) (int, error) {
 		text := slices.Concat(w.tail, data)
 		at := bytes.Index(text[len(w.tail):], []byte(marker)) + len(w.tail)
 		for _, match := range deniedPath().FindAllSubmatch(text[max(0, at-maxPath):min(len(text), at+maxPath)], maxShown) {
-			w.hints.refusedPath(string(match[1]) + string(match[2]))
+			if len(w.refused) < maxShown {
+				w.refused = append(w.refused, string(match[1])+string(match[2]))
+			}
 		}
+	}
+	// The program may share the terminal, so a hint goes between its lines.
+	if len(w.tail) == 0 {
+		w.tell()
+	} else if bytes.IndexByte(data, '\n') >= 0 {
+		defer w.tell()
 	}
 	w.tail = append(w.tail, data[max(0, len(data)-maxPath):]...)
 	w.tail = slices.Clone(w.tail[max(len(w.tail)-maxPath, bytes.LastIndexByte(w.tail, '\n')+1):])
 	return w.to.Write(data)
+}
+
+func (w *watcher) tell() {
+	for _, path := range w.refused {
+		w.hints.refusedPath(path)
+	}
+	w.refused = nil
 }
