@@ -1,7 +1,7 @@
 # Static binaries start faster and run anywhere. Only the race detector needs cgo.
 export CGO_ENABLED ?= 0
 
-.PHONY: build install test lint demo
+.PHONY: build install test lint demo reference
 
 build:
 	go build -o bin/ ./cmd/...
@@ -15,11 +15,13 @@ test:
 lint:
 	golangci-lint run ./...
 
-# Reviews a copy of the example workspace, with a home folder of its own, so your receipts stay as they are.
 demo:
 	@go build -o bin/ ./cmd/trust
-	@home=$$(mktemp -d) && trap 'rm -rf "$$home"' EXIT && cp -R testdata/example "$$home/shop" && \
-		env -u XDG_CONFIG_HOME -u XDG_STATE_HOME -u XDG_DATA_HOME HOME="$$home" bin/trust review "$$home/shop"; test $$? -le 1
+	@PATH="$(CURDIR)/bin:$$PATH" sh .ci/demo.sh
+
+# Writes docs/reference.md anew. A test fails while it is out of date.
+reference:
+	go test ./cmd/trust -count=1 -run TestReference -reference.write
 
 # Each further target has a file of its own.
 include $(wildcard .ci/*.mk)
