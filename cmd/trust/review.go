@@ -24,7 +24,7 @@ func reviewCommand() *cobra.Command {
 		Short: "See what a workspace asks for, and approve all or some of it",
 		Long: `Show what the repository asks of your agents, or what has changed since you approved it, worst first.
 
-On a terminal it asks what to approve. With none, it prints the review and the digest, and exits as check does.`,
+On a terminal it asks what to approve. With no terminal, it prints the review and the digest, and exits as check does.`,
 		Example: `  trust review ~/src/shop
   trust review --user            your own servers, plugins and skills
   trust review --full | less     every line of every item`,
