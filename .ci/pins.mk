@@ -2,7 +2,8 @@
 
 TOOLS := $${XDG_CACHE_HOME:-$$HOME/.cache}/trustgate-ci
 
-# These three fetch real servers from your npm registry. The first needs opencode, kilo, bwrap and micromamba.
+# These three fetch real servers from your npm registry. The first needs opencode, kilo, bwrap, micromamba
+# and Debian's chromium-headless-shell.
 pins-real:
 	test -d $(TOOLS)/mcp || micromamba create --yes --quiet --prefix $(TOOLS)/mcp --override-channels -c conda-forge mcp=1.28.1
 	MCP_PYTHON=$(TOOLS)/mcp/bin/python \

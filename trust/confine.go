@@ -77,7 +77,7 @@ func (j *judgement) facts() *commandFacts {
 }
 
 func (j *judgement) gatherFacts() *commandFacts {
-	facts := &commandFacts{readers: map[string][]commandReader{}, gateFolder: j.Env.Dirs.Overlapping(j.Root), lost: map[[2]string]bool{}}
+	facts := &commandFacts{readers: map[string][]commandReader{}, gateFolder: j.Env.Overlapping(j.Root), lost: map[[2]string]bool{}}
 	for i, findings := range j.findings {
 		facts.variables = append(facts.variables, j.projectVariables(i))
 		for _, f := range findings {
@@ -293,7 +293,7 @@ func (r *Report) unwrappedNotices() []string {
 
 // planConfinement returns the choices that will hold after an approval.
 func (j *judgement) planConfinement(approval Approval) (*receipt.Confinement, error) {
-	if folder := j.Env.Dirs.Overlapping(j.Root); folder != "" && (approval.Confine || approval.Grants != nil) {
+	if folder := j.Env.Overlapping(j.Root); folder != "" && (approval.Confine || approval.Grants != nil) {
 		return nil, fault.New(fault.Usage, "nothing can be confined here, since the workspace holds the gate's own folder %s", folder)
 	}
 	plan, asked, isStricter := j.confinement().Clone(), map[string]bool{}, false

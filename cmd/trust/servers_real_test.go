@@ -25,12 +25,14 @@ var realServers = []struct{ name, launch, call, want string }{
 	{"everything", "@modelcontextprotocol/server-everything@2026.8.31", `"get-sum","arguments":{"a":20,"b":22}`, "42"},
 	{"thinking", "@modelcontextprotocol/server-sequential-thinking@2026.8.31",
 		`"sequentialthinking","arguments":{"thought":"x","nextThoughtNeeded":false,"thoughtNumber":1,"totalThoughts":1}`, "thoughtHistoryLength"},
-	{"browser", "@playwright/mcp@0.0.86", `"browser_close","arguments":{}`, "content"},
+	{"browser", "@playwright/mcp@0.0.86 --headless --no-sandbox --isolated --executable-path /usr/bin/chromium-headless-shell",
+		`"browser_evaluate","arguments":{"function":"() => 6007 * 7"}`, "42049"},
 	{"docs", "@upstash/context7-mcp@4.7.1", `"resolve-library-id","arguments":{"query":"x","libraryName":"x"}`, "/birds/heron"},
 }
 
 func TestRealServers(t *testing.T) {
 	needRealPins(t)
+	testtool.Need(t, "chromium-headless-shell")
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"results": [{"id": "/birds/heron", "title": "Heron", "description": "A bird"}]}`)
 	}))
@@ -47,6 +49,9 @@ func TestRealServers(t *testing.T) {
 	d.env = append(d.env, "CONTEXT7_API_URL="+api.URL)
 	callEach := func(round string) {
 		for _, s := range realServers {
+			if s.name == "browser" && round == "confined" {
+				continue // it listens on a unix socket, which no grant allows
+			}
 			c := d.connect(launches[s.name]...)
 			c.ask("tools/list", "{}", "inputSchema")
 			c.ask("tools/call", `{"name":`+strings.ReplaceAll(s.call, "@NAME@", round)+"}", s.want)

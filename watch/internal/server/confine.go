@@ -130,7 +130,7 @@ func (p *Plan) mayAlwaysRead(path string) bool {
 func (p *Plan) managedRuntimes() (paths []string) {
 	for base, parts := range map[string]string{
 		filepath.Join(p.Dirs.Home, ".nvm"):       "versions",
-		filepath.Join(p.Dirs.Home, ".pyenv"):     "versions shims libexec bin plugins pyenv.d version",
+		filepath.Join(p.Dirs.Home, ".pyenv"):     pyenvParts,
 		p.Dirs.DataHome:                          "mise/installs uv/python fnm/node-versions",
 		"/home/linuxbrew/.linuxbrew":             homebrewParts,
 		filepath.Join(p.Dirs.Home, ".linuxbrew"): homebrewParts,
@@ -144,7 +144,12 @@ func (p *Plan) managedRuntimes() (paths []string) {
 	return paths
 }
 
-const homebrewParts = "Cellar lib etc/openssl@3 etc/ca-certificates"
+const (
+	homebrewParts = "Cellar lib etc/openssl@3 etc/ca-certificates"
+	// A shim of pyenv, or of one of its siblings for other languages, is a script that runs these.
+	pyenvParts   = "versions shims libexec bin plugins pyenv.d rbenv.d nodenv.d version"
+	runtimeParts = "bin lib lib64 libexec include conf ssl pyvenv.cfg"
+)
 
 // interpreters are looked for whatever the command is, since a script may start any of them.
 var interpreters = []string{"node", "python3", "python", "uv", "bun", "deno", "ruby", "java"}
@@ -176,10 +181,13 @@ func (p *Plan) runtimes(programs []string, path, dir string) (paths []string) {
 		if err != nil || !isInterpreter && (userdir.Within(p.Root, found) || i > 0 && filepath.Base(name) != name) {
 			continue
 		}
+		if userdir.Within(p.Root, real) {
+			continue // the folders beside it are the repository's, and could be links to anywhere
+		}
 		paths = append(paths, real)
 		// A folder such as ~/.local holds much else, so only a runtime's own folder is opened.
-		if bin := filepath.Dir(real); isInterpreter && filepath.Base(bin) == "bin" && p.mayAlwaysRead(filepath.Dir(bin)) {
-			for _, part := range []string{"bin", "lib", "lib64", "libexec", "include", "conf", "ssl", "pyvenv.cfg"} {
+		if bin := filepath.Dir(real); isInterpreter && p.mayAlwaysRead(filepath.Dir(bin)) {
+			for part := range strings.FieldsSeq(map[string]string{"bin": runtimeParts, "shims": pyenvParts}[filepath.Base(bin)]) {
 				paths = append(paths, userdir.Canonical(filepath.Join(filepath.Dir(bin), part)))
 			}
 		}
