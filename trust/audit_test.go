@@ -34,8 +34,8 @@ func ExampleAudit() {
 
 // The stored index has malware from bad 1.0.0 on, and a waiver for that one release.
 func TestAdvisoriesV1AndAWaiverYieldsToAnAllowlist(t *testing.T) {
-	t.Cleanup(examplehome.Use())
 	stored := os.DirFS(filepath.Join(testtool.Root(t), "testdata", "formats", "advisories-v1"))
+	t.Cleanup(examplehome.Use())
 	if err := os.CopyFS(advisory.Folder(advisory.Options{}), stored); err != nil {
 		t.Fatal(err)
 	}
