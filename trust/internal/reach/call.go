@@ -140,6 +140,10 @@ func (w *walker) plainCall(name string, p program, args []string, at scope) bool
 		w.wroteCopies(args, at)
 	case p.writes:
 		w.wrote(args, at)
+	case name == "set":
+		w.proof.exportsAll = w.proof.exportsAll || slices.ContainsFunc(args, func(arg string) bool {
+			return arg == "allexport" || strings.HasPrefix(arg, "-") && strings.Contains(arg, "a")
+		})
 	case wordlist.In(name, "read getopts mapfile readarray unset") || name == "printf" && slices.Contains(args, "-v"):
 		for _, arg := range args {
 			w.proof.assigned(arg, unknown, nil)

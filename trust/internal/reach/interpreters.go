@@ -95,6 +95,10 @@ func (w *walker) interpret(name string, lang language, args []string, at scope) 
 			w.proveFlag(name, lang, arg, at)
 			at.inline, at.wrapped = true, false
 			w.source(inlineCode(lang, args[i+1:]), lang, at)
+			// Node goes on reading its own options after the code.
+			if rest := args[i+2:]; lang == javascript && len(rest) > 0 && rest[0] != "--" && strings.HasPrefix(rest[0], "-") {
+				w.computed(at, "gives %s the option %s", name, rest[0])
+			}
 			w.scriptArguments(args[i+2:], at)
 			return
 		case hasValue && lang == python && arg == "-m":

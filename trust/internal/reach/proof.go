@@ -46,6 +46,9 @@ type proof struct {
 	// changesEnvironment says where a script first does that. With startsProgram, it can load any code.
 	changesEnvironment string
 	startsProgram      bool
+	// steersIfExported says where a variable is first set that would steer programs after `set -a`, which exportsAll records.
+	steersIfExported string
+	exportsAll       bool
 }
 
 const (
@@ -189,8 +192,11 @@ func (w *walker) proveVariable(name, value string, at scope) {
 	if name == "PATH" && strings.Count(value, unknown) <= 1 && value != unknown && !slices.ContainsFunc(strings.Split(value, ":"), leadsInside) {
 		return
 	}
+	const steers = "sets %s, which can make a program load other code"
 	if steersPrograms(name, at.exported) {
-		w.open(at, "sets %s, which can make a program load other code", name)
+		w.open(at, steers, name)
+	} else if w.proof.steersIfExported == "" && steersPrograms(name, true) {
+		w.proof.steersIfExported = w.sentence(at, steers, name)
 	}
 }
 
@@ -233,6 +239,9 @@ func (w *walker) conclude() {
 	if p.adrift && p.relative != "" {
 		p.computes = true
 		w.because(p.relative)
+	}
+	if p.exportsAll && p.steersIfExported != "" {
+		w.because(p.steersIfExported)
 	}
 	if p.changesEnvironment != "" && p.startsProgram {
 		w.because(p.changesEnvironment + " changes the variables of the programs that are started")

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"bytes"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,7 +47,9 @@ func (w *walker) python(found *outline, at scope) {
 		}
 		w.pythonImport(from, bases, false)
 		for name := range strings.SplitSeq(names, ",") {
-			if words := strings.Fields(name); len(words) > 0 {
+			if words := strings.Fields(name); len(words) > 0 && words[0] == "*" {
+				w.pythonStar(from, bases)
+			} else if len(words) > 0 {
 				w.pythonImport(strings.TrimPrefix(from+"."+words[0], "."), bases, false)
 			}
 		}
@@ -189,13 +192,36 @@ func (w *walker) pythonImport(module string, roots []string, asMain bool) {
 	}
 }
 
+// pythonStar follows `from PACKAGE import *`, which imports whichever modules the package lists in __all__.
+func (w *walker) pythonStar(module string, roots []string) {
+	if w.released || strings.ContainsAny(module, `/\*`+unknown) {
+		return
+	}
+	for _, root := range roots {
+		dir := filepath.Join(root, strings.ReplaceAll(module, ".", "/"))
+		listing := filepath.Join(dir, "__init__.py")
+		if w.view.Stat(listing).State != snapshot.Regular || !bytes.Contains(w.view.Read(listing).Data, []byte("__all__")) {
+			continue
+		}
+		for _, match := range w.view.Find(dir, "*") {
+			if name, _, _ := strings.Cut(filepath.Base(match.Path), "."); name != "" && name != "__main__" {
+				w.pythonModule(dir, name)
+			}
+		}
+	}
+}
+
 func (w *walker) pythonModule(dir, name string) {
 	key := dir + "\x00" + name + "\x00module"
 	if w.followed[key] {
 		return
 	}
 	w.followed[key] = true
-	for _, pattern := range []string{name + ".py", name + ".pyc", name + ".so", name + ".*.so", name + "/__init__.py"} {
+	patterns := []string{name + ".py", name + ".pyc", name + ".so", name + ".*.so", name + "/__init__.py"}
+	if !w.released {
+		patterns = append(patterns, name+"/__init__.pyc", name+"/__init__*.so")
+	}
+	for _, pattern := range patterns {
 		for _, match := range w.view.Glob(dir, pattern) {
 			if match.State != snapshot.Outside || len(match.Links) > 0 {
 				w.script(match.File, "")
@@ -243,7 +269,9 @@ const pythonLibrary = `__future__ annotationlib argparse array ast asyncio base6
 	warnings weakref winreg xml zipfile zlib`
 
 // laterLibrary holds more of those, which the first release left out.
-const laterLibrary = "getopt getpass netrc pyexpat statistics stringprep tarfile tty zoneinfo"
+const laterLibrary = `colorsys filecmp fileinput ftplib getopt getpass graphlib java mmap netrc nturl2path plistlib pwd
+	py_compile pyexpat resource smtplib statistics stringprep tarfile tracemalloc tty vms_lib win32evtlog win32evtlogutil
+	zoneinfo`
 
 // pythonStartsIn puts a folder first on Python's path, as Python does with that of its main script.
 func (w *walker) pythonStartsIn(dir string) {

@@ -50,7 +50,7 @@ func (r *reading) javascript(t tokens) {
 			r.childCall(t, i)
 		case name.text == "chdir":
 			r.movesAt = name.line
-		case name.text == "env" && t.isMember(i) && setsMember(t, i):
+		case name.text == "env" && (t.isMember(i) || isTakenFromProcess(t, i)) && !onlyReadsVariables(t, i):
 			r.setsVariablesAt = name.line
 		case loadsOtherwise(t, i):
 			r.obstacle(name, usesName, name.text)
@@ -58,10 +58,35 @@ func (r *reading) javascript(t tokens) {
 	}
 }
 
-// setsMember reports whether the name at i is assigned to, has a member assigned to, or is handed to something that may.
-func setsMember(t tokens, i int) bool {
-	return t.is(i+1, "=") || t.is(i+1, ".") && (t.is(i+3, "=") || t.is(i+4, "=") || wordlist.In(t.at(i+2).text, "update setdefault")) ||
-		t.is(i+1, "[") && (t.is(i+4, "=") || t.is(i+5, "=") || !t.is(i+3, "]")) || t.is(i+1, ",") || t.is(i+1, "|")
+// onlyReadsVariables reports whether the environment, whose name stands at i, is only asked for a variable. Any other
+// use, such as giving it a second name, may change it.
+func onlyReadsVariables(t tokens, i int) bool {
+	end := i + 3
+	switch index, closed := t.arguments(i + 1); {
+	case t.is(i-3, "in"):
+		return true
+	case t.is(i+1, "[") && closed && len(index) == 1:
+		end += len(index[0])
+	case !t.is(i+1, ".") || wordlist.In(t.at(i+2).text, "update setdefault __setitem__"):
+		return false
+	}
+	for t.at(end).kind == aMark && wordlist.In(t.at(end).text, "+ | & ?") {
+		end++
+	}
+	return !t.is(end, "=")
+}
+
+// isTakenFromProcess reports whether the name at i stands in a list such as `{ env } = process`.
+func isTakenFromProcess(t tokens, i int) bool {
+	const maxNames = 32
+	for end := i + 1; end < i+maxNames; end++ {
+		if t.is(end, "}") {
+			source := []string{t.at(end + 2).text, t.at(end + 4).text}
+			return (t.is(end+1, "=") || t.is(end+1, "from")) &&
+				(slices.Contains(source, "process") || slices.Contains(source, "node:process"))
+		}
+	}
+	return false
 }
 
 // loadsOtherwise reports whether the name at i may load code in a way that is not followed.

@@ -51,7 +51,7 @@ func (r *reading) python(text string, t tokens) {
 			i += 2
 		case wordlist.In(name.text, "chdir fchdir chroot"):
 			r.movesAt = name.line
-		case name.text == "putenv" || name.text == "environ" && setsMember(t, i):
+		case name.text == "putenv" || wordlist.In(name.text, "environ environb") && !onlyReadsVariables(t, i):
 			r.setsVariablesAt = name.line
 		case pythonLoadsOtherwise(t, i):
 			if t.is(i+1, ".") {

@@ -118,8 +118,8 @@ func (w *walker) walk(root syntax.Node, at scope) {
 		case *syntax.WordIter:
 			w.loop(node, here)
 		case *syntax.FuncDecl:
-			here.branch, here.repeats = true, true
 			w.define(node, here)
+			here.branch, here.repeats = true, true
 		case *syntax.WhileClause:
 			here.branch, here.repeats = true, true
 		case *syntax.ForClause:
@@ -197,12 +197,43 @@ func (w *walker) command(stmt *syntax.Stmt, at scope) {
 			w.rely(from, at)
 		}
 		here.exported, here.hasInput = false, lang != "" && slices.ContainsFunc(stmt.Redirs, redirectsInput)
+		w.provePatterns(stmt.Cmd.(*syntax.CallExpr), argv, at)
 		w.call(argv, here)
 	}
 	for _, redirect := range stmt.Redirs {
 		w.redirect(redirect, lang, at)
 	}
 	w.proof.used = w.proof.used[:0]
+}
+
+// provePatterns opens the result where a pattern such as *.txt could match a file that is named like an option, and
+// an option could make the program run something.
+func (w *walker) provePatterns(call *syntax.CallExpr, argv []string, at scope) {
+	// The program is the first word, or stands behind wrappers.
+	i := slices.IndexFunc(argv, func(arg string) bool { return programOf(programName(arg), nil).role == harmless })
+	if i < 0 || w.guesses {
+		return
+	}
+	unless := programOf(programName(argv[i]), nil).unless
+	if unless == nil || unless(argv[i+1:]) {
+		return
+	}
+	isPattern := func(word *syntax.Word) bool {
+		first, isPlain := word.Parts[0].(*syntax.Lit)
+		return isPlain && strings.IndexAny(first.Value, "*?[") == 0
+	}
+	if !slices.ContainsFunc(call.Args, isPattern) {
+		return
+	}
+	matched := slices.Clone(argv[i+1:])
+	for n, arg := range matched {
+		if strings.IndexAny(arg, "*?[") == 0 {
+			matched[n] = unknown
+		}
+	}
+	if unless(matched) {
+		w.open(at, "gives %s files whose names it may take for options", argv[i])
+	}
 }
 
 // redirect follows a file or a text that a command in some language runs as its input, and records what is written.
@@ -260,6 +291,10 @@ func (w *walker) define(function *syntax.FuncDecl, at scope) {
 	// The words that these print are taken for paths.
 	if wordlist.In(name, "cd pwd dirname realpath readlink git echo") {
 		w.computed(at, "gives %s another meaning", name)
+	}
+	// Where the definition is not reached, the name still means a program.
+	if at.branch {
+		return
 	}
 	if w.proof.functions == nil {
 		w.proof.functions = map[string][]string{}
