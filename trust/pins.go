@@ -34,7 +34,7 @@ type pinSources struct {
 	// caches which others mean one of the project's packages.
 	otherCommand map[string]bool
 	ownCopies    *sync.Map
-	// registries returns those that settings ask for, by request. An approved launch does not need them.
+	// registries returns those that settings ask for, by request. A check of approved launches does not need them.
 	registries func() map[string][]lockfile.Registry
 	// lock is trust.lock, which is read only if something launches a package. If it is bad, lockErr says why.
 	lock     *snapshot.File

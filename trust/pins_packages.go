@@ -12,7 +12,7 @@ import (
 type Package struct {
 	Item, Agent string
 	Status      Status
-	// Launch keeps the literal arguments, which may hold secrets.
+	// Launch keeps the literal arguments, which may hold secrets. Its Registries are set if there is a Pin.
 	Launch lockfile.Launch
 	// Pin is what the launch runs with or, while the item is pending, would be approved with. It may be nil.
 	Pin *lockfile.Pin
@@ -43,6 +43,9 @@ func (r *Report) Packages() ([]Package, error) {
 				pin, err := j.pinByID(key, id)
 				if err != nil {
 					return nil, err
+				}
+				if pin != nil {
+					launch = j.withRegistries(launch)
 				}
 				packages = append(packages, Package{
 					Item: f.item.ID, Agent: j.agents[i].Name, Status: f.status, Launch: launch, Pin: pin,

@@ -140,7 +140,15 @@ func (p *Plan) verified(ctx context.Context, approved grant, call Call) (verify.
 	if !errors.Is(err, verify.ErrNotInstalled) {
 		return working, err
 	}
-	// The entry's variables are for the package, and not for the package manager.
+	request := verify.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}
+	if err := p.fetcherFor(approved, call).Install(ctx, request); err != nil {
+		return working, err
+	}
+	return p.workingCopy(approved.Pin)
+}
+
+// fetcherFor leaves out the entry's variables, which are for the package and not for the package manager.
+func (p *Plan) fetcherFor(approved grant, call Call) supply.Command {
 	env := slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(approved.fromProject(call.Env), name)
@@ -149,11 +157,7 @@ func (p *Plan) verified(ctx context.Context, approved grant, call Call) (verify.
 		// Under an agent, other settings of the repository can add variables too.
 		env = safeenv.Scrub(env, nil)
 	}
-	fetcher := supply.Command{Env: companion.Environment(p.Dirs, append(env, "PATH="+p.Path)), Progress: call.Stderr}
-	if err := fetcher.Install(ctx, verify.InstallRequest{Root: p.Root, Pins: []lockfile.Pin{approved.Pin}}); err != nil {
-		return working, err
-	}
-	return p.workingCopy(approved.Pin)
+	return supply.Command{Env: companion.Environment(p.Dirs, append(env, "PATH="+p.Path)), Progress: call.Stderr}
 }
 
 // serve runs an MCP server behind the relay.

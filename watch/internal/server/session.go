@@ -137,6 +137,9 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	if err != nil {
 		return err
 	}
+	if err := plan.checkRegistries(ctx, supply.Command{Progress: progress}, packages); err != nil {
+		return err
+	}
 	lists, err := allowlist.Load(allowlist.Options{Internal: plan.Dirs})
 	if err != nil {
 		return err

@@ -192,7 +192,11 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 			unpinned = true
 		}
 	}
-	if !moved {
+	if approved, ok := plan.match(launch); ok && !moved {
+		own := slices.DeleteFunc(packages, func(p trust.Package) bool { return p.Launch.Key() != launch.Key() })
+		if err := plan.checkRegistries(ctx, plan.fetcherFor(approved, call), own); err != nil {
+			return 0, err
+		}
 		items, err := approvedItems(report, launch)
 		if err != nil {
 			return 0, err
