@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ const (
 	TypeImport      Type = "import"
 	TypeInlineShell Type = "inline-shell"
 	TypeHiddenText  Type = "hidden-text"
+	// TypeFrontMatter is a setting at the top of a skill, a command or the like. The item's Name is its key.
+	TypeFrontMatter Type = "front-matter"
 	// TypeSavedAnswers is where the agent saves the user's "always allow" answers.
 	TypeSavedAnswers Type = "saved-answers"
 )
@@ -50,6 +53,8 @@ func typeOf(item adapter.Item) (_ Type, name string) {
 		return TypeServer, safetext.Redact(item.Name)
 	case item.Role == adapter.RolePlugin:
 		return TypePlugin, safetext.Redact(item.Name)
+	case len(item.Key) > 0 && !strings.HasPrefix(item.Key[0], "(") && strings.EqualFold(path.Ext(item.Path), ".md"):
+		return TypeFrontMatter, adapter.KeyName(item.Key)
 	}
 	return "", ""
 }

@@ -168,8 +168,8 @@ func (w *workspace) readRegistries() map[string][]lockfile.Registry {
 	for _, a := range w.agents {
 		shared := map[string]string{}
 		for _, item := range a.items {
-			if name := variableSetBy(item); name != "" {
-				shared[name] = item.Value.Str()
+			if item.Variable != "" {
+				shared[item.Variable] = item.Value.Str()
 			}
 		}
 		for _, item := range a.items {
@@ -187,14 +187,6 @@ func (w *workspace) readRegistries() map[string][]lockfile.Registry {
 		}
 	}
 	return byKey
-}
-
-// variableSetBy returns the variable that an item sets for all that its agent starts, if it does.
-func variableSetBy(item adapter.Item) string {
-	if len(item.Key) == 0 || item.Title != "variable "+item.Key[len(item.Key)-1] {
-		return ""
-	}
-	return item.Key[len(item.Key)-1]
 }
 
 // registriesOf reads one launch's settings. Shared are the variables that the project sets for all that an agent starts.

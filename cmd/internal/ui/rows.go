@@ -228,18 +228,30 @@ func repeatKey(r *row) (string, form) {
 
 func listKey(r *row) (string, form) {
 	item := r.items[0]
-	noun, _, named := strings.Cut(item.Title, ` "`)
 	switch {
 	case r.form == prose || !isNew(item) || item.Pin != "" || item.For != nil || r.section < runsCode:
 		return "", r.form
 	case item.Type == trust.TypeImport:
 		return "imports", list
-	case named && strings.Contains(noun, " of "), item.Type == trust.TypeInlineShell:
-		return "sort " + noun, list
+	case item.Type == trust.TypeFrontMatter || item.Type == trust.TypeInlineShell:
+		return fmt.Sprintf("sort %s %q %s", item.Type, item.Name, sortOfFile(item.Path)), list
 	case item.Command == nil && item.Witness == nil && len(item.Files) == 0 && len(r.items) == 1 && item.ID != item.Path && item.Type != trust.TypeServer:
 		return "file " + item.Path, list
 	}
 	return "", r.form
+}
+
+// sortOfFile tells skills, commands and agents apart, by the name or the folder that makes a file one of them.
+func sortOfFile(name string) string {
+	if strings.EqualFold(path.Base(name), "SKILL.md") {
+		return "skill"
+	}
+	for folder := range strings.SplitSeq(name, "/") {
+		if sort := strings.TrimSuffix(folder, "s"); sort == "command" || sort == "agent" {
+			return sort
+		}
+	}
+	return path.Dir(name)
 }
 
 func (r *row) ids() []string {
