@@ -130,6 +130,22 @@ func TestLocalRulesCarryOverToOtherBranches(t *testing.T) {
 	f.expect(trust.Review)
 }
 
+func TestCodeDoesNotReturnWithoutTheGuardOfATrackedLocalFile(t *testing.T) {
+	testtool.Need(t, "git")
+	branch := files{claudeSettings: hookOn("SessionStart", "date"), localSettings: rules("deny", "Bash(curl *)")}
+	f := newFixture(t, branch)
+	f.git("init", "-q")
+	f.git("add", "-f", ".")
+	f.approve(trust.Approval{})
+	f.git("rm", "-qrf", ".claude")
+	f.write(files{"CLAUDE.md": "Be brief.\n"})
+	f.approve(trust.Approval{})
+	f.write(files{claudeSettings: branch[claudeSettings]})
+	f.expect(trust.Review)
+	f.write(branch)
+	f.expect(trust.Allow)
+}
+
 func TestAWorktreeInsideTheMainCheckout(t *testing.T) {
 	testtool.Need(t, "git")
 	f := newFixture(t, files{"CLAUDE.md": "@docs/a.md", "docs/a.md": "text", ".claude/rules/r.md": "rule", "s.js": "1",

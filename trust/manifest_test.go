@@ -92,6 +92,46 @@ func TestAManifestCoversTheCodeThatItNames(t *testing.T) {
 	}
 }
 
+func TestNothingIsAssumedOfWhatAManifestLeavesOut(t *testing.T) {
+	const server = "[servers.a]\nrun = \"date\"\n"
+	for before, after := range map[string]string{
+		server + "trust = false": server,
+		server:                   server + "enabled = true",
+		`model = "openai/a"`:     `model = "openai/b"`,
+	} {
+		f := newFixture(t, files{myConfig: before})
+		f.withManifest()
+		f.approve(trust.Approval{})
+		f.expect(trust.Allow)
+		f.write(files{myConfig: after})
+		f.expect(trust.Review)
+	}
+	for field, want := range map[string]trust.Reach{"": trust.ReachCovered, `folder = "sub"`: trust.ReachOpen} {
+		f := newFixture(t, files{myConfig: server + field})
+		f.withManifest()
+		if got := f.item(f.check(), myConfig+"#servers.a").Reach; got != want {
+			t.Errorf("with %q, reach is %s, want %s", field, got, want)
+		}
+	}
+}
+
+func TestAManifestsAgentMayTakeEitherValueOfARepeatedKey(t *testing.T) {
+	const config = ".myagent/config.json"
+	f := newFixture(t, files{config: `{"approval": "ask"}`})
+	path := f.withManifest()
+	manifest, err := os.ReadFile(path)
+	f.must(err)
+	asJSON := strings.NewReplacer(myConfig, config, `"toml"`, `"json"`)
+	f.must(os.WriteFile(path, []byte(asJSON.Replace(string(manifest))), 0o600))
+	f.expect(trust.Allow)
+	f.write(files{config: `{"approval": "never", "approval": "ask"}`})
+	f.expect(trust.Review)
+	f.approve(trust.Approval{})
+	f.expect(trust.Allow)
+	f.write(files{config: `{"approval": "auto", "approval": "ask"}`})
+	f.expect(trust.Review)
+}
+
 func TestAManifestFindsFiles(t *testing.T) {
 	f := newFixture(t, files{"a/b/MYAGENT.md": "See @more.md", "a/b/more.md": "More.", ".myagent/novel": "", ".myagent/logs/1": ""})
 	f.withManifest()

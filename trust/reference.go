@@ -30,9 +30,13 @@ func (j *judgement) referenceFor(a *loaded, latest *judgement) (reference, error
 	ref := reference{records: j.state.Of(a.Name), user: part.User, covered: covered, approved: covered && j.summary != nil}
 	if latest != nil && latest.state != nil {
 		// The user's own local settings belong to no branch, so they count as they were last approved.
-		isOwn := func(r receipt.Record) bool { return j.isUsersOwn(r.Path) }
-		own := slices.DeleteFunc(latest.state.Of(a.Name), func(r receipt.Record) bool { return !isOwn(r) })
-		ref.records = append(slices.DeleteFunc(ref.records, isOwn), own...)
+		own := slices.DeleteFunc(latest.state.Of(a.Name), func(r receipt.Record) bool { return !j.isUsersOwn(r.Path) })
+		// A file that the latest approval lacks may have been that branch's own, and its guards still count.
+		replaced := map[string]bool{}
+		for _, record := range own {
+			replaced[record.Path] = true
+		}
+		ref.records = append(slices.DeleteFunc(ref.records, func(r receipt.Record) bool { return replaced[r.Path] }), own...)
 	}
 	ref.records = append(ref.records, approvedAsParts(ref.records, a.items)...)
 	if ref.approved && !j.summary.Carried {
@@ -108,6 +112,7 @@ func (j *judgement) respell(a *loaded, records []receipt.Record) ([]receipt.Reco
 
 func (j *judgement) setupFor(a *loaded, item adapter.Item) (adapter.Setup, error) {
 	setup := adapter.Setup{Shared: j.sharedName, OtherStart: j.summary != nil && j.summary.Start != j.Name(j.Start)}
+	setup.ThirdParty = a.Manifest.File != ""
 	if item.Role != adapter.RoleServer {
 		return setup, nil
 	}

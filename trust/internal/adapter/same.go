@@ -22,6 +22,8 @@ type Setup struct {
 	OtherStart bool
 	// Layered is true if another file defines a server of this name. A default that is written out may override it.
 	Layered bool
+	// ThirdParty is true for an agent that is known only by its manifest, which says nothing of its defaults.
+	ThirdParty bool
 }
 
 // MayBeOneItem reports whether two items have the same place in the same file, or in files that are siblings.
@@ -67,6 +69,7 @@ func (it Item) DoesTheSame(old Item, setup Setup) bool {
 	}
 	spelt := Item{Path: old.Path, Key: it.Origin.key, Value: it.Origin.value, Covers: old.Covers, Ordered: it.Ordered}
 	switch {
+	case setup.ThirdParty || it.Kind == Unknown:
 	case it.Table == HooksTable:
 		spelt.Key, spelt.Value = old.Key, respellHook(spelt.Value, old.Value, it.Path)
 	case it.Role == RoleServer:

@@ -66,13 +66,14 @@ func pluginCore(s *adapter.Scan, folder adapter.File, whole adapter.Item, parts 
 		}
 	}
 	for _, cover := range whole.Covers {
-		switch _, top := within(cover); {
+		switch name, top := within(cover); {
 		case cover.File == nil || cover.Sum == reach.Absent:
 		case slices.Contains(runsUnitemised, top):
 			return nil
 		case slices.Contains(proseFolders, top):
 			// Text can tell the model to run any of the plugin's files.
-			open = open || bytes.Contains(cover.File.Data, []byte("PLUGIN_ROOT")) || bytes.Contains(cover.File.Data, []byte("../../"))
+			toRoot := strings.Repeat("../", min(2, strings.Count(name, "/")))
+			open = open || bytes.Contains(cover.File.Data, []byte("PLUGIN_ROOT")) || bytes.Contains(cover.File.Data, []byte(toRoot))
 		}
 	}
 	return func(cover reach.Cover) string {

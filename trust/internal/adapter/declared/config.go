@@ -111,7 +111,7 @@ func (c *Config) key(k agents.Key) adapter.Key {
 	case k.Set == "grants":
 		key = adapter.Granting(paths, kind, adapter.Combine(!k.Replace))
 	case kind != adapter.Inert:
-		key.Add = func(s *adapter.Scan, entry adapter.Entry) { addKey(s, k, entry) }
+		key.Add = func(s *adapter.Scan, entry adapter.Entry) { c.addKey(s, k, entry) }
 	}
 	if key.Merge != nil && c.rules != "" {
 		key.Add = func(s *adapter.Scan, entry adapter.Entry) {

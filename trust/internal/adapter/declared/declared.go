@@ -12,6 +12,7 @@ import (
 	"github.com/trustgate/trustgate/trust/agents"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/adapter/claude"
+	"github.com/trustgate/trustgate/trust/internal/parse"
 )
 
 // importHops is how far @path is followed.
@@ -70,6 +71,7 @@ func project(s *adapter.Scan, m *agents.Manifest, configs []*Config) {
 			for _, file := range fresh(s.Files(dir, config.Path)) {
 				if doc, ok := s.Parse(file, config.Dialect); ok {
 					s.Apply(doc.Top(config.Table))
+					addRepeatedKey(s, file, config.Dialect.Format)
 				}
 			}
 		}
@@ -84,6 +86,16 @@ func project(s *adapter.Scan, m *agents.Manifest, configs []*Config) {
 				AddFiles(s, rule, fresh(s.Files(dir, pattern)))
 			}
 		}
+	}
+}
+
+// addRepeatedKey holds a file to its bytes if it has a key twice. We read the last value, but a manifest does not say
+// whether its agent takes that, the first, or both.
+func addRepeatedKey(s *adapter.Scan, file adapter.File, format adapter.Format) {
+	document, _ := s.Decode(file, format) // It has been parsed already.
+	if found, ok := document.First(parse.DuplicateKey); ok {
+		s.Add(file, adapter.Item{Kind: adapter.Unknown, Key: []string{"(repeated)"}, Title: s.Name(file.Path), Line: found.Line,
+			Summary: found.What + ", and the agent may take either value", Covers: s.Whole(file)})
 	}
 }
 

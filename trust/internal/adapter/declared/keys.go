@@ -13,10 +13,10 @@ import (
 )
 
 // addKey adds a key that is neither inert nor compared, and so needs review whenever it is new or changed.
-func addKey(s *adapter.Scan, k agents.Key, entry adapter.Entry) {
+func (c *Config) addKey(s *adapter.Scan, k agents.Key, entry adapter.Entry) {
 	switch kind, role := adapter.Kind(k.Kind), adapter.Role(k.Role); {
 	case k.Command != "" || k.URL != "":
-		addLaunches(s, k, entry)
+		c.addLaunches(s, k, entry)
 	case kind == adapter.Instructions:
 		s.ProseValue(entry, adapter.KeyName(entry.Key))
 	case role == adapter.RoleHook && adapter.ListOf(adapter.IsObject)(entry.Value):
@@ -58,19 +58,19 @@ func withNamedFiles(s *adapter.Scan, entry adapter.Entry, item adapter.Item, val
 }
 
 // addLaunches adds an entry with a command or an address in its fields, or a list of such entries.
-func addLaunches(s *adapter.Scan, k agents.Key, entry adapter.Entry) {
+func (c *Config) addLaunches(s *adapter.Scan, k agents.Key, entry adapter.Entry) {
 	if !entry.Value.Is(parse.List) {
-		s.Add(entry.File, launchItem(s, k, entry))
+		s.Add(entry.File, c.launchItem(s, k, entry))
 		return
 	}
 	for _, element := range entry.Value.List {
 		name := cmp.Or(element.Get("name").Str(), adapter.Label(adapter.ValueDigest(element)))
-		s.Add(entry.File, launchItem(s, k, entry.Child(parse.Field{Key: name, Value: element, Line: element.Line})))
+		s.Add(entry.File, c.launchItem(s, k, entry.Child(parse.Field{Key: name, Value: element, Line: element.Line})))
 	}
 }
 
 // launchItem reads the entry under the usual names of its fields. The whole of it counts, declared fields or not.
-func launchItem(s *adapter.Scan, k agents.Key, entry adapter.Entry) adapter.Item {
+func (c *Config) launchItem(s *adapter.Scan, k agents.Key, entry adapter.Entry) adapter.Item {
 	written, usual := entry.Value, entry
 	var fields []parse.Field
 	for _, names := range [][2]string{{"command", k.Command}, {"args", k.Args}, {"env", k.Env}, {"url", k.URL}} {
@@ -83,7 +83,7 @@ func launchItem(s *adapter.Scan, k agents.Key, entry adapter.Entry) adapter.Item
 		usual.Value = parse.NewObject(fields...)
 		usual.Value = parse.NewObject(slices.Concat(fields, rest.Without(usual.Value.Keys()...).Members())...)
 	} else {
-		usual.Value, rest = parse.NewObject(parse.Field{Key: "command", Value: written}), nil
+		usual.Value, rest = parse.NewObject(parse.Field{Key: "command", Value: written}), parse.NewObject()
 	}
 	var item adapter.Item
 	switch role := adapter.Role(k.Role); role {
@@ -103,6 +103,9 @@ func launchItem(s *adapter.Scan, k agents.Key, entry adapter.Entry) adapter.Item
 	}
 	if item.Value = written; item.URL == "" && k.Kind == "code" {
 		item.Kind = adapter.Code
+	}
+	if others := rest.Without("cwd", "name", "description", "timeout").Keys(); c.Agent.File != "" && len(others) > 0 {
+		item.OpenBecause = append(item.OpenBecause, "it has the field "+adapter.Brief(others[0])+", which the manifest does not explain")
 	}
 	return withNamedFiles(s, entry, item, rest)
 }
