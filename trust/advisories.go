@@ -94,7 +94,8 @@ func (a *advisor) apply(f *finding) error {
 		}
 	}
 	if len(notes) > maxAdvisoriesShown {
-		notes = append(notes[:maxAdvisoriesShown], fmt.Sprintf("and %d more advisories, which `trust audit` lists", len(notes)-maxAdvisoriesShown))
+		more := fmt.Sprintf("and %d more advisories, which `trust audit` lists", len(notes)-maxAdvisoriesShown)
+		notes = append(notes[:maxAdvisoriesShown], more)
 	}
 	if len(denials) > 0 {
 		f.status, f.effect, f.preapproved = StatusDenied, Looser, false
@@ -137,7 +138,8 @@ func (a *advisor) matchesOf(f *finding) (matches []advisory.Match, err error) {
 }
 
 func (a *advisor) match(use advisory.Use, pinID string) (matches []advisory.Match, err error) {
-	question := advisorQuestion{fmt.Sprint(use.Ecosystem(), use.Launch, use.Launch.With, use.Launch.OwnCopy, use.Launch.PrefersOwnCopy), pinID}
+	launch := use.Launch
+	question := advisorQuestion{fmt.Sprint(use.Ecosystem(), launch, launch.With, launch.OwnCopy, launch.PrefersOwnCopy), pinID}
 	if matches, asked := a.answers[question]; asked {
 		return matches, nil
 	}

@@ -110,7 +110,8 @@ func advisorySource(dirs userdir.Dirs, store receipt.Store, dir, source string) 
 		return source, err
 	}
 	if place, err := snapshot.Locate(source); err == nil && store.Has(place.Main) && !dirs.OwnsWorkspace(place.Root) {
-		return "", fault.New(fault.Usage, "the advisory source %s lies in the workspace %s, which could then withdraw records; move it out", source, place.Root)
+		return "", fault.New(fault.Usage,
+			"the advisory source %s lies in the workspace %s, which could then withdraw records; move it out", source, place.Root)
 	}
 	return source, nil
 }
@@ -283,7 +284,8 @@ func (a *audit) finish() *AuditReport {
 		return cmp.Or(rank(x)-rank(y), cmp.Compare(x.Package, y.Package), cmp.Compare(x.ID, y.ID), cmp.Compare(x.Digest, y.Digest),
 			cmp.Compare(x.Root, y.Root), cmp.Compare(x.Launch, y.Launch))
 	})
-	a.Packages, a.NotChecked, a.Unpinned, a.Problems = len(a.packages), distinct(a.NotChecked), distinct(a.Unpinned), distinct(a.Problems)
+	a.Packages = len(a.packages)
+	a.NotChecked, a.Unpinned, a.Problems = distinct(a.NotChecked), distinct(a.Unpinned), distinct(a.Problems)
 	return &a.AuditReport
 }
 
@@ -331,7 +333,8 @@ func Waive(ctx context.Context, dir, id, digest string) ([]advisory.Waiver, erro
 		}
 	}
 	if len(waivers) == 0 {
-		return nil, fault.New(fault.Usage, "%s reports no malware with the digest %s; `trust audit` prints what can be waived", id, digest)
+		return nil, fault.New(fault.Usage, "%s reports no malware with the digest %s; `trust audit` prints what can be waived",
+			id, digest)
 	}
 	// The same item or request may be harmless in one workspace and not in the next.
 	here, _ := snapshot.Locate(dir)

@@ -90,7 +90,8 @@ func printWaivers(out io.Writer, waivers []advisory.Waiver, asJSON bool) error {
 		}{1, waivers})
 	}
 	for _, w := range waivers {
-		fmt.Fprintln(out, safetext.Line(fmt.Sprintf("Waived %s for %s with the digest %s, in %s.", w.ID, w.Package, w.Digest, cmp.Or(w.Root, "any workspace"))))
+		fmt.Fprintln(out, safetext.Line(fmt.Sprintf("Waived %s for %s with the digest %s, in %s.",
+			w.ID, w.Package, w.Digest, cmp.Or(w.Root, "any workspace"))))
 	}
 	return nil
 }

@@ -63,6 +63,9 @@ func (c Client) RefreshAdvisories(ctx context.Context, source string) error {
 		r.say("the advisory index was damaged, and is built anew")
 	}
 	answered, failure := r.all(ctx)
+	if r.Unusable > 0 {
+		r.say(fmt.Sprintf("records left out, as they name no package of their folder's ecosystem: %d", r.Unusable))
+	}
 	if failure != nil {
 		failure = fmt.Errorf("cannot refresh advisories from %s: %s", source, safetext.Line(failure.Error()))
 		_ = auditlog.AppendFolded(dirs, auditlog.Entry{Event: "advisories", Detail: "failed", Reason: failure.Error()})
@@ -136,7 +139,8 @@ func (r refresh) ecosystem(ctx context.Context, ecosystem osv.Ecosystem, feed *o
 	switch err := r.changes(ctx, ecosystem); {
 	case err == nil, errors.Is(err, errNoChangeList):
 	case next.SHA256 == feed.SHA256:
-		return fmt.Errorf("%s/all.zip is as it was, and the changes since cannot be had: %v", ecosystem.Name, err) //nolint:errorlint // not a missing archive
+		// The cause is not wrapped: a missing record must not pass for a missing archive.
+		return fmt.Errorf("%s/all.zip is as it was, and the changes since cannot be had: %s", ecosystem.Name, err.Error())
 	default:
 		r.say(fmt.Sprintf("took %s/all.zip without the changes since: %v", ecosystem.Name, err))
 	}

@@ -252,6 +252,20 @@ func TestADamagedIndexIsAnErrorUntilItIsFetchedAgain(t *testing.T) {
 	}
 }
 
+func TestRecordsThatNameNoPackageAreCounted(t *testing.T) {
+	t.Cleanup(examplehome.Use())
+	m := newMirror(t)
+	m.archive(reports{
+		"MAL-1": testosv.Record("MAL-1", "2026-01-01", "npm.", "bad", `"versions": ["1.0.0"]`, ""),
+		"MAL-2": report("MAL-2", "2026-01-01", ""), "MAL-3": report("MAL-3", "2026-01-01", withdrawal),
+	})
+	var progress strings.Builder
+	m.must(fetch.Client{Progress: &progress}.RefreshAdvisories(t.Context(), m.dir))
+	if m.want("MAL-2!"); !strings.HasSuffix(progress.String(), "ecosystem: 1\n") {
+		t.Errorf("the refresh said %q", progress.String())
+	}
+}
+
 func TestASourceMustNotBeOpenToTheNetwork(t *testing.T) {
 	for source, usable := range map[string]bool{
 		"https://mirror.example.com/osv/": true, "http://127.0.0.1:8/osv": true, "http://[::1]/": true, "osv": true,

@@ -30,6 +30,8 @@ type Builder struct {
 	Head *Head
 	// Lost is set if the current index was damaged, so that this one starts empty.
 	Lost error
+	// Unusable counts the added records that are in force, and name no package of their ecosystem.
+	Unusable int
 
 	unlock  func()
 	work    string
@@ -151,7 +153,9 @@ func (b *Builder) carryOver(head *Head) (damage error) {
 
 func (b *Builder) addRecord(l line) int32 {
 	ecosystem := slices.IndexFunc(Ecosystems, func(e Ecosystem) bool { return e.Type == l.packageType })
-	b.records = append(b.records, stored{modified: l.modified, key: keyOf(l.packageType, l.id), ecosystem: int8(ecosystem), kind: l.kind})
+	b.records = append(b.records, stored{
+		modified: l.modified, key: keyOf(l.packageType, l.id), ecosystem: int8(ecosystem), kind: l.kind,
+	})
 	return int32(len(b.records) - 1)
 }
 
@@ -176,20 +180,24 @@ func (b *Builder) Add(ecosystem Ecosystem, data []byte) error {
 	if len(b.records) >= MaxRecords || b.size > maxIndex {
 		return fmt.Errorf("is beyond the index's limits of %d records and %s", MaxRecords, statefile.Size(maxIndex))
 	}
-	l := line{packageType: ecosystem.Type, id: r.ID, modified: max(r.modified.UnixMicro(), r.withdrawn.UnixMicro(), 0), kind: withdrawn}
+	l := line{packageType: ecosystem.Type, id: r.ID, kind: withdrawn}
+	l.modified = max(r.modified.UnixMicro(), r.withdrawn.UnixMicro(), 0)
 	entries := r.entries(ecosystem)
 	if !r.withdrawn.IsZero() {
 		entries = nil
+	} else if len(entries) == 0 {
+		b.Unusable++
 	}
 	for _, entry := range entries {
 		if l.kind = advisory; entry.Malware {
 			l.kind = malware
 		}
 	}
-	if place, known := b.current[keyOf(l.packageType, l.id)]; known && b.records[place].kind == malware && r.withdrawn.IsZero() && l.kind != malware {
+	place, known := b.current[keyOf(l.packageType, l.id)]
+	if known && b.records[place].kind == malware && l.kind != malware && r.withdrawn.IsZero() {
 		return nil // only a withdrawal ends a malware record
 	}
-	place := b.addRecord(l)
+	place = b.addRecord(l)
 	if len(entries) == 0 {
 		b.addLine(place, l.hash(), l.bytes())
 	}

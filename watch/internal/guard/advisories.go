@@ -61,7 +61,9 @@ func (g Guard) malwareIn(index *advisory.Index, item Item) (*advisory.Match, err
 func (g Guard) waivedUnpinned(index *advisory.Index, item Item, launch allowlist.Launch, m advisory.Match) bool {
 	launch.Pin = nil
 	matches, _ := index.Match(g.use(item, launch))
-	return slices.ContainsFunc(matches, func(named advisory.Match) bool { return named.Waived && named.ID == m.ID && named.Name == m.Name })
+	return slices.ContainsFunc(matches, func(named advisory.Match) bool {
+		return named.Waived && named.ID == m.ID && named.Name == m.Name
+	})
 }
 
 // refuseMalware logs and returns an error if the item holds known malware. The outcome says what happens to it.
@@ -98,7 +100,8 @@ func (g Guard) blockMalware(item Item, m advisory.Match, outcome, advice string)
 	_ = auditlog.AppendFolded(g.Dirs, auditlog.Entry{
 		Event: "block", Root: cmp.Or(item.Root, g.Root), Items: []string{item.Name}, Package: m.Package, Digest: m.Digest, Reason: m.ID, Detail: detail,
 	})
-	detail += "; if the report is false, the user can run `" + safetext.Command("trust", "audit", "--waive", m.ID, "--digest", m.Digest) + "`"
+	detail += "; if the report is false, the user can run `" +
+		safetext.Command("trust", "audit", "--waive", m.ID, "--digest", m.Digest) + "`"
 	return fault.New(fault.Denied, "%s", safetext.Line(detail))
 }
 
