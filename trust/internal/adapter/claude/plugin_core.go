@@ -30,7 +30,7 @@ var (
 func namesOnlyParts(manifest *parse.Value) bool {
 	return manifest.Is(parse.Object) && !slices.ContainsFunc(manifest.Members(), func(field parse.Field) bool {
 		switch field.Key {
-		case "name", "$schema", "source", "strict":
+		case "name", "$schema", "source", "strict", "logo":
 			return false
 		case "mcpServers":
 			return !adapter.MapOf(adapter.IsObject)(field.Value)
