@@ -41,8 +41,8 @@ run 0 "trust approve --digest $(digest)"
 run 0 'trust exec -- sh scripts/orders.sh'
 
 say "5. Confined, the same server is refused the key."
-if [ "$(uname)" != Linux ]; then
-	echo "Confinement needs Linux, so the demo ends here."
+if ! trust doctor | grep -q '^Confinement: available'; then
+	echo "Confinement needs Linux 6.7 or later with Landlock, so the demo ends here."
 	exit
 fi
 run 0 "trust approve --digest $(digest) --confine"
