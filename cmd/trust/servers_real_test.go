@@ -143,15 +143,16 @@ func BenchmarkConfinedServer(b *testing.B) {
 		for i, way := range ways {
 			start := time.Now()
 			c := d.connect(strings.Fields(way)...)
-			times[i], memory[i] = append(times[i], time.Since(start)), wrapperMegabytes(strconv.Itoa(c.process.Process.Pid))
+			times[i] = append(times[i], time.Since(start))
+			memory[i] += wrapperMegabytes(strconv.Itoa(c.process.Process.Pid))
 			c.close()
 		}
 	}
 	b.ReportMetric(median(times[0]), "unconfined-ms")
 	b.ReportMetric(median(times[1])/median(times[0]), "confined-ratio")
 	b.ReportMetric(median(times[3])/median(times[2]), "srt-ratio")
-	b.ReportMetric(memory[1]-memory[0], "confined-added-MB")
-	b.ReportMetric(memory[3], "srt-added-MB")
+	b.ReportMetric((memory[1]-memory[0])/float64(b.N), "confined-added-MB")
+	b.ReportMetric(memory[3]/float64(b.N), "srt-added-MB")
 }
 
 // wrapperMegabytes is the proportional memory of a process and its descendants, without the server itself.
