@@ -36,6 +36,8 @@ type pinSources struct {
 	ownCopies    *sync.Map
 	// registries returns those that settings ask for, by request. A check of approved launches does not need them.
 	registries func() map[string][]lockfile.Registry
+	// launchedBy holds the items that make each request.
+	launchedBy map[string][]*adapter.Item
 	// lock is trust.lock, which is read only if something launches a package. If it is bad, lockErr says why.
 	lock     *snapshot.File
 	lockErr  error
@@ -80,9 +82,16 @@ func (w *workspace) launches(yield func(adapter.Item, lockfile.Launch) bool) {
 func (w *workspace) readLock() {
 	// If the work has run out, an item says so already, and no more files can be read.
 	stopped := w.Exhausted()
-	for range w.launches {
-		w.pins.launches = true
-		break
+	w.pins.launchedBy = map[string][]*adapter.Item{}
+	for _, a := range w.agents {
+		for i := range a.items {
+			a.setsPath = a.setsPath || strings.EqualFold(a.items[i].Variable, "PATH")
+			for _, launch := range a.items[i].Launches {
+				if key := launch.Key(); key != "" {
+					w.pins.launches, w.pins.launchedBy[key] = true, append(w.pins.launchedBy[key], &a.items[i])
+				}
+			}
+		}
 	}
 	w.pins.configDigest, w.pins.loaded, w.pins.ownCopies = w.digest, new(sync.Map), new(sync.Map)
 	if w.findUnpinnable(); !w.pins.launches || stopped {

@@ -65,7 +65,6 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 
 // whyUnenforced says why an agent under `trust run` might not run a launch from its pin.
 func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.Launch) string {
-	setsPath := func(other adapter.Item) bool { return strings.EqualFold(other.Variable, "PATH") }
 	facts := a.Manifest.Internal.Pins
 	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
 	case launch.ViaExec:
@@ -84,7 +83,7 @@ func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.
 		return ""
 	case slices.ContainsFunc(item.EnvNames, func(name string) bool { return strings.EqualFold(name, "PATH") }):
 		return "its entry sets PATH"
-	case slices.ContainsFunc(a.items, setsPath):
+	case a.setsPath:
 		return "the project's settings set PATH"
 	case strings.HasPrefix(item.Path, ".vscode/"):
 		return "an editor starts it"

@@ -115,12 +115,9 @@ func (w *workspace) meansOwnCopy(launch lockfile.Launch) bool {
 		return own.(bool)
 	}
 	own := false
-	for item, other := range w.launches {
-		if other.Key() != key || own {
-			continue
-		}
-		dirs := w.settingOf(item, false).dirs
-		own = w.dependencyOffers(dirs, launch.Name) || slices.ContainsFunc(dirs, func(dir string) bool {
+	for _, item := range w.pins.launchedBy[key] {
+		dirs := w.settingOf(*item, false).dirs
+		own = own || w.dependencyOffers(dirs, launch.Name) || slices.ContainsFunc(dirs, func(dir string) bool {
 			return offers(w.manifestIn(dir, launch.Name), launch.Name) ||
 				w.Snapshot.Workspace().Stat(filepath.Join(dir, "node_modules", launch.Name)).State == snapshot.Folder
 		})

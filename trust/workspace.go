@@ -43,6 +43,8 @@ type workspace struct {
 type loaded struct {
 	*adapter.Adapter
 	items []adapter.Item
+	// setsPath is true if one of them sets the variable PATH.
+	setsPath bool
 	// user holds the user's own items, once userRead.
 	user     []adapter.Item
 	userRead bool

@@ -22,10 +22,13 @@ func Need(t testing.TB, program string) string {
 	return ""
 }
 
+// firstFolder is where the test began. An example may change the current folder.
+var firstFolder, firstFolderErr = os.Getwd()
+
 // Root returns the module's root folder.
 func Root(t testing.TB) string {
 	t.Helper()
-	dir, err := os.Getwd()
+	dir, err := firstFolder, firstFolderErr
 	for err == nil && dir != filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return dir

@@ -58,9 +58,9 @@ func pluginCore(s *adapter.Scan, folder adapter.File, whole adapter.Item, parts 
 		}
 		return "", ""
 	}
-	open, judged := false, map[string]bool{}
+	open, judged, named := false, map[string]bool{}, map[string]bool{}
 	for _, part := range parts {
-		open = open || part.Kind == adapter.Code && part.Reach != adapter.Covered
+		open = open || part.Kind == adapter.Code && part.Reach != adapter.Covered && !startsOnlyAPackage(part)
 		for _, cover := range part.Covers {
 			judged[cover.Path] = judged[cover.Path] || cover.File != nil
 		}
@@ -74,6 +74,9 @@ func pluginCore(s *adapter.Scan, folder adapter.File, whole adapter.Item, parts 
 			// Text can tell the model to run any of the plugin's files.
 			toRoot := strings.Repeat("../", min(2, strings.Count(name, "/")))
 			open = open || bytes.Contains(cover.File.Data, []byte("PLUGIN_ROOT")) || bytes.Contains(cover.File.Data, []byte(toRoot))
+			for _, folder := range neverLoaded {
+				named[folder] = named[folder] || bytes.Contains(cover.File.Data, []byte(folder+"/"))
+			}
 		}
 	}
 	return func(cover reach.Cover) string {
@@ -87,11 +90,19 @@ func pluginCore(s *adapter.Scan, folder adapter.File, whole adapter.Item, parts 
 			return cover.Sum
 		case name == "package.json" || name == "package-lock.json":
 			return sumOf(s, cover, packageSources)
-		case slices.Contains(neverLoaded, top):
+		case slices.Contains(neverLoaded, top) && !named[top]:
 			return ""
 		}
 		return cover.Sum
 	}
+}
+
+// startsOnlyAPackage reports whether a part is a server that starts a published package and tells it nothing. That runs
+// in the project, as any server does, and has no way to the plugin's folder.
+func startsOnlyAPackage(part adapter.Item) bool {
+	return part.Role == adapter.RoleServer && len(part.Launches) == 1 && part.Launches[0].Key() != "" &&
+		len(part.Command) > 0 && part.Command[0] == part.Launches[0].Launcher && len(part.Launches[0].Args) == 0 &&
+		part.Value.Without("type", "command", "args").IsEmpty() && !strings.Contains(part.Value.String(), "$")
 }
 
 // catalogueCore lets a catalogue's display text and versions change.
@@ -155,8 +166,8 @@ func withoutItems(manifest *parse.Value) *parse.Value {
 	return withoutDisplay(manifest)
 }
 
-// packageSources lists where a package.json or its lock file gets packages from, other than by version. An agent
-// installs a plugin's dependencies without their scripts, but npm may still build one that comes from git.
+// packageSources lists where a package.json or its lock file gets packages from, other than by version, and its
+// install scripts. Claude Code installs a plugin's dependencies without scripts, but npm may still build one from git.
 func packageSources(document *parse.Value) *parse.Value {
 	var sources []string
 	var visit func(key string, value *parse.Value, isSpec bool)
@@ -175,6 +186,8 @@ func packageSources(document *parse.Value) *parse.Value {
 		if address, ok := strings.CutPrefix(text, "https://"); ok && key == "resolved" && strings.HasSuffix(text, ".tgz") && strings.Contains(text, "/-/") {
 			text, _, _ = strings.Cut(address, "/")
 			sources = append(sources, text)
+		} else if value.Is(parse.String) && wordlist.In(key, "preinstall install postinstall prepare") {
+			sources = append(sources, key+": "+text)
 		} else if isSpec && (strings.ContainsAny(text, ":/@") || strings.HasPrefix(text, ".") || key == "workspaces") {
 			sources = append(sources, cmp.Or(text, key))
 		}
