@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, oracle, stress]
+  build-tags: [e2e, oracle, stress, upgrade]
 linters:
   enable: [errorlint, forbidigo, misspell, nilerr, unconvert, usestdlibvars, wastedassign]
   settings:
