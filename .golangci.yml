@@ -27,7 +27,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(trust|lockfile|verify/(allowlist|toolpin|internal/(liststore|match|publishers))|internal/(gitfile|safetext|settings))/
+        path-except: ^(trust|lockfile|verify/(allowlist|internal/(liststore|match|publishers))|internal/(gitfile|safetext|settings|toolpin))/
       # These are no part of a check, or are run anew before each repeat.
       - linters: [forbidigo]
         path: (_test\.go|^verify/allowlist/.*/.*|^trust/(approve|receipts|diff.*|pins_(lock|verify))\.go|^trust/internal/(revision/.*|repeat/build_.*|snapshot/(place|source|rewalk|identity_.*|folder_.*)\.go))$

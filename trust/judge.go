@@ -3,12 +3,12 @@ package trust
 import (
 	"slices"
 
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/verify/advisory"
 	"github.com/trustgate/trustgate/verify/allowlist"
-	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
 // finding is the verdict on one item for one agent.

@@ -11,13 +11,13 @@ import (
 	"sync"
 
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/pintext"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
-	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
 // A state holds one pin for each request, by ID. A pin that trust.lock or a review offers in its place is

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
-	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
 // readPinState reads what earlier commands left for this workspace: the pins that a review showed, and the

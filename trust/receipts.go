@@ -11,11 +11,11 @@ import (
 
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/repeat"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
-	"github.com/trustgate/trustgate/verify/toolpin"
 )
 
 // Receipt is what the user approved in one place.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/verify/toolpin"
+	"github.com/trustgate/trustgate/internal/toolpin"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"sync"
 
 	"github.com/trustgate/trustgate/internal/safetext"
-	"github.com/trustgate/trustgate/verify/toolpin"
+	"github.com/trustgate/trustgate/internal/toolpin"
 )
 
 // maxMessage bounds one line. A screenshot in a tool's result takes a few MiB.

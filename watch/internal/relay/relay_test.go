@@ -11,7 +11,7 @@ import (
 	"testing/iotest"
 
 	"github.com/trustgate/trustgate/internal/dev/testtool"
-	"github.com/trustgate/trustgate/verify/toolpin"
+	"github.com/trustgate/trustgate/internal/toolpin"
 )
 
 const (

@@ -16,11 +16,11 @@ import (
 
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/safeenv"
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
 	"github.com/trustgate/trustgate/verify/supply"
-	"github.com/trustgate/trustgate/verify/toolpin"
 	"github.com/trustgate/trustgate/watch/internal/guard"
 	"github.com/trustgate/trustgate/watch/internal/relay"
 )

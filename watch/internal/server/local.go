@@ -13,9 +13,9 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
-	"github.com/trustgate/trustgate/verify/toolpin"
 	"github.com/trustgate/trustgate/watch/internal/guard"
 )
 

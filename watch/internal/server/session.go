@@ -22,6 +22,7 @@ import (
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
+	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
@@ -29,7 +30,6 @@ import (
 	"github.com/trustgate/trustgate/verify"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/verify/supply"
-	"github.com/trustgate/trustgate/verify/toolpin"
 	"github.com/trustgate/trustgate/watch/internal/guard"
 )
 
