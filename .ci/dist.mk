@@ -13,7 +13,7 @@ dist:
 cross:
 	set -e; for system in $(SYSTEMS); do \
 		echo "$$system"; \
-		GOOS=$$system go build -trimpath $(PACKAGES); \
+		GOOS=$$system go build -trimpath -o /dev/null $(PACKAGES); \
 		GOOS=$$system go vet -trimpath $(PACKAGES); \
 	done
 
