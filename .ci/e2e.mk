@@ -4,7 +4,7 @@ AGENTS ?= opencode,kilo,claude,codex,gemini
 
 .PHONY: e2e
 e2e:
-	go test -tags e2e -count=1 -timeout 60m -v -skip TestTrace ./cmd/trust/e2e -args -agents $(AGENTS)
+	go test -tags e2e -count=1 -timeout 60m -v -skip 'TestTrace$(if $(SKIP),|$(SKIP))' ./cmd/trust/e2e -args -agents $(AGENTS)
 
 # Runs each agent under strace, and fails on a workspace path that it asks for and trust does not read. Run it with each
 # new release of an agent on PATH, then raise Traced in its manifest.

@@ -153,7 +153,8 @@ func (f *fixture) trace(drive func(*fixture, []string)) []string {
 	return names
 }
 
-var writing = regexp.MustCompile(`^(mkdir|rmdir|unlink|rename|symlink|f?chmod|utime|getcwd)`)
+// writing matches the calls that load nothing. `mkdir -p` changes folder one relative step at a time.
+var writing = regexp.MustCompile(`^(mkdir|rmdir|unlink|rename|symlink|f?chmod|utime|getcwd|chdir)`)
 
 // accountFor returns what is wrong with a path that the agent asked for, if anything. A path counts as read if a file
 // that is put there shows in the report of `trust check`.
