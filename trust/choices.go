@@ -9,6 +9,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/userdir"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
@@ -88,8 +89,7 @@ func onlyReads(rule string) bool {
 	}
 	command = strings.TrimSuffix(command, " *")
 	needsReview := func(word string) bool {
-		const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._/-~^"
-		return strings.Trim(word, plain) != "" || strings.HasPrefix(word, "--") && !slices.Contains(readOnlyOptions, word)
+		return !wordlist.IsPlain(word, "._/-~^") || strings.HasPrefix(word, "--") && !slices.Contains(readOnlyOptions, word)
 	}
 	return opened && closed && slices.ContainsFunc(readOnlyCommands, func(known string) bool {
 		arguments, ok := strings.CutPrefix(command+" ", known+" ")

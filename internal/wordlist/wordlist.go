@@ -27,6 +27,13 @@ func StartsWith(text, prefixes string) bool { return anyMatches(text, prefixes, 
 // EndsWith reports whether text ends in one of the suffixes.
 func EndsWith(text, suffixes string) bool { return anyMatches(text, suffixes, strings.HasSuffix) }
 
+// IsPlain reports whether text holds nothing but ASCII letters, digits and the given marks.
+func IsPlain(text, marks string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(marks, r)
+	})
+}
+
 func anyMatches(text, list string, matches func(text, word string) bool) bool {
 	for word := range strings.FieldsSeq(list) {
 		if matches(text, word) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 )
 
@@ -82,12 +83,11 @@ func (f *Front) narrows(old *Front) bool {
 // so that they cannot carry a message to the model.
 func within(rules, wider []string) bool {
 	const maxNewRules, maxWords, maxBytes = 8, 4, 48
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./*: "
 	spell := strings.NewReplacer(":*)", " *)")
 	added := slices.DeleteFunc(slices.Clone(rules), func(rule string) bool { return slices.Contains(wider, rule) })
 	return len(added) <= maxNewRules && !slices.ContainsFunc(added, func(rule string) bool {
 		tool, specifier, _ := strings.Cut(strings.TrimSuffix(rule, ")"), "(")
-		if strings.Trim(tool+specifier, plain) != "" || strings.Contains(rule, "..") || len(rule) > maxBytes ||
+		if !wordlist.IsPlain(tool+specifier, "_-./*: ") || strings.Contains(rule, "..") || len(rule) > maxBytes ||
 			len(strings.Fields(rule)) > maxWords {
 			return true
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 )
@@ -15,7 +16,7 @@ var isModelAlias = OneOf("default inherit best sonnet opus haiku opusplan sonnet
 // sends each model's requests elsewhere, so it is not listed.
 func providerOf(model *parse.Value) string {
 	provider, name, _ := strings.Cut(model.Str(), "/")
-	isPlain := name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-") == ""
+	isPlain := name != "" && wordlist.IsPlain(name, ".-")
 	if isPlain && slices.Contains([]string{"anthropic", "openai", "google", "xai", "mistral", "deepseek"}, provider) {
 		return provider
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 )
@@ -240,11 +241,10 @@ func respellHook(now, old *parse.Value, file string) *parse.Value {
 // matchesTheSame allows another spelling of "every tool", and another order of plain names.
 func matchesTheSame(before, now *parse.Value) bool {
 	names := func(v *parse.Value) []string {
-		const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_|"
 		switch {
 		case v == nil || IsString(v) && (v.Text == "" || v.Text == "*"):
 			return []string{"*"}
-		case !IsString(v) || strings.Trim(v.Text, plain) != "":
+		case !IsString(v) || !wordlist.IsPlain(v.Text, "_|"):
 			return nil
 		}
 		return slices.Compact(slices.Sorted(strings.SplitSeq(v.Text, "|")))
