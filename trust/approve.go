@@ -12,6 +12,7 @@ import (
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/verify/allowlist"
@@ -66,13 +67,13 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 	defer unlock()
 	approval.Replace = approval.Replace || approval.ForgetChoices
 	j, err := w.decide()
+	// Replacing all needs no old state, so it also replaces a damaged receipt.
+	replacesAll := approval.Replace && approval.Items == nil
+	if replacesAll && receipt.IsDamaged(err) {
+		j, err = w.salvage()
+	}
 	if err == nil && approval.Replace && !approval.ForgetChoices {
 		approval = j.keepChoices(approval)
-	}
-	// Replacing all needs nothing from the old receipt, so it also replaces a damaged one.
-	replacesAll := approval.Replace && approval.Items == nil
-	if err != nil && replacesAll {
-		j, err = w.against(&judgement{})
 	}
 	if err == nil {
 		w.planned, err = j.planConfinement(approval)
@@ -92,6 +93,33 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 		return nil, err
 	}
 	return j.report(), nil
+}
+
+// salvage judges the workspace against as much of a damaged receipt as can be read, for the choices that it holds:
+// the latest approval, or else the list of states alone.
+func (w *workspace) salvage() (*judgement, error) {
+	approvals, err := w.approvals()
+	if receipt.IsDamaged(err) {
+		return w.withoutReceipt()
+	}
+	if err != nil {
+		return nil, err
+	}
+	latest := approvals[0]
+	j, err := w.against(latest)
+	if receipt.IsDamaged(err) {
+		return w.against(&judgement{receipt: latest.receipt, choices: latest.choices})
+	}
+	return j, err
+}
+
+// withoutReceipt judges the workspace by the user's standing choices alone.
+func (w *workspace) withoutReceipt() (*judgement, error) {
+	chosen, err := settings.Load(w.Env.Dirs)
+	if err != nil {
+		return nil, err
+	}
+	return w.against(&judgement{choices: chosen.For(w.Env.Dirs, w.Root)})
 }
 
 // keepChoices repeats the earlier choices in an approval that replaces the states that hold them.

@@ -351,6 +351,52 @@ func TestADamagedReceiptNeverAllows(t *testing.T) {
 	}
 }
 
+func TestReplacingKeepsTheChoicesThatCanBeRead(t *testing.T) {
+	const id = ".mcp.json#mcpServers.a"
+	for _, broken := range []string{"settings", "unreadable state", "older state", "every state"} {
+		f := newFixture(t, files{".mcp.json": `{"mcpServers": {"a": {"command": "sh", "args": ["a.sh"]}}}`, "a.sh": "one", "AGENTS.md": "one"})
+		f.approve(trust.Approval{AcceptProse: true, CommandOnly: []string{id}, Confine: true})
+		older := f.stateFiles("receipts/*/????????*.json")[0]
+		f.write(files{"AGENTS.md": "two"})
+		confinement := f.item(f.approve(trust.Approval{}), id).Confinement
+		f.write(files{claudeSettings: rules("allow", "Bash(ls)")})
+		replace := trust.Approval{Options: f.options, Digest: f.check().Digest, Replace: true}
+		refused := func() {
+			if _, err := trust.Approve(f.ctx, f.root, replace); err == nil {
+				t.Errorf("%s: it was approved", broken)
+			}
+		}
+		switch broken {
+		case "settings":
+			f.choose("prose = ")
+			refused()
+			f.choose("")
+			f.expect(trust.Review)
+		case "unreadable state":
+			f.must(os.Rename(older, older+".aside"))
+			f.must(os.Symlink(older, older))
+			refused()
+			f.must(os.Rename(older+".aside", older))
+		case "older state":
+			f.must(os.WriteFile(older, nil, 0o600))
+		case "every state":
+			for _, path := range f.stateFiles("receipts/*/????????*.json") {
+				f.must(os.Remove(path))
+			}
+		}
+		_, err := trust.Approve(f.ctx, f.root, replace)
+		f.must(err)
+		f.write(files{"AGENTS.md": "three"})
+		if got := f.item(f.expect(trust.Allow), id).Confinement; got != confinement {
+			t.Errorf("%s: confinement is %s, and was %s", broken, got, confinement)
+		}
+		// Which command line was approved alone is lost with its state.
+		if f.write(files{"a.sh": "two"}); f.check().Allowed() != (broken != "every state") {
+			t.Errorf("%s: after an edit of the script:\n%s", broken, describe(f.check()))
+		}
+	}
+}
+
 func TestSecretsAreNeitherShownNorStored(t *testing.T) {
 	const secret = "correcthorse42"
 	f := newFixture(t, files{

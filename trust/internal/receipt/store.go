@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
@@ -125,7 +126,22 @@ func damaged(path, root string, cause error) error {
 	if errors.Is(cause, errNewer) {
 		next = "upgrade trust"
 	}
-	return fault.New(fault.State, "cannot use the receipt %s: %w; %s", path, statefile.Cause(cause), next)
+	err := fault.New(fault.State, "cannot use the receipt %s: %w; %s", path, statefile.Cause(cause), next)
+	// When the system refuses a read, the file may well be whole.
+	if _, refused := errors.AsType[syscall.Errno](cause); refused && !errors.Is(cause, fs.ErrNotExist) {
+		return err
+	}
+	return damage{err}
+}
+
+type damage struct{ error }
+
+func (d damage) Unwrap() error { return d.error }
+
+// IsDamaged reports whether an error says that a stored file is missing, or holds what this version cannot use.
+func IsDamaged(err error) bool {
+	_, found := errors.AsType[damage](err)
+	return found
 }
 
 // State reads one of a receipt's states. The error is fs.ErrNotExist if an approval has just replaced it.
