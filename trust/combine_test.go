@@ -283,6 +283,26 @@ func TestARevokedItemDoesNotReturnFromAnyState(t *testing.T) {
 	f.expect(trust.Allow)
 }
 
+func TestARevokedPluginTakesItsPartsWithIt(t *testing.T) {
+	f := newFixture(t, files{
+		"AGENTS.md":                       "text",
+		claudeSettings:                    `{"extraKnownMarketplaces": {"m": {"source": {"source": "directory", "path": "./"}}}}`,
+		".claude-plugin/marketplace.json": `{"name": "m", "plugins": [{"name": "p", "source": "./p"}]}`,
+		"p/.mcp.json":                     server("a", "one"),
+		"p/skills/s/SKILL.md":             "first",
+	})
+	f.approve(trust.Approval{})
+	f.write(files{"p/skills/s/SKILL.md": "second"})
+	f.approve(trust.Approval{})
+	_, err := trust.RevokeItemIn(f.dirs, f.root, "p#(plugin)")
+	f.must(err)
+	f.expectPending("declined p#(plugin)", "declined p/.mcp.json#mcpServers.a", "declined p/skills/s/SKILL.md")
+	f.write(files{"p/skills/s/SKILL.md": "first"})
+	f.expectPending("declined p/.mcp.json#mcpServers.a", "new p#(plugin)", "new p/skills/s/SKILL.md")
+	f.approve(trust.Approval{})
+	f.expect(trust.Allow)
+}
+
 func TestRevokingRulesKeepsWhatTheyForbade(t *testing.T) {
 	f := newFixture(t, files{"opencode.json": `{"permission": {"external_directory": "allow", "webfetch": "deny"}}`})
 	f.options.Agents = []string{"opencode"}

@@ -61,7 +61,8 @@ func storedCommand(item adapter.Item) string {
 }
 
 // RevokeItem withdraws the item with this ID from every state of the workspace that holds dir, so that it needs
-// review again on any branch. It returns the workspace's root. If no state approves the item, the error is ErrUsage.
+// review again on any branch. A plugin in the repository takes its parts with it. It returns the workspace's root.
+// If no state approves the item, the error is ErrUsage.
 func RevokeItem(_ context.Context, dir, id string) (string, error) {
 	return revokeItem(userdir.Dirs{}, dir, id)
 }
@@ -122,13 +123,14 @@ func revokeItem(dirs userdir.Dirs, dir, id string) (string, error) {
 	return root, auditlog.AppendLocked(dirs, auditlog.Entry{Event: "revoke", Root: root, Items: []string{id}})
 }
 
-// withdraw declines the named records in a state, also where it holds them in a sibling file, and returns their IDs.
+// withdraw declines the named records and their parts in a state, also where it holds them in a sibling file. It
+// returns their IDs.
 func withdraw(state *receipt.State, named []receipt.Record) (ids []string) {
 	hasID := slices.ContainsFunc(state.Records, func(r receipt.Record) bool { return r.ID == named[0].ID })
 	for i, record := range state.Records {
 		if record.Holds() && slices.ContainsFunc(named, func(n receipt.Record) bool {
 			moved := n.Digest == record.Digest && len(n.Key) > 0 || !hasID && adapter.MayBeOneItem(n.Item, record.Item)
-			return n.ID == record.ID || moved
+			return n.ID == record.ID || moved || record.Standing == receipt.Approved && n.IsPluginWith(record.Item)
 		}) {
 			state.Records[i].Standing, state.Records[i].Withdrawn, ids = receipt.Declined, true, append(ids, record.ID)
 		}

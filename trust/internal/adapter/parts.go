@@ -40,6 +40,16 @@ func (s *Scan) AddWhole(file File, whole Item, first int, core func(reach.Cover)
 	}
 }
 
+// PluginKey is the Key of the item that stands for all the files of a plugin in the repository.
+const PluginKey = "(plugin)"
+
+// IsPluginWith reports whether the item is such a plugin, and holds the file of another item. It needs only what a
+// receipt stores.
+func (it Item) IsPluginWith(part Item) bool {
+	return slices.Equal(it.Key, []string{PluginKey}) &&
+		slices.ContainsFunc(it.Covers, func(cover reach.Cover) bool { return cover.Path == part.Path })
+}
+
 // HeldBy reports whether the record of the item that this one is a part of holds this part's files as they are now.
 func (it Item) HeldBy(whole Item) bool {
 	holds := func(path, sum string) bool {

@@ -144,7 +144,7 @@ func Plugin(s *adapter.Scan, folder adapter.File, manifests ...*parse.Value) {
 			return false
 		})
 	}
-	item := adapter.Item{Kind: adapter.Code, Role: adapter.RolePlugin, Key: []string{"(plugin)"}, Title: "plugin in " + s.Name(folder.Path), Summary: "is loaded as a plugin"}
+	item := adapter.Item{Kind: adapter.Code, Role: adapter.RolePlugin, Key: []string{adapter.PluginKey}, Title: "plugin in " + s.Name(folder.Path), Summary: "is loaded as a plugin"}
 	for _, manifest := range manifests {
 		for _, server := range manifest.Get("lspServers").Members() {
 			argv := append(server.Value.Get("command").Strings(), server.Value.Get("args").Strings()...)

@@ -42,7 +42,7 @@ func For(a *adapter.Adapter) *adapter.Adapter {
 // coreOf lets only the text that is an item of its own change under an installed plugin. Nobody works in such a
 // folder, so any other edit is news, even to a file that no agent is known to load.
 func coreOf(item adapter.Item, prose map[string]bool) string {
-	if !slices.Equal(item.Key, []string{"(plugin)"}) {
+	if !slices.Equal(item.Key, []string{adapter.PluginKey}) {
 		return ""
 	}
 	var files []string
