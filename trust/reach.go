@@ -35,6 +35,17 @@ func (j *judgement) describeReach(item *Item, findings []*finding) {
 			item.Notes = slices.Insert(item.Notes, 0, why)
 		}
 	}
+	item.OnlyFilesChanged = item.Status == StatusChanged &&
+		!slices.ContainsFunc(findings, func(f *finding) bool { return f.pending() && !f.onlyFilesChanged() })
+}
+
+// onlyFilesChanged reports whether the finding is an open command that was approved as open, with other files. A
+// package launch is left out, since its files also say where the package comes from.
+func (f *finding) onlyFilesChanged() bool {
+	now := f.item
+	return f.change == StatusChanged && f.before.Standing == receipt.Approved && !now.Unverifiable &&
+		now.Reach == adapter.Open && f.before.Reach == adapter.Open && len(now.Launches) == 0 &&
+		now.CommandDigest != "" && now.CommandDigest == f.before.CommandDigest && now.Digest != f.before.Digest
 }
 
 // whyAgain explains a review of something that has not changed since it was approved.

@@ -139,6 +139,9 @@ type Item struct {
 	// first few programs or lines that make it open.
 	Reach       Reach    `json:"reach,omitempty"`
 	OpenBecause []string `json:"open_because,omitempty"`
+	// OnlyFilesChanged marks an open item whose command is as it was approved, and that is pending only because
+	// files which it runs have changed. [Approval.CommandOnly] ends such reviews.
+	OnlyFilesChanged bool `json:"only_files_changed,omitempty"`
 	// Notes are further facts for the reviewer.
 	Notes []string `json:"notes,omitempty"`
 	// Alarms are the notes that must stand out, such as a package's change of publisher.

@@ -98,4 +98,14 @@ func printReview(screen ui.Screen, report *trust.Report) {
 		approve = append(approve, "--allow-unpinned")
 	}
 	fmt.Fprintln(screen.Out, "To approve:", safetext.Line(safetext.Command(approve...)))
+	var commands []string
+	for _, item := range report.Items {
+		if item.OnlyFilesChanged {
+			commands = append(commands, "--command-only", item.ID)
+		}
+	}
+	if len(commands) > 0 {
+		fmt.Fprintln(screen.Out, "Or, to let that project code change with no review from now on:",
+			safetext.Line(safetext.Command(append(approve, commands...)...)))
+	}
 }

@@ -57,7 +57,10 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 	if err != nil {
 		return nil, "", err
 	}
-	p.Approved(after, approval.Grants != nil)
+	if p.Approved(after, approval.Grants != nil); len(approval.CommandOnly) > 0 {
+		p.print(0, line{"The code of what you approved as a command only is no longer checked. `trust list` shows those items, " +
+			"and `trust revoke --item ID` undoes that.", plain, 0})
+	}
 	// The approval stands either way, and the first start tries again.
 	if err := after.Install(ctx, supply.Command{Progress: p.Out}); err != nil {
 		p.print(0, line{err.Error(), yellow, 0})
@@ -115,6 +118,10 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 	if !slices.ContainsFunc(rows, (*row).approvable) {
 		menu = menu[3:]
 	}
+	commands := p.offerCommandOnly(rows)
+	if len(commands) > 0 {
+		menu = slices.Insert(menu, 1, "[o] approve, command only")
+	}
 	unconfined := confinable(rows...)
 	if len(unconfined) > 0 {
 		p.offerSandbox(report, unconfined)
@@ -140,8 +147,10 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 				return "", err
 			}
 			fallthrough
-		case answer == "a" || answer == "approve" || answer == "p":
-			approval.AcceptProse = answer == "p"
+		case answer == "a" || answer == "approve" || answer == "p" || answer == "o" && len(commands) > 0:
+			if approval.AcceptProse = answer == "p"; answer == "o" {
+				approval.CommandOnly = commands
+			}
 			return "", p.confirm(rows, slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.approvable() }), approval)
 		case answer == "c" || answer == "choose":
 			return "", p.choose(report, rows, approval)
@@ -153,6 +162,23 @@ func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval)
 			p.println(fmt.Sprintf("Type one letter and Enter, or v and a number from 1 to %d.", len(rows)))
 		}
 	}
+}
+
+// offerCommandOnly says how to stop the reviews of open commands whose code keeps changing, and returns their IDs.
+// It leaves out what is folded away, since the person has not seen that.
+func (p Prompt) offerCommandOnly(rows []*row) (ids []string) {
+	var numbers []string
+	for i, r := range rows {
+		if r.form != folded && !slices.ContainsFunc(r.items, func(item trust.Item) bool { return !item.OnlyFilesChanged }) {
+			ids, numbers = append(ids, r.ids()...), append(numbers, strconv.Itoa(i+1))
+		}
+	}
+	if len(ids) > 0 {
+		const offer = "In %s, only the project's code changed. Type o to approve the command only: " +
+			"later changes to that code will run with no review, whoever makes them."
+		p.print(0, line{fmt.Sprintf(offer, strings.Join(numbers, ", ")), plain, 0})
+	}
+	return ids
 }
 
 func (r *row) approvable() bool { return r.section > unreadable }

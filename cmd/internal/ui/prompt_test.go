@@ -66,6 +66,52 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestTheOfferToApproveACommandOnly(t *testing.T) {
+	const covered = "echo\n"
+	config := serverAndProse[".mcp.json"]
+	for name, c := range map[string]struct {
+		script  string
+		then    map[string]string
+		offered bool
+	}{
+		"the code of an open item":   {"cargo run\n", map[string]string{"a.sh": "cargo run -q\n"}, true},
+		"the code of a covered item": {covered, map[string]string{"a.sh": "echo two\n"}, false},
+		"code that turns open":       {covered, map[string]string{"a.sh": "cargo run\n"}, false},
+		"the command too":            {"cargo run\n", map[string]string{"a.sh": "cargo run -q\n", ".mcp.json": strings.Replace(config, `"sh"`, `"bash"`, 1)}, false},
+	} {
+		ctx, report := workspace(t, map[string]string{".mcp.json": config, "a.sh": c.script})
+		var out strings.Builder
+		answer := func(keys string, edits map[string]string) bool {
+			for file, text := range edits {
+				if err := os.WriteFile(filepath.Join(report.Root, file), []byte(text), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			now, err := trust.Check(ctx, report.Root, trust.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			after, _, err := Prompt{Screen: Screen{Out: &out, Width: 200}, In: strings.NewReader(keys)}.Run(ctx, now, trust.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return now.Allowed() || after.Allowed()
+		}
+		if answer("o\n", nil) || !answer("a\n", nil) {
+			t.Fatalf("%s: the first review takes a, and not o:\n%s", name, &out)
+		}
+		if answer("o\n", c.then) != c.offered || strings.Contains(out.String(), "whoever makes them") != c.offered {
+			t.Errorf("%s:\n%s", name, &out)
+		}
+		if answer("", map[string]string{"a.sh": "cargo test\n"}) != c.offered {
+			t.Errorf("%s, at the next edit:\n%s", name, &out)
+		}
+		if answer("", map[string]string{".mcp.json": strings.Replace(config, `"a.sh"`, `"a.sh", "-x"`, 1)}) {
+			t.Errorf("%s: another command passed", name)
+		}
+	}
+}
+
 func TestAChangeDuringTheQuestionApprovesNothing(t *testing.T) {
 	ctx, report := workspace(t, serverAndProse)
 	if err := os.WriteFile(filepath.Join(report.Root, "a.sh"), []byte("swapped\n"), 0o644); err != nil {

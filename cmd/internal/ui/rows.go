@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -191,7 +192,7 @@ func scriptFolder(item trust.Item) string {
 func splitLastWord(command string) (head, word string) {
 	at := strings.LastIndexByte(command, ' ')
 	operands := slices.DeleteFunc(strings.Fields(command), func(field string) bool { return field[0] == '-' })
-	if len(operands) < 3 || strings.Trim(strings.ToLower(command[at+1:]), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+	if len(operands) < 3 || !wordlist.IsPlain(command[at+1:], "-_") {
 		return command, ""
 	}
 	return command[:at], command[at+1:]
@@ -214,6 +215,9 @@ func repeatKey(r *row) (string, form) {
 	case isHook(item) && item.Command != nil && len(item.Files) > 0 && isNew(item):
 		// Hooks that hand each event to one script are one program.
 		return fmt.Sprintf("program %q", item.Files), repeats
+	case item.OnlyFilesChanged:
+		// One change to the project's code is one thing to read, however many commands run it.
+		return fmt.Sprintf("files %q", item.Files), repeats
 	case item.Command != nil && isNew(item):
 		head, _ := splitLastWord(commandLine(item))
 		return fmt.Sprintf("command %q %q", head, item.Files), repeats
