@@ -63,8 +63,26 @@ func (s Screen) details(report *trust.Report, r *row) (lines []line, cut bool) {
 		lines = append(lines, line{"covers " + some(files, 3), dim, 2})
 	}
 	lines = append(append(lines, openLines(r.items)...), notes(r.items)...)
-	diff, cut := s.limit(diffOf(changes, first.Path), diffLines)
+	whole := diffOf(changes, first.Path)
+	diff, cut := s.limit(slices.Clone(whole), diffLines)
+	if cut {
+		diff = append(diff, filesIn(whole[diffLines:])...)
+	}
 	return append(lines, diff...), cut
+}
+
+// filesIn names the files in the part of a diff that is left out, so that a long change cannot hide another.
+func filesIn(diff []line) []line {
+	var files []string
+	for _, l := range diff {
+		if l.how == cyan {
+			files = append(files, l.text)
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	return []line{{"also in " + some(files, 6), cyan, 3}}
 }
 
 // proseSummary counts the lines of a diff.

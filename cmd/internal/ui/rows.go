@@ -115,7 +115,7 @@ func rowsOf(report *trust.Report) []*row {
 			pending = append(pending, &row{reviewSection(item), repeats, []trust.Item{item}})
 		}
 	}
-	rows := gather(gather(pending, repeatKey), listKey)
+	rows := gather(gather(pending, func(r *row) (string, form) { return repeatKey(report, r) }), listKey)
 	slices.SortStableFunc(rows, func(a, b *row) int {
 		return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.form/prose, b.form/prose))
 	})
@@ -204,7 +204,7 @@ func isNew(item trust.Item) bool {
 
 func isHook(item trust.Item) bool { return item.Type == trust.TypeHook }
 
-func repeatKey(r *row) (string, form) {
+func repeatKey(report *trust.Report, r *row) (string, form) {
 	switch item := r.items[0]; {
 	case item.Danger != "":
 		return "", repeats
@@ -217,7 +217,7 @@ func repeatKey(r *row) (string, form) {
 		return fmt.Sprintf("program %q", item.Files), repeats
 	case item.OnlyFilesChanged:
 		// One change to the project's code is one thing to read, however many commands run it.
-		return fmt.Sprintf("files %q", item.Files), repeats
+		return "change " + report.Changes(item.ID), repeats
 	case item.Command != nil && isNew(item):
 		head, _ := splitLastWord(commandLine(item))
 		return fmt.Sprintf("command %q %q", head, item.Files), repeats
