@@ -1,9 +1,3 @@
-// Package lockfile turns launch commands into packages, and holds the pins of those packages.
-//
-// Start with [Launches], [Plugin] or [Repository], which say what a piece of configuration downloads.
-// [ToolNamed] describes the programs that download: it is the one table of launchers.
-// A [Pin] fixes one such request: the package and its whole dependency tree, by digest. [Parse] and
-// [Format] read and write trust.lock. Nothing here reads a file, runs a program or uses the network.
 package lockfile
 
 import (

@@ -1,17 +1,3 @@
-// Package trust decides whether a coding agent may load a repository's config.
-//
-// Start with [Check]. It reads what the agent would load, lets through whatever provably only tightens
-// the user's own config, and holds the rest against what the user approved with [Approve]. It runs no
-// program and uses no network.
-//
-//	report, err := trust.Check(ctx, dir, trust.Options{Agents: []string{"kilo"}})
-//	if err != nil || !report.Allowed() {
-//		// Start without project config.
-//	}
-//	config, err := fs.ReadFile(report.FS(), "kilo.json") // the very bytes that were judged
-//
-// Every exported name here keeps working in later releases. Fields and values may be added, so treat a
-// value that you do not know as a refusal.
 package trust
 
 import (

@@ -1,15 +1,3 @@
-// Package watch reports a workspace's decisions as they change.
-//
-//	for event := range watch.Start(ctx, dir, trust.Options{}) {
-//		if !event.Report.Allowed() {
-//			// pause the agent
-//		}
-//	}
-//
-// It follows file events, and decides anew only when one could matter. Where events cannot be had it
-// polls, and says so. Watching detects a change; an agent can still load that change first.
-//
-// A hook, which is a new process for each question, calls [Judge] instead.
 package watch
 
 import (

@@ -1,12 +1,3 @@
-// Package auditlog keeps the record of what the gate approved, started, blocked and synced.
-//
-// The log is JSON Lines, one [Entry] on each. A line ends in a "hash" field: the SHA-256 of the bytes before that
-// field, among which is the hash of the line before. So an edit, a removal or a reordering breaks the chain.
-// Cutting off its end, or rewriting all of it, shows only against a head that was kept elsewhere.
-//
-// New lines go to log.jsonl. When that is full it becomes log.000001.jsonl, then log.000002.jsonl and so on, and
-// the chain goes on in a new log.jsonl with a "rotate" entry. If old files are deleted to make room, that entry
-// says with which record the log now starts.
 package auditlog
 
 import (

@@ -1,38 +1,3 @@
-// Package agents describes each coding agent in one place, its manifest: the commands that start it, the files that
-// it loads, what each key in them can do, and how it is restricted and sealed.
-//
-// Start with [Load], which returns the built-in manifests and those of third parties, or with [Parse], which checks
-// one file. To have an agent judged, name its manifest in trust.Options.Manifests, or install it as
-// agents/NAME.toml in the user's or the system's settings folder.
-//
-// A manifest speaks only for its own agent: it cannot take a built-in agent's name, commands or packages, and nothing
-// in it changes how another agent's items are judged. A key that it does not declare needs review.
-//
-// # Format
-//
-// A manifest is TOML, of at most 256 KiB. Its keys are the fields of [Manifest] in snake case, and any other key is an
-// error. docs/manifest.schema.json is its JSON Schema.
-//
-//	schema = 1
-//	name = "myagent"
-//	commands = ["myagent"]
-//
-//	[[config]]
-//	path = ".myagent/config.toml"
-//	user = "~/.myagent/config.toml"
-//
-//	[config.keys]
-//	theme = { kind = "inert", type = "string" }
-//	approval = { kind = "permission", order = ["ask", "auto"], default = "ask" }
-//	deny = { kind = "permission", set = "guards" }
-//	"servers.*" = { kind = "code", command = "command", args = "args", env = "env", url = "url" }
-//
-//	[[files]]
-//	glob = ".myagent/plugins/**"
-//	kind = "code"
-//
-// A project's path is relative, with forward slashes, and is looked for in each folder from the workspace's root down
-// to the start folder. A user's path is absolute, or starts with ~, ${NAME} or ${NAME:-FALLBACK}.
 package agents
 
 import "github.com/trustgate/trustgate/internal/agentinfo"

@@ -1,10 +1,3 @@
-// Package advisory matches packages against the user's local index of OSV records. It works offline.
-//
-// trust.Check applies it by itself, and trust.Audit refreshes it and matches every pin. To ask about one launch, start
-// with [Load] and [Index.Match].
-//
-// Having no data is never taken for having no advisories: ask [Index.Covers]. A damaged index is an error, never an
-// empty one. Only a withdrawal or a [Waiver] ends a malware record.
 package advisory
 
 import (

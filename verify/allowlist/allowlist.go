@@ -1,29 +1,3 @@
-// Package allowlist applies the signed allowlists that a user or a machine follows. It works offline.
-//
-// trust.Check applies them by itself. To ask about one package or URL, start with [Load], [Ask] and
-// [Lists.Judge]. To follow a list and keep it fresh, use package fetch; to publish one, package publish.
-//
-// No list can lift what another denies. What cannot be told apart from a denied thing is denied, and only what
-// surely matches an allow entry is listed. A list whose stored copy is missing or altered is an error, never
-// an empty list.
-//
-// A list is a TOML file, signed by a Sigstore bundle in FILE.sigstore.json:
-//
-//	schema = 2
-//	name = "acme"
-//	serial = 43                      # rises with every change
-//	expires = 2027-03-01T00:00:00Z
-//	mode = "enforce"                 # or "advise", or "audit"
-//
-//	[[allow]]
-//	package = "pkg:npm/%40acme/docs" # or url, digest or setting
-//	versions = "^2.4"
-//
-//	[[deny]]
-//	package = "pkg:npm/old"
-//	reason = "SEC-114"
-//
-// docs/allowlists.md has every key, and the rules by which entries match.
 package allowlist
 
 import (

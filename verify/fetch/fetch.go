@@ -1,9 +1,3 @@
-// Package fetch is the part of verification that needs the network: it resolves launches to pins, checks
-// who published them, and installs them into the store.
-//
-// Start with [Client], which you hand to trust.Lock, Report.Resolve or Report.Install. It drives the user's own
-// npm, uv, go and git in a private folder, with install scripts off, so registries and credentials come from the
-// user's settings and never from a workspace. Resolving runs none of a package's code.
 package fetch
 
 import (

@@ -1,7 +1,3 @@
-// Package hook answers an agent's hook call in that agent's own protocol.
-//
-// Agents take most hook failures as leave to go on. So whatever goes wrong here, be it bad flags, bad
-// input, a panic or a slow disk, comes out as a block.
 package hook
 
 import (

@@ -1,7 +1,3 @@
-// Package install puts shims and hooks into the user's own files, takes them out again, and reports on them.
-//
-// Every edit is a splice that its removal reverses, so uninstall gives back the same bytes, and keeps
-// whatever the user or an agent has changed in between.
 package install
 
 import (

@@ -1,7 +1,3 @@
-// Package adapter is what adapters are built from. Each adapter, in a folder below this one, models one agent.
-//
-// An adapter has two steps. Project and User turn files into items. Merge is pure, so that a stored state
-// can be replayed: it turns items into named settings, which package policy compares.
 package adapter
 
 import (

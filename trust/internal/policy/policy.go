@@ -1,6 +1,3 @@
-// Package policy proves that one merged config is no looser than another. It does no I/O.
-//
-// Whatever it cannot prove, it calls looser.
 package policy
 
 import (

@@ -1,11 +1,3 @@
-// Package repeat keeps an allow with all that it rested on, and tells whether that still reads the same.
-//
-// A record is repeats/XX below the state folder, where XX is the first byte of its key. So there are at most
-// 256, and a new one may displace another's. Each is good for one build of trust, and may be deleted.
-//
-//	"trustgate repeat 1\n", the SHA-256 of the rest, then Record's fields in order
-//
-// A number is a varint, a time its Unix nanoseconds, and a text or a list begins with its length.
 package repeat
 
 import (

@@ -1,8 +1,3 @@
-// Package managed turns allowlists into an agent's own managed settings. Those bind the agent however it is
-// started, but they say far less than a list does: they match a server's exact command or its URL, and never a
-// range of versions, a digest, a publisher or a dependency.
-//
-// Start with [Export]. It never allows what the lists deny, and names all that it had to leave out.
 package managed
 
 import (

@@ -1,7 +1,3 @@
-// Package proxy connects a confined program to the hosts that it was granted, and to no others.
-//
-// It speaks the part of HTTP that a forward proxy needs: CONNECT, and one plain request for each connection.
-// It does not use net/http, which would slow every start of the gate.
 package proxy
 
 import (

@@ -1,8 +1,3 @@
-// Package relay stands between an agent and an MCP server on standard input and output, and holds the
-// server to its approved tool definitions.
-//
-// Messages pass byte for byte, with three exceptions: a tool list loses the definitions that are new or
-// changed, a call to one of those is answered with an error, and changed instructions are emptied.
 package relay
 
 import (

@@ -1,8 +1,3 @@
-// Package seal starts a program under bubblewrap, where its config and the gate's own state are
-// read-only and unapproved files are hidden. It is not a sandbox: all else is as open as it was.
-//
-// The first process inside is this same program, called with isolation.InitCommand. It looks at the view before the
-// agent starts, so nothing that changed since the check can be sealed in.
 package seal
 
 import "github.com/trustgate/trustgate/internal/userdir"

@@ -1,4 +1,3 @@
-// Package server starts approved packages from their verified copies, and makes an agent do so too.
 package server
 
 import (

@@ -1,4 +1,3 @@
-// Package claude models Claude Code. Other agents read some of its files, and use the parts exported here.
 package claude
 
 import (

@@ -1,4 +1,3 @@
-// Package codewhale models Codewhale, which was called DeepSeek-TUI and still reads that name's folders.
 package codewhale
 
 import (

@@ -1,4 +1,3 @@
-// Package codex models the OpenAI Codex CLI, in a folder that the user has marked as trusted.
 package codex
 
 import (

@@ -1,4 +1,3 @@
-// Package copilot models GitHub Copilot: its command line, and VS Code.
 package copilot
 
 import (

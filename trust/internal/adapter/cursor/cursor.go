@@ -1,4 +1,3 @@
-// Package cursor models Cursor: the editor, which also loads VS Code's files, and its command line.
 package cursor
 
 import (

@@ -1,7 +1,3 @@
-// Package extensions reads the user's own servers, plugins, marketplaces and skills as the items of one more workspace.
-//
-// The agent's reader finds the servers, and its manifest says where the rest is. Settings are no items here, so nothing
-// is merged, and nothing but an inert key is free.
 package extensions
 
 import (

@@ -1,4 +1,3 @@
-// Package gemini models the Gemini CLI, in a folder that the user has marked as trusted.
 package gemini
 
 import (

@@ -1,7 +1,3 @@
-// Package git finds git config that runs commands. Every agent runs git, most of them before the first prompt.
-//
-// A clone does not copy config. It arrives in an archive or a shared folder, in a bare repository that is
-// committed as ordinary files, or from an agent that was talked into writing it.
 package git
 
 import (

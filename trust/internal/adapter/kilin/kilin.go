@@ -1,4 +1,3 @@
-// Package kilin models Kilin, which runs a graph of prompts through other agents.
 package kilin
 
 import (

@@ -1,5 +1,3 @@
-// Package kortix models Kortix, which runs a repository's agents in a remote sandbox. It has no config of the
-// user's to merge with, so a manifest is held against no manifest, or against an earlier one.
 package kortix
 
 import (

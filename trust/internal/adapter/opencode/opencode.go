@@ -1,5 +1,3 @@
-// Package opencode models OpenCode and its fork, the Kilo Code CLI. Kortix runs OpenCode, and uses the
-// parts exported here.
 package opencode
 
 import (

@@ -1,7 +1,3 @@
-// Package other covers the agents that have no adapter of their own: Aider, Amazon Q, Amp, Auggie, Cline, Continue,
-// Crush, Goose, Kiro, pi, Qwen Code, Roo Code, Windsurf, Devin and Zed.
-//
-// Each one's folder is read whole. Any change to their config needs review, except in the keys that a manifest declares.
 package other
 
 import (
