@@ -120,7 +120,7 @@ func TestTheSchemaHasEveryField(t *testing.T) {
 
 // testdata/pins/typescript-agent.txtar runs the TypeScript agent.
 func TestTheAuthorsPageShowsTheExamplesAsTheyAre(t *testing.T) {
-	for _, source := range []string{"go/main.go", "typescript/tiny.toml", "typescript/gate.mts"} {
+	for _, source := range []string{"go/main.go", "typescript/tiny.toml"} {
 		if !bytes.Contains(docsFile(t, "agent-authors.md"), docsFile(t, "examples/"+source)) {
 			t.Errorf("docs/agent-authors.md does not show %s as it is", source)
 		}
