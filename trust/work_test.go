@@ -35,3 +35,25 @@ func TestWorkPastTheLimitAllowsNothing(t *testing.T) {
 	f.options.Expect = report.Digest
 	f.expect(trust.Review)
 }
+
+func TestOneCommandIsFollowedOnce(t *testing.T) {
+	var groups []string
+	for i := range 100 {
+		groups = append(groups, fmt.Sprintf(`{"matcher": "tool%d", "hooks": [{"type": "command", "command": "sh check.sh"}]}`, i))
+	}
+	const run = `"command": "sh", "args": ["-c", "sh ./$NAME.sh"]`
+	f := newFixture(t, files{
+		claudeSettings: `{"hooks": {"PreToolUse": [` + strings.Join(groups, ",") + `]}}`,
+		"check.sh":     strings.Repeat("echo one line of a long script\n", 2000),
+		// The same words are another command with another variable.
+		".mcp.json": `{"mcpServers": {"a": {` + run + `, "env": {"NAME": "a"}}, "b": {` + run + `, "env": {"NAME": "b"}}}}`,
+		"a.sh":      "echo", "b.sh": "echo",
+	})
+	f.approve(trust.Approval{})
+	f.write(files{"b.sh": "echo edited"})
+	f.expectPending("changed .mcp.json#mcpServers.b")
+	f.write(files{"check.sh": "echo edited"})
+	if pending := strings.Count(describe(f.check()), " changed "); pending != 101 {
+		t.Errorf("%d items have changed", pending)
+	}
+}

@@ -65,6 +65,14 @@ type Work struct {
 	readings  map[scriptKey]*reading
 	manifests map[*snapshot.File]*parse.Value
 	scripts   map[string]*syntax.File
+	results   map[resultKey]Result
+}
+
+// resultKey is all that a walk depends on, besides the files.
+type resultKey struct {
+	view     snapshot.View
+	steps    string
+	released bool
 }
 
 // Follower gathers what one item starts. A nil Follower follows nothing.
@@ -74,6 +82,8 @@ type Follower struct {
 	dir   string
 	vars  map[string]string
 	steps []func(*walker)
+	// spelt describes the steps that are given as text. If that is all of them, a result can be shared.
+	spelt []string
 }
 
 // New returns a follower for code that starts in dir. Vars are the agent's own path variables, if any.
@@ -87,6 +97,32 @@ func (f *Follower) add(step func(*walker)) {
 	}
 }
 
+// spell describes the step that is added next, by its method and its arguments.
+func (f *Follower) spell(method string, args ...string) *Follower {
+	if f != nil {
+		f.spelt = append(f.spelt, fmt.Sprintf("%s%q", method, args))
+	}
+	return f
+}
+
+// shared returns what find does, and calls it only once for the same steps. One command often serves several events
+// and agents.
+func (f *Follower) shared(released bool, find func() Result) Result {
+	if len(f.spelt) < len(f.steps) {
+		return find()
+	}
+	key := resultKey{f.view, fmt.Sprintf("%q %q %s", f.dir, f.vars, f.spelt), released}
+	// The item still has to hash the covers. If there is no work left for that, the walk fails and says so.
+	if result, found := f.work.results[key]; found && f.view.Spend(snapshot.CostReference, 1+len(result.Covers)) {
+		return result
+	}
+	if f.work.results == nil {
+		f.work.results = map[resultKey]Result{}
+	}
+	f.work.results[key] = find()
+	return f.work.results[key]
+}
+
 // addCode adds a step that follows code, and so can give a proof.
 func (f *Follower) addCode(step func(*walker)) {
 	f.add(func(w *walker) {
@@ -96,10 +132,14 @@ func (f *Follower) addCode(step func(*walker)) {
 }
 
 // Argv follows a command that is started without a shell.
-func (f *Follower) Argv(argv []string) { f.addCode(func(w *walker) { w.argv(argv) }) }
+func (f *Follower) Argv(argv []string) {
+	f.spell("Argv", argv...).addCode(func(w *walker) { w.argv(argv) })
+}
 
 // Shell follows a command line that is given to a shell.
-func (f *Follower) Shell(line string) { f.addCode(func(w *walker) { w.commandLine(line) }) }
+func (f *Follower) Shell(line string) {
+	f.spell("Shell", line).addCode(func(w *walker) { w.commandLine(line) })
+}
 
 // Script covers a file that has been read, and follows what it refers to if it is a script.
 func (f *Follower) Script(file *snapshot.File) { f.addCode(func(w *walker) { w.loadedScript(file) }) }
@@ -130,7 +170,7 @@ func (f *Follower) Installed(launch []string) { f.add(func(w *walker) { w.instal
 
 // Variable follows an environment variable that config sets for the code that it starts.
 func (f *Follower) Variable(name, value string) {
-	f.add(func(w *walker) {
+	f.spell("Variable", name, value).add(func(w *walker) {
 		w.vars[name] = w.substitute(value)
 		w.proof.assigned(name, w.vars[name], nil)
 		w.variable(name, w.vars[name], scope{exported: true})
@@ -139,17 +179,17 @@ func (f *Follower) Variable(name, value string) {
 
 // Chdir makes a configured working folder the likeliest base of relative paths.
 func (f *Follower) Chdir(dir string) {
-	f.add(func(w *walker) {
+	f.spell("Chdir", dir).add(func(w *walker) {
 		w.roams = false
 		w.chdir(w.substitute(dir))
 	})
 }
 
 // Roams says that the code starts in whichever folder the agent has moved to. Call it before the code is given.
-func (f *Follower) Roams() { f.add(func(w *walker) { w.roams = true }) }
+func (f *Follower) Roams() { f.spell("Roams").add(func(w *walker) { w.roams = true }) }
 
 // Hook says that what the code prints goes to the model. Call it first.
-func (f *Follower) Hook() { f.add(func(w *walker) { w.isHook = true }) }
+func (f *Follower) Hook() { f.spell("Hook").add(func(w *walker) { w.isHook = true }) }
 
 // File covers a file as data. A missing one is recorded as absent.
 func (f *Follower) File(path string) {
@@ -189,11 +229,15 @@ func (f *Follower) Note(format string, args ...any) {
 	f.add(func(w *walker) { w.note(format, args...) })
 }
 
-// Result follows it all. The covers are sorted by path.
+// Result follows it all. The covers are sorted by path. The caller must not change the result's slices.
 func (f *Follower) Result() Result {
 	if f == nil || len(f.steps) == 0 {
 		return Result{}
 	}
+	return f.shared(false, f.follow)
+}
+
+func (f *Follower) follow() Result {
 	w := f.walk(mode{})
 	if w.proof.computes && w.result.Problem == nil {
 		exact := w
@@ -208,7 +252,8 @@ func (f *Follower) Result() Result {
 // Released returns the covers that the first release found.
 func (f *Follower) Released() (covers []Cover) {
 	if f != nil {
-		f.view.Aside(func() { covers = f.walk(mode{guesses: true, released: true}).finish().Covers })
+		find := func() Result { return f.walk(mode{guesses: true, released: true}).finish() }
+		f.view.Aside(func() { covers = f.shared(true, find).Covers })
 	}
 	return covers
 }
