@@ -68,7 +68,7 @@ Exit codes: 0 pass, 1 --fail-on is met, 2 could not decide, 3 denied by an allow
 			return diffExit(report, failOn)
 		},
 	}
-	command.Flags().StringVar(&options.Base, "base", "", "the git revision or folder to compare with (`REV_OR_DIR`)")
+	command.Flags().StringVar(&options.Base, "base", "", "compare with `REV_OR_DIR`, a git revision or a folder")
 	command.Flags().StringVar(&format, "format", "text", "the output `FORMAT`: text, json, markdown or sarif")
 	command.Flags().StringSliceVar(&failOn, "fail-on", []string{"looser"}, "the `LEVEL` that fails: deny, looser or any")
 	command.Flags().BoolVar(&full, "full", false, "in the text format, show long changes to instruction text too")

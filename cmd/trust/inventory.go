@@ -55,7 +55,7 @@ It uses no network. If a workspace cannot be read, it lists the others and exits
 			return failure
 		},
 	}
-	command.Flags().StringVar(&format, "format", "", "print a table, json or cyclonedx")
+	command.Flags().StringVar(&format, "format", "", "the output `FORMAT`: table, json or cyclonedx")
 	addAgentFlags(command, &options.Agents, &options.Manifests)
 	addJSONFlag(command, &asJSON)
 	return command

@@ -66,8 +66,10 @@ These go in ´config.toml´. [Standing choices](reviewing.md#standing-choices) h
 %s
 ## Commands
 
-´DIR´ is the folder that the agent starts in, by default the current one. Several commands share these flags, unless they
-list one of the same name:
+´DIR´ is the folder that the agent starts in, by default the current one. An allowlist's ´SOURCE´ is a path, an HTTPS URL
+or ´oci://REGISTRY/REPOSITORY[:TAG]´. Its ´SIGNER´ is ´--key´, or ´--identity´ with ´--issuer´.
+
+Several commands share these flags, unless they list one of the same name:
 
 %s`
 
@@ -96,7 +98,7 @@ func settingRows(t *testing.T) (rows string) {
 		"prose":           "`\"ask\"` | `\"accept\"` lets instruction text pass with a notice, even with no receipt",
 		"answers":         "`\"ask\"` | `\"accept\"` lets saved \"always allow\" answers for read-only commands pass",
 		"confine":         "`\"offer\"` | `\"always\"` [confines](confinement.md) each new server and hook that you approve",
-		"min_release_age": "`\"3d\"` | The [cool-down](pins.md) for new releases; `\"0\"` is none",
+		"min_release_age": "`\"3d\"` | The [cool-down](pins.md#how-a-pin-is-resolved) for new releases; `\"0\"` is none",
 		"advisories":      "the last source used | The folder or URL that [advisories](advisories.md) come from",
 		"folder":          "none | Each `[[folder]]` sets the keys from `prose` on for the workspaces below its `path`. The nearest wins",
 	}
