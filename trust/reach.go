@@ -43,7 +43,7 @@ func (j *judgement) describeReach(item *Item, findings []*finding) {
 // package launch is left out, since its files also say where the package comes from.
 func (f *finding) onlyFilesChanged() bool {
 	now := f.item
-	return f.change == StatusChanged && f.before.Standing == receipt.Approved && !now.Unverifiable &&
+	return f.change == StatusChanged && f.before != nil && f.before.Standing == receipt.Approved && !now.Unverifiable &&
 		now.Reach == adapter.Open && f.before.Reach == adapter.Open && len(now.Launches) == 0 &&
 		now.CommandDigest != "" && now.CommandDigest == f.before.CommandDigest && now.Digest != f.before.Digest
 }
