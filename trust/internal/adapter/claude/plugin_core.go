@@ -175,7 +175,8 @@ func packageSources(document *parse.Value) *parse.Value {
 		isSpec = isSpec || strings.HasSuffix(strings.ToLower(key), "dependencies") ||
 			slices.Contains([]string{"overrides", "resolutions", "workspaces", "packageManager", "resolved", "version"}, key)
 		for _, field := range value.Members() {
-			if field.Key != "funding" {
+			// A downloaded package's own workspaces are not installed.
+			if field.Key != "funding" && (field.Key != "workspaces" || !isDownloaded(key, value)) {
 				visit(field.Key, field.Value, isSpec)
 			}
 		}
@@ -183,16 +184,46 @@ func packageSources(document *parse.Value) *parse.Value {
 			visit(key, element, isSpec)
 		}
 		text := value.Str()
-		if address, ok := strings.CutPrefix(text, "https://"); ok && key == "resolved" && strings.HasSuffix(text, ".tgz") && strings.Contains(text, "/-/") {
-			text, _, _ = strings.Cut(address, "/")
-			sources = append(sources, text)
+		if host := registryOf(text); host != "" && key == "resolved" {
+			sources = append(sources, host)
 		} else if value.Is(parse.String) && wordlist.In(key, "preinstall install postinstall prepare") {
 			sources = append(sources, key+": "+text)
-		} else if isSpec && (strings.ContainsAny(text, ":/@") || strings.HasPrefix(text, ".") || key == "workspaces") {
+		} else if isSpec && (!isByVersion(text) || key == "workspaces") {
 			sources = append(sources, cmp.Or(text, key))
 		}
 	}
 	visit("", document, false)
 	slices.Sort(sources)
 	return parse.NewList(slices.Compact(sources)...)
+}
+
+// registryOf returns the host of an address that has the form of a registry's tarball, or "".
+func registryOf(address string) string {
+	rest, ok := strings.CutPrefix(address, "https://")
+	if !ok || !strings.HasSuffix(rest, ".tgz") || !strings.Contains(rest, "/-/") {
+		return ""
+	}
+	host, _, _ := strings.Cut(rest, "/")
+	return host
+}
+
+// isDownloaded reports whether an entry of a lock file is a package from a registry, and not a folder of the project.
+func isDownloaded(key string, entry *parse.Value) bool {
+	return strings.HasPrefix(key, "node_modules/") && !strings.Contains(key, "..") && entry.Get("link") == nil &&
+		registryOf(entry.Get("resolved").Str()) != ""
+}
+
+// isByVersion reports whether a dependency is asked for by a version or a tag, perhaps under another name as in
+// npm:name@^1.
+func isByVersion(spec string) bool {
+	if alias, ok := strings.CutPrefix(spec, "npm:"); ok {
+		name, version, _ := strings.Cut(strings.TrimPrefix(alias, "@"), "@")
+		if strings.HasPrefix(alias, "@") {
+			name = strings.Replace(name, "/", "", 1)
+		}
+		return wordlist.IsPlain(name, "._-") && isByVersion(name) && !strings.HasPrefix(version, "npm:") && isByVersion(version)
+	}
+	// npm takes an archive's name for a file of the project.
+	isArchive := strings.Contains(strings.ToLower(spec), ".tgz") || strings.Contains(strings.ToLower(spec), ".tar")
+	return !strings.ContainsAny(spec, `:/@\`) && !strings.HasPrefix(spec, ".") && !isArchive
 }
