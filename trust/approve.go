@@ -27,6 +27,7 @@ type Approval struct {
 	// Items are the IDs of the items to approve; the other pending ones are declined. Nil approves all.
 	Items []string
 	// CommandOnly are the IDs of items whose command line is approved whatever the files that it reaches become.
+	// For a skill's scripts, the files in the skill's folder stand for the command line.
 	CommandOnly []string
 	// Replace drops the earlier states. The choices that were made with them stay.
 	Replace bool

@@ -34,7 +34,8 @@ func (j *judgement) acceptProse(why string) {
 	}
 	var paths []string
 	for f := range j.all {
-		if (f.status == StatusNew || f.status == StatusChanged) && f.item.Prose && !code[f.item.Path] && !declined[f.item.ID] {
+		isText := f.item.Prose || f.item.AsProse
+		if (f.status == StatusNew || f.status == StatusChanged) && isText && !code[f.item.Path] && !declined[f.item.ID] {
 			f.status, paths = StatusApproved, append(paths, f.item.Path)
 		}
 	}

@@ -264,6 +264,46 @@ func TestWhatToolsLeaveInASkill(t *testing.T) {
 	f.expect(trust.Review)
 }
 
+func TestASkillsLabelsPassAsProse(t *testing.T) {
+	const skill, labels = ".agents/skills/s/", "interface:\n  display_name: S\n  default_prompt: Use $s now.\n"
+	f := newFixture(t, files{skill + "SKILL.md": "text"})
+	f.approve(trust.Approval{})
+	f.write(files{skill + "agents/openai.yaml": labels})
+	f.expect(trust.Review)
+	f.choose(`prose = "accept"`)
+	f.expect(trust.Allow)
+	for _, more := range []string{
+		"dependencies:\n  tools: [{type: mcp, value: a}]\n", "  icon_small: ../../x.png\n", "  short_description: a\U000E0041\n",
+		"  short_description: \"a\\U000E0041\"\n", "---\ndependencies: {}\n", "interface: {}\n",
+	} {
+		f.write(files{skill + "agents/openai.yaml": labels + more})
+		f.expectPending("new " + skill + "SKILL.md#(files)")
+	}
+	f.write(files{skill + "agents/openai.yaml": labels, skill + "data.json": "{}"})
+	f.expect(trust.Review)
+}
+
+func TestASkillsScriptsApprovedWithoutTheProjectsCode(t *testing.T) {
+	const skill = ".claude/skills/s/"
+	const id = skill + "SKILL.md#(files)"
+	f := newFixture(t, files{skill + "SKILL.md": "text", skill + "run.js": `require("../../../app.js")`, "app.js": "eval(1)"})
+	f.approve(trust.Approval{})
+	f.write(files{"app.js": "eval(2)"})
+	if !f.item(f.expect(trust.Review), id).OnlyFilesChanged {
+		t.Error("the project's code changed, and the item does not say so")
+	}
+	f.approve(trust.Approval{CommandOnly: []string{id}})
+	f.write(files{"app.js": "eval(3)"})
+	f.expect(trust.Allow)
+	for _, name := range []string{"new.sh", "data.json", "run.js"} {
+		f.write(files{skill + name: "1"})
+		if f.item(f.expect(trust.Review), id).OnlyFilesChanged {
+			t.Errorf("%s is the skill's own", name)
+		}
+		f.remove(skill + name)
+	}
+}
+
 func TestARevokedItemDoesNotReturnFromAnyState(t *testing.T) {
 	const id = ".mcp.json#mcpServers.a"
 	f := newFixture(t, files{"AGENTS.md": "text"})

@@ -76,7 +76,7 @@ type Item struct {
 	// Guard means that removing the item needs review, as it may have been holding something back.
 	Guard bool  `json:"guard,omitempty"`
 	Doubt Doubt `json:"doubt,omitempty"`
-	// Covers are the files that Digest takes in. CommandDigest leaves them out.
+	// Covers are the files that Digest takes in. CommandDigest leaves them out, but for a skill's own.
 	Covers        []reach.Cover `json:"covers,omitempty"`
 	CommandDigest string        `json:"commandDigest,omitempty"`
 	// Reach says whether Covers are all the code that it can run.
@@ -101,6 +101,8 @@ type Item struct {
 	Ordered bool `json:"-"`
 	// Prose is plain text for the model, which --accept-prose lets through.
 	Prose bool `json:"-"`
+	// AsProse is a data file that holds only such text, and passes as prose does.
+	AsProse bool `json:"-"`
 	// Unverifiable is an item whose content we could not take in. It can never be approved.
 	Unverifiable bool `json:"-"`
 	// SavedAnswers is the place where the agent itself saves the user's "always allow" answers.

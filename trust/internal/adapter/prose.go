@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -354,68 +353,4 @@ func isProseName(path string) bool {
 	}
 	return slices.Contains([]string{".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst"}, filepath.Ext(name)) ||
 		strings.HasSuffix(name, "rules") || name == "license"
-}
-
-// Skills adds each SKILL.md with the other files in its folder, which the skill can tell the model to read or run.
-func (s *Scan) Skills(files []File, text Text) {
-	text.Noun = "skill"
-	for _, file := range files {
-		s.ProseFile(file, text)
-		if !s.OfUser {
-			s.skillFiles(file)
-		}
-	}
-}
-
-func (s *Scan) skillFiles(skill File) {
-	folder := File{s.ViewOf(skill).Stat(filepath.Dir(skill.Path)), skill.Doubt, skill.Above}
-	follower, scripts, others := s.Follow(skill, nil), 0, 0
-	follower.Chdir(folder.Path)
-	follower.Roams()
-	for _, file := range s.find(folder, folder.Path, []string{"**"}) {
-		if file.State == snapshot.Folder || file.Path == skill.Path || s.isInstalled(folder, file) {
-			continue
-		}
-		file = s.Read(file, file.Path)
-		switch {
-		case reach.IsByproduct(file.File) || isLeftByTool(s.Name(file.Path)) && !reach.IsCode(file.File) && s.Untracked(file.Real):
-		case file.State == snapshot.Regular && isProseName(file.Path) && !strings.HasPrefix(string(file.Data[:min(len(file.Data), 2)]), "#!"):
-			s.ProseFile(file, Text{Noun: "skill file"})
-		case reach.IsCode(file.File):
-			scripts++
-			follower.Script(file.File)
-		default:
-			others++
-			follower.Script(file.File)
-		}
-	}
-	item := Item{Kind: Instructions, Key: []string{"(files)"}, Title: "files of " + s.proseTitle(skill, "skill"), Summary: "holds " + Count(others, "data file")}
-	if scripts > 0 {
-		item.Kind, item.Title = Code, "scripts of "+s.proseTitle(skill, "skill")
-		item.Summary = fmt.Sprintf("holds %s that the model may be told to run", Count(scripts, "script"))
-	}
-	if scripts+others > 0 {
-		s.Add(skill, item.Reaches(follower))
-	}
-}
-
-// isLeftByTool reports whether a name is that of a file in a checker's cache, or of an editor's swap file.
-func isLeftByTool(name string) bool {
-	base := path.Base(name)
-	isSwap := strings.HasPrefix(base, ".") && slices.Contains([]string{".swp", ".swo", ".swx"}, path.Ext(base)) ||
-		strings.HasSuffix(base, "~") || strings.HasPrefix(base, "#") && strings.HasSuffix(base, "#")
-	return isSwap || base == ".eslintcache" || base == ".coverage" ||
-		slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(folder string) bool {
-			return folder == ".pytest_cache" || folder == ".ruff_cache" || folder == ".mypy_cache"
-		})
-}
-
-// isInstalled reports whether a file is among dependencies that the user installed into a skill's folder.
-func (s *Scan) isInstalled(folder, file File) bool {
-	for _, name := range []string{"/node_modules/", "/.venv/"} {
-		if before, _, found := strings.Cut(filepath.ToSlash(file.Path[len(folder.Path):]), name); found {
-			return s.Untracked(s.ViewOf(file).Stat(folder.Path + before + name).Real)
-		}
-	}
-	return false
 }
