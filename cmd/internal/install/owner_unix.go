@@ -11,6 +11,9 @@ import (
 func othersCanReplace(info, etc fs.FileInfo) bool {
 	// In a user namespace, what the real root owns shows as nobody's.
 	const nobody = 65534
-	owner, admin := info.Sys().(*syscall.Stat_t).Uid, etc.Sys().(*syscall.Stat_t).Uid
-	return owner != admin && owner != 0 && owner != nobody || info.Mode()&0o002 != 0 && info.Mode()&fs.ModeSticky == 0
+	got, admin := info.Sys().(*syscall.Stat_t), etc.Sys().(*syscall.Stat_t)
+	isOthers := func(id, admins uint32) bool { return id != admins && id != 0 && id != nobody }
+	writable := info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && isOthers(got.Gid, admin.Gid)
+	// A link's mode means nothing, and in a sticky folder only a file's owner can replace it.
+	return isOthers(got.Uid, admin.Uid) || writable && info.Mode()&(fs.ModeSymlink|fs.ModeSticky) == 0
 }

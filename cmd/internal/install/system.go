@@ -137,9 +137,18 @@ func (s Setup) checkProgram() error {
 		return err
 	}
 	real := userdir.Canonical(s.Program)
-	for _, path := range []string{s.Program, real, filepath.Join(filepath.Dir(real), "trust-supply")} {
+	canReplace := func(path string) bool {
+		if info, err := os.Lstat(path); err == nil {
+			return othersCanReplace(info, etc)
+		}
+		// A sticky folder guards only the files that are already in it.
+		folder, err := os.Stat(filepath.Dir(path))
+		return err == nil && folder.Mode()&os.ModeSticky != 0
+	}
+	companion := filepath.Join(filepath.Dir(real), "trust-supply")
+	for _, path := range []string{s.Program, real, companion, userdir.Canonical(companion)} {
 		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-			if info, err := os.Stat(path); err == nil && othersCanReplace(info, etc) {
+			if canReplace(path) {
 				return fault.New(fault.Usage, "a user other than the administrator can change %s, and root would run what it holds; "+
 					"copy trust and trust-supply to /usr/local/bin, and install from there", path)
 			}
