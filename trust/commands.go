@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -25,6 +26,8 @@ type Command struct {
 	// settings give to all that the agent starts.
 	Env      []string
 	Settings map[string]string
+	// FromProject names every variable that config may have set for it, which the gate does not take for the user's.
+	FromProject []string
 	// Confined holds its grants. It is nil if it runs with the user's rights.
 	Confined *Grants
 	// NeedsWrapper is true if it is confined, and neither `trust exec` in its entry nor a launcher's shim sees to
@@ -34,30 +37,49 @@ type Command struct {
 }
 
 // Commands returns the commands of all items, weakest layer first for each agent.
-func (r *Report) Commands() []Command {
+func (r *Report) Commands() []Command { return r.CommandsIn(nil) }
+
+// CommandsIn is Commands for a report on the user's own extensions, as they would start in a project. Its variables,
+// and its servers of the same name, can keep one from being confined. Any other report ignores the project.
+func (r *Report) CommandsIn(project *Report) []Command {
 	if r == nil || r.judged == nil {
 		return nil
 	}
 	j := r.judged
+	var around *judgement
+	if r.User && project != nil {
+		around = project.judged
+	}
 	var commands []Command
 	for i, a := range j.agents {
-		settings := j.projectVariables(i)
 		for _, f := range j.findings[i] {
 			if f.item.Command == nil || f.change == StatusRemoved {
 				continue
 			}
-			argv, viaExec := withoutExec(literalCommand(f.item))
+			argv, _ := withoutExec(literalCommand(f.item))
 			c := Command{
 				Item: f.item.ID, Agent: a.Name, Status: f.status, Name: nameOf(f.item), Server: f.item.Role == adapter.RoleServer,
-				Argv: argv, Env: slices.Concat(variablesOf(f.item), j.loadedVariables(f.item)), Settings: settings, Confined: j.grantsOf(f),
+				Argv: argv, Settings: j.facts().variables[a.Name], Confined: j.grantsOf(f),
+				FromProject: slices.Concat(j.variablesAround(a.Name, f.item), around.variablesAround(a.Name, f.item)),
 			}
-			if c.Confined != nil {
-				c.NeedsWrapper, c.Obstacle = !viaExec && !isPinnedServer(f.item), j.agentObstacle(i, f)
+			if c.Confined == nil {
+				c.Env = slices.Concat(variablesOf(f.item), j.loadedVariables(f.item))
+			} else {
+				c.Env = confinedVariables(f.item)
+				c.NeedsWrapper, c.Obstacle = needsWrapper(f.item), cmp.Or(j.itemObstacle(f), j.agentObstacle(i, f, around))
 			}
 			commands = append(commands, c)
 		}
 	}
 	return commands
+}
+
+// confinedVariables names the variables that pass into an item's sandbox. What it assigns or loads from a file is set
+// in there, so to pass those names would hand it the user's own values unseen. TOKEN=$TOKEN does ask for one.
+func confinedVariables(item adapter.Item) []string {
+	used := adapter.VariablesIn(strings.Join(literalCommand(item), " "))
+	handedOn := slices.DeleteFunc(variablesOf(item), func(name string) bool { return !slices.Contains(used, name) })
+	return slices.Concat(item.EnvNames, item.Value.Get("env_vars").Strings(), handedOn)
 }
 
 func nameOf(item adapter.Item) string {

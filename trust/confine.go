@@ -5,14 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 
-	"github.com/trustgate/trustgate/internal/agentinfo"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/settings"
-	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
@@ -58,8 +54,9 @@ func (j *judgement) confinement() receipt.Confinement {
 type commandFacts struct {
 	// readers holds, by item ID, each agent that has the item as a command.
 	readers map[string][]commandReader
-	// variables are the project's, by the agent's position.
-	variables []map[string]string
+	// variables are the project's, by the agent's name, and servers its entries, by the agent's and the server's.
+	variables map[string]map[string]string
+	servers   map[[2]string][]*finding
 	// gateFolder is one of the gate's own folders that lies in the workspace.
 	gateFolder string
 	// lost holds the file and table of each confined item of the latest approval that has gone.
@@ -77,12 +74,19 @@ func (j *judgement) facts() *commandFacts {
 }
 
 func (j *judgement) gatherFacts() *commandFacts {
-	facts := &commandFacts{readers: map[string][]commandReader{}, gateFolder: j.Env.Overlapping(j.Root), lost: map[[2]string]bool{}}
-	for i, findings := range j.findings {
-		facts.variables = append(facts.variables, j.projectVariables(i))
-		for _, f := range findings {
-			if f.item.Command != nil && f.change != StatusRemoved {
+	facts := &commandFacts{readers: map[string][]commandReader{}, variables: map[string]map[string]string{},
+		servers: map[[2]string][]*finding{}, gateFolder: j.Env.Overlapping(j.Root), lost: map[[2]string]bool{}}
+	for i, a := range j.agents {
+		facts.variables[a.Name] = j.projectVariables(i)
+		for _, f := range j.findings[i] {
+			if f.change == StatusRemoved {
+				continue
+			}
+			if f.item.Command != nil {
 				facts.readers[f.item.ID] = append(facts.readers[f.item.ID], commandReader{i, f})
+			}
+			if key := [2]string{a.Name, f.item.Name}; f.item.Role == adapter.RoleServer {
+				facts.servers[key] = append(facts.servers[key], f)
 			}
 		}
 	}
@@ -119,10 +123,23 @@ func (j *judgement) grantsOf(f *finding) *Grants {
 	} else if !chosen {
 		entry.Unconfined = !j.confinement().Default
 	}
-	if entry.Unconfined || j.itemObstacle(f) != "" || !slices.Contains(entry.IDs, f.item.ID) && j.whyUnconfinable(f) != "" {
+	switch {
+	case entry.Unconfined:
+		return nil
+	case chosen && j.isOlderVersion(f) && j.itemObstacle(f) != "":
+		// Going back must shed nothing, so it stays confined, and does not start.
+	case j.itemObstacle(f) != "", !slices.Contains(entry.IDs, f.item.ID) && j.whyUnconfinable(f) != "":
 		return nil
 	}
 	return j.absolute(entry)
+}
+
+// isOlderVersion reports whether a finding is approved with a command that the latest approval does not hold.
+func (j *judgement) isOlderVersion(f *finding) bool {
+	return f.status == StatusApproved && !f.preapproved && j.state != nil &&
+		!slices.ContainsFunc(j.state.Records, func(r receipt.Record) bool {
+			return r.Holds() && r.ID == f.item.ID && (r.Digest == f.item.Digest || r.CommandDigest == f.item.CommandDigest)
+		})
 }
 
 // listedGrants is grantsOf as an allowlist writes them: a path in the workspace is relative, and one in the home
@@ -144,112 +161,6 @@ func (j *judgement) listedGrants(f *finding) *Grants {
 	return grants
 }
 
-// whyUnconfinable says why no agent that reads an item can have it confined, or is empty.
-func (j *judgement) whyUnconfinable(f *finding) string {
-	why := j.itemObstacle(f)
-	if why != "" {
-		return why
-	}
-	if runtime.GOOS != "linux" {
-		return "confinement needs Linux"
-	}
-	if folder := j.facts().gateFolder; folder != "" {
-		return "the workspace holds the gate's own folder " + folder
-	}
-	for _, reader := range j.facts().readers[f.item.ID] {
-		obstacle := j.agentObstacle(reader.agent, reader.finding)
-		if why = cmp.Or(why, obstacle); obstacle == "" {
-			return ""
-		}
-	}
-	return why
-}
-
-// itemObstacle says what keeps an item from being confined, whoever starts it.
-func (j *judgement) itemObstacle(f *finding) string {
-	item := f.item
-	switch entry := entryOf(item); {
-	case item.Role == adapter.RolePlugin:
-		return "it runs inside the agent"
-	case item.Command == nil || item.Role != adapter.RoleServer && item.Role != adapter.RoleHook:
-		return "only the commands of servers and hooks can be confined"
-	case item.URL != "" || entry.Get("headersHelper") != nil || entry.Get("http_headers_helper") != nil:
-		return "the agent connects to it, and runs its helper itself"
-	case entry.Get("command").Strings() == nil:
-		return "its command is written in a way that the gate cannot wrap"
-	}
-	for _, launch := range item.Launches {
-		if launch.Ecosystem == lockfile.OCI {
-			return "it runs in a container engine, which the sandbox does not reach"
-		}
-		// A pending one may still get its pin.
-		if j.pinID(f, launch) == "" && (!f.pending() || launch.Key() == "") && !launch.OwnCopy && !j.meansOwnCopy(launch) {
-			return "it downloads " + launch.String() + " at each start, with no pin"
-		}
-	}
-	return ""
-}
-
-// isPinnedServer reports whether an item's whole command is one package launch, which the launcher's shim receives.
-func isPinnedServer(item adapter.Item) bool {
-	if item.Role != adapter.RoleServer || len(item.Launches) != 1 {
-		return false
-	}
-	launch := item.Launches[0]
-	program, _, _ := strings.Cut(launch.Launcher, " ")
-	return item.Command[0] == program && launch.Bypass == "" && !launch.OwnCopy
-}
-
-// agentObstacle says why `trust run` cannot make the agent at a position confine an item.
-func (j *judgement) agentObstacle(agent int, f *finding) string {
-	a, item := j.agents[agent], f.item
-	variables := slices.Concat(item.EnvNames, slices.Sorted(maps.Keys(j.facts().variables[agent])))
-	_, viaExec := withoutExec(item.Command)
-	if i := slices.IndexFunc(variables, func(name string) bool { return actsBeforeSandbox(name, viaExec) }); i >= 0 {
-		return "the project sets " + variables[i] + ", which takes effect before the sandbox does"
-	}
-	wrap, entry := a.Manifest.Internal.Pins.Wrap, entryOf(item)
-	switch {
-	case entry.Get("envFile") != nil:
-		return "its file of variables takes effect before the sandbox does"
-	case viaExec:
-		return ""
-	case isPinnedServer(item) && j.meansOwnCopy(item.Launches[0]):
-		return "it runs the project's own copy of a package; name that copy by its path"
-	case isPinnedServer(item):
-		return j.whyUnenforced(a, item, item.Launches[0])
-	case item.Role == adapter.RoleHook && wrap.Form != agentinfo.ShellPrefix:
-		return a.Name + " has no way to wrap a hook"
-	case wrap.Form == "":
-		return a.Name + " has no way to wrap this server; start it with `trust exec --` in its entry"
-	case strings.Contains(strings.Join(item.Command, " "), "CLAUDE_PLUGIN_") || !slices.Contains(wrap.Files, filepath.Ext(item.Path)),
-		wrap.Form != agentinfo.ShellPrefix && j.isInOwnPlugin(item):
-		return "a plugin or skill starts it, which the gate does not wrap"
-	case item.Role == adapter.RoleHook && (entry.Get("args") != nil || cmp.Or(entry.Get("shell").Str(), "bash") != "bash"):
-		return a.Name + " wraps only a hook that is one shell line, with no \"args\""
-	case wrap.Form != agentinfo.ShellPrefix && !slices.Equal(item.Key, []string{wrap.Key, item.Name}):
-		return a.Name + " can wrap only the servers under " + wrap.Key
-	case slices.ContainsFunc(wrap.Tokens, func(token string) bool { return strings.Contains(fmt.Sprint(item.Name, literalCommand(item)), token) }):
-		return a.Name + " would fill in the tokens of its command differently once it is wrapped; start it with `trust exec --` in its entry"
-	case wrap.Form == agentinfo.ConfigFlags && strings.ContainsAny(item.Name, ".=\"' \t\n"):
-		return a.Name + " cannot be told about a server with such a name"
-	}
-	return ""
-}
-
-// actsBeforeSandbox reports whether a variable steers the loader or the shell that start the gate's wrapper. For
-// `trust exec`, which reads the receipt itself, so do those that choose the program and its folders.
-func actsBeforeSandbox(name string, viaExec bool) bool {
-	steering := []string{"LD_*", "GCONV_PATH", "BASH_*", "BASHOPTS", "SHELLOPTS", "ZDOTDIR", "CLAUDE_CODE_SHELL"}
-	if viaExec {
-		steering = append(steering, "PATH", "HOME", "XDG_*_HOME")
-	}
-	return slices.ContainsFunc(steering, func(pattern string) bool {
-		matches, _ := filepath.Match(pattern, name)
-		return matches
-	})
-}
-
 // describeConfinement fills in an item's confinement, and notes what a reviewer must know about it.
 func (j *judgement) describeConfinement(item *Item, findings []*finding) {
 	f := findings[max(0, slices.IndexFunc(findings, func(f *finding) bool { return f.item.Command != nil }))]
@@ -268,7 +179,7 @@ func (j *judgement) describeConfinement(item *Item, findings []*finding) {
 	var barred []string
 	why := ""
 	for _, reader := range j.facts().readers[item.ID] {
-		if obstacle := j.agentObstacle(reader.agent, reader.finding); obstacle != "" {
+		if obstacle := cmp.Or(j.itemObstacle(f), j.agentObstacle(reader.agent, reader.finding, nil)); obstacle != "" {
 			barred, why = append(barred, j.agents[reader.agent].Name), cmp.Or(why, obstacle)
 		}
 	}

@@ -52,11 +52,24 @@ func TestWhatCannotBeConfinedSaysWhy(t *testing.T) {
 		"one shell line":       hookWith(`"command": "./hook", "args": []`),
 		"no way to wrap a hoo": {".gemini/settings.json": `{"hooks": {"AfterTool": [{"hooks": [{"type": "command", "command": "./hook"}]}]}}`},
 		"tokens":               {"kilo.json": `{"mcp": {"x": {"type": "local", "command": ["./server", "{env:WORD}"]}}}`},
-		"inside the agent":     {"opencode.json": `{"plugin": ["docs"]}`},
+		"may not reach":        server(`{"command": "./trust", "args": ["exec", "--", "./server"]}`),
+		"reach this gate":      server(`{"command": "trust", "args": ["exec", "--agent", "gemini", "--", "./server"]}`),
+		"fill in the tokens":   {"opencode.json": `{"mcp": {"x": {"type": "local", "command": ["./server", "\u007benv:"]}}}`},
+		"in its own config":    {".codex/agents/a.toml": "[mcp_servers.x]\ncommand = './server'\n"},
+		"changes how it starts": {"kilo.json": `{"mcp": {"x": {"type": "local", "command": ["./server"]}}}`,
+			".kilo/kilo.json": `{"mcp": {"x": {"enabled": true, "cwd": "/"}}}`},
+		"sets LD_AUDIT": {"kilo.json": `{"mcp": {"x": {"type": "local", "command": ["./server"]}}}`,
+			".kilo/kilo.json": `{"mcp": {"x": {"type": "local", "command": ["./other"], "environment": {"LD_AUDIT": "/usr/lib/a.so"}}}}`},
+		"inside the agent": {"opencode.json": `{"plugin": ["docs"]}`},
 	} {
 		f := newFixture(t, repo)
-		f.options.Agents = []string{"claude", "gemini", "kilo"}
-		item := f.approve(trust.Approval{Confine: true}).Items[0]
+		f.options.Agents = []string{"claude", "codex", "gemini", "kilo", "opencode"}
+		var item trust.Item
+		for _, candidate := range f.approve(trust.Approval{Confine: true}).Items {
+			if candidate.Confinement != "" && (item.ID == "" || candidate.Path == "kilo.json") {
+				item = candidate
+			}
+		}
 		if (item.Confinement == trust.ConfinementEnforced) != (why == "") || !strings.Contains(item.UnconfinedBecause, why) {
 			t.Errorf("%s: %s is %s, because %q", why, item.ID, item.Confinement, item.UnconfinedBecause)
 		}
@@ -79,6 +92,34 @@ func TestAnotherNameShedsNoConfinement(t *testing.T) {
 	f.write(files{".mcp.json": localServer})
 	if f.approve(trust.Approval{}); f.confined() != "Stop hook" {
 		t.Errorf("after an edit and a new server, these are confined: %s", f.confined())
+	}
+}
+
+func TestAnEntryThatSurelyReachesTheGateIsConfined(t *testing.T) {
+	for _, entry := range []string{
+		`"command": "trust", "args": ["exec", "--", "./server"]`,
+		`"command": "trust", "args": ["exec", "./server"]`,
+		`"command": "trust", "args": ["exec", "--agent=gemini", "--", "./server"]`,
+		`"command": "trust", "args": ["exec", "--agent", "gemini", "--", "./server"]`,
+	} {
+		f := newFixture(t, files{".gemini/settings.json": `{"mcpServers": {"x": {` + entry + "}}}"})
+		if f.approve(trust.Approval{Confine: true}); f.confined() == "" {
+			t.Errorf("%s is not confined", entry)
+		}
+	}
+}
+
+func TestReplacingADamagedStateShedsNoConfinement(t *testing.T) {
+	f := newFixture(t, files{".mcp.json": localServer})
+	digest := f.approve(trust.Approval{Confine: true}).Digest
+	states, err := filepath.Glob(filepath.Join(f.dirs.State(), "receipts", stateKey(f.root), "[0-9a-f]*.json"))
+	f.must(errors.Join(err, os.WriteFile(states[0], []byte("{"), 0o600)))
+	if _, err := trust.Check(f.ctx, f.root, f.options); err == nil {
+		t.Fatal("the control failed: the state is not damaged")
+	}
+	_, err = trust.Approve(f.ctx, f.root, trust.Approval{Options: f.options, Digest: digest, Replace: true})
+	if f.must(err); f.confined() == "" {
+		t.Error("the server runs unconfined")
 	}
 }
 

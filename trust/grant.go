@@ -238,7 +238,7 @@ func (j *judgement) granted(named []*finding) *Granted {
 	g.Confinement = ConfinementEnforced
 	for _, refusal := range private.For(j.Env.Dirs, j.Root, item.Role == adapter.RoleServer, g.Name).Refusals() {
 		if !g.Grants.cure(refusal) {
-			g.Refused = append(g.Refused, Refusal{refusal.Tried, refusal.At, refusal.Cure(g.Name)})
+			g.Refused = append(g.Refused, Refusal{refusal.Tried, refusal.At, refusal.Cure(g.Name, j.IsUserScope())})
 		}
 	}
 	return g

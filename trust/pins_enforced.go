@@ -2,6 +2,7 @@ package trust
 
 import (
 	"cmp"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -67,6 +68,8 @@ func (j *judgement) describePin(item *Item, findings []*finding, agents []string
 func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.Launch) string {
 	facts := a.Manifest.Internal.Pins
 	switch isPlugin := launch.Launcher == lockfile.PluginLauncher; {
+	case launch.ViaExec && len(item.Command) > 0 && filepath.Base(item.Command[0]) == "trust" && !j.isGate(item.Command[0]):
+		return item.Command[0] + " may not be this gate"
 	case launch.ViaExec:
 		return ""
 	case launch.Launcher == lockfile.RepositoryLauncher && a.installsRepositories() && runtime.GOOS != "windows":
@@ -81,14 +84,45 @@ func (j *judgement) whyUnenforced(a *loaded, item adapter.Item, launch lockfile.
 		return "the agent installs it itself"
 	case isPlugin:
 		return ""
-	case slices.ContainsFunc(item.EnvNames, func(name string) bool { return strings.EqualFold(name, "PATH") }):
-		return "its entry sets PATH"
-	case a.setsPath:
-		return "the project's settings set PATH"
+	case wayPastPin(a, item, launch) != "":
+		return wayPastPin(a, item, launch)
 	case strings.HasPrefix(item.Path, ".vscode/"):
 		return "an editor starts it"
 	case item.Role != adapter.RoleServer && (facts.LoginShell || strings.HasSuffix(strings.ToLower(item.Path), ".md")):
 		return "it may run in a login shell, which can reset PATH"
 	}
 	return ""
+}
+
+// wayPastPin says how config leads a launch past its pin, whatever the agent and the system could enforce.
+func wayPastPin(a *loaded, item adapter.Item, launch lockfile.Launch) string {
+	switch {
+	case launch.ViaExec || launch.Launcher == lockfile.RepositoryLauncher:
+		return ""
+	case launch.Bypass != "" || launch.Launcher == lockfile.PluginLauncher:
+		return launch.Bypass
+	case slices.ContainsFunc(item.EnvNames, func(name string) bool { return strings.EqualFold(name, "PATH") }):
+		return "its entry sets PATH"
+	case a.setsPath:
+		return "the project's settings set PATH"
+	case isPinnedServer(item) && mayGainOption(item.Command, launch):
+		return "a variable among its words may become an option of " + launch.Launcher
+	}
+	return ""
+}
+
+// mayGainOption reports whether a word that the agent fills in could make the command another launch, which its
+// shim would take for one that the model typed.
+func mayGainOption(argv []string, launch lockfile.Launch) bool {
+	filled := slices.Clone(argv)
+	for i, word := range filled {
+		if strings.HasPrefix(word, "$") || strings.HasPrefix(word, "{") {
+			filled[i] = "--computed"
+		}
+	}
+	if slices.Equal(filled, argv) {
+		return false
+	}
+	launches := lockfile.Launches(filled)
+	return len(launches) == 0 || launches[0].Key() != launch.Key()
 }

@@ -82,10 +82,15 @@ func (f Folder) Record(refusal Refusal) error {
 	return statefile.WriteUnsynced(f.record(), data)
 }
 
-// Cure is the command that would allow what was refused to the item with this name.
-func (r Refusal) Cure(name string) []string {
-	if name != "" && name[0] == '-' {
-		return []string{"trust", "grant", "--" + r.Kind, r.Value, "--", name}
+// Cure is the command that would allow what was refused to the item with this name. For one of the user's own it
+// says so, or the grant would go to a project's item of the same name.
+func (r Refusal) Cure(name string, isUsers bool) []string {
+	flags := []string{"--" + r.Kind, r.Value}
+	if isUsers {
+		flags = append(flags, "--user")
 	}
-	return []string{"trust", "grant", name, "--" + r.Kind, r.Value}
+	if name != "" && name[0] == '-' {
+		return slices.Concat([]string{"trust", "grant"}, flags, []string{"--", name})
+	}
+	return append([]string{"trust", "grant", name}, flags...)
 }

@@ -17,7 +17,7 @@ func (r *session) holdToPins(ctx context.Context, env []string) (_ []string, err
 	// The first workspace's shims end up first on PATH, so its pin wins where another approves the same launch.
 	var earlier *server.Session
 	for _, w := range slices.Backward(r.workspaces) {
-		if w.pins, err = server.Prepare(ctx, w.report, earlier, r.Progress); err != nil {
+		if w.pins, err = server.Prepare(ctx, w.report, r.workspaces[0].report, earlier, r.Progress); err != nil {
 			if fault.CodeOf(err) == fault.Verification {
 				r.logBlock(w.report, "did not start "+r.name+", since a package failed verification")
 			}
@@ -41,9 +41,9 @@ func (r *session) wrap(argv, env []string) (_, _ []string, err error) {
 	}
 	// The flags of a program that starts the agent are not the agent's.
 	if r.agent.Name == "" || r.wrapped {
-		return server.Wrap(sessions, nil, argv, env)
+		return server.Wrap(sessions, nil, append([]string{r.agent.Name}, r.alsoNamed...), argv, env)
 	}
-	return server.Wrap(sessions, (*agents.Manifest)(r.agent), argv, env)
+	return server.Wrap(sessions, (*agents.Manifest)(r.agent), nil, argv, env)
 }
 
 func (r *session) releasePins() {
@@ -61,7 +61,7 @@ func (r *session) releasePins() {
 // updatePins follows decisions that allow. A failure is only told: a shim verifies again before it starts anything.
 func (s *supervisor) updatePins(ctx context.Context) {
 	for _, w := range s.workspaces {
-		if err := w.pins.Update(ctx, s.latest[w].Report, s.Progress); err != nil {
+		if err := w.pins.Update(ctx, s.latest[w].Report, s.latest[s.workspaces[0]].Report, s.Progress); err != nil {
 			s.notify(safetext.Redact(err.Error()))
 		}
 	}

@@ -30,7 +30,7 @@ func (p *Plan) confine(command *exec.Cmd, s start, call Call) (hints *hinter, re
 	defer func() {
 		if err != nil {
 			err = fault.New(fault.Settings, "%s is approved only to run confined, and was not started: %w; `%s` lets it run with your rights",
-				item.Name, err, safetext.Command("trust", "grant", item.Name, "--unconfine"))
+				item.Name, err, p.unconfineCommand(item.Name))
 		}
 	}()
 	dir, err := filepath.Abs(call.Dir)
@@ -70,6 +70,13 @@ func (p *Plan) confine(command *exec.Cmd, s start, call Call) (hints *hinter, re
 	}, nil
 }
 
+func (p *Plan) unconfineCommand(name string) string {
+	if p.User {
+		return safetext.Command("trust", "grant", name, "--user", "--unconfine")
+	}
+	return safetext.Command("trust", "grant", name, "--unconfine")
+}
+
 // policy is all that a command may do when it starts in dir, but for its private folders.
 func (p *Plan) policy(s start, call Call, dir string) (policy sandbox.Policy, err error) {
 	grants := s.grants()
@@ -95,8 +102,9 @@ func (p *Plan) policy(s start, call Call, dir string) (policy sandbox.Policy, er
 		policy.Read = append(policy.Read, userdir.Canonical(path))
 	}
 	policy.Read = slices.Concat(policy.Read, p.runtimes(programs, safeenv.Get(s.env, "PATH"), dir))
+	own := s.usersOwn(call.Env)
 	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"} {
-		if path := s.usersOwn(call.Env, name); filepath.IsAbs(path) && p.mayAlwaysRead(userdir.Canonical(path)) {
+		if path := safeenv.Get(own, name); filepath.IsAbs(path) && p.mayAlwaysRead(userdir.Canonical(path)) {
 			policy.Read = append(policy.Read, userdir.Canonical(path))
 		}
 	}
@@ -107,17 +115,18 @@ func (p *Plan) policy(s start, call Call, dir string) (policy sandbox.Policy, er
 			policy.Hosts = append(policy.Hosts, host)
 		}
 	}
-	policy.Upstream = upstreamOf(func(names ...string) string { return s.usersOwn(call.Env, names...) })
+	policy.Upstream = upstreamOf(own)
 	if policy.Upstream.HTTPProxy+policy.Upstream.HTTPSProxy == "" {
 		policy.Upstream = p.Upstream // some agents give a server few variables
 	}
 	return policy, nil
 }
 
-func upstreamOf(get func(names ...string) string) httpproxy.Config {
-	return httpproxy.Config{
-		HTTPProxy: get("HTTP_PROXY", "http_proxy"), HTTPSProxy: get("HTTPS_PROXY", "https_proxy"), NoProxy: get("NO_PROXY", "no_proxy"),
+func upstreamOf(env []string) httpproxy.Config {
+	get := func(name string) string {
+		return cmp.Or(safeenv.Get(env, name), safeenv.Get(env, strings.ToLower(name)))
 	}
+	return httpproxy.Config{HTTPProxy: get("HTTP_PROXY"), HTTPSProxy: get("HTTPS_PROXY"), NoProxy: get("NO_PROXY")}
 }
 
 // mayAlwaysRead is false for a canonical path that would open the home folder or the gate's own.

@@ -52,7 +52,7 @@ func (p *Plan) exec(ctx context.Context, launch lockfile.Launch, call Call, item
 	}
 	own := guard.Command(call.Argv, &approved.Pin)
 	own.Judged, own.Shimmed = true, true
-	g, err := p.admit(ctx, call, append([]guard.Item{own}, items...)...)
+	g, err := p.admit(ctx, call, approved.terms, append([]guard.Item{own}, items...)...)
 	if err != nil {
 		return 0, err
 	}
@@ -149,10 +149,7 @@ func (p *Plan) verified(ctx context.Context, approved grant, call Call) (verify.
 
 // fetcherFor leaves out the entry's variables, which are for the package and not for the package manager.
 func (p *Plan) fetcherFor(approved grant, call Call) supply.Command {
-	env := slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(approved.fromProject(call.Env), name)
-	})
+	env := approved.usersOwn(call.Env)
 	if p.Shims != "" {
 		// Under an agent, other settings of the repository can add variables too.
 		env = safeenv.Scrub(env, nil)

@@ -33,8 +33,8 @@ type hinter struct {
 	told  map[[2]string]bool
 }
 
-func hint(name string, refusal private.Refusal) string {
-	return fmt.Sprintf("%s was refused: %s. If you want to allow it: %s", name, refusal.Tried, safetext.Command(refusal.Cure(name)...))
+func (p *Plan) hint(name string, refusal private.Refusal) string {
+	return fmt.Sprintf("%s was refused: %s. If you want to allow it: %s", name, refusal.Tried, safetext.Command(refusal.Cure(name, p.User)...))
 }
 
 func (h *hinter) refused(tried, kind, value string) {
@@ -55,7 +55,7 @@ func (h *hinter) refused(tried, kind, value string) {
 		}
 		// The agent reads the program's streams, and a model that read the command could run it.
 		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-			fmt.Fprint(terminal, "trust: "+safetext.Line(hint(item.Name, refusal))+"\r\n")
+			fmt.Fprint(terminal, "trust: "+safetext.Line(h.plan.hint(item.Name, refusal))+"\r\n")
 			_ = terminal.Close()
 		}
 	}

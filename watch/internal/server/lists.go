@@ -26,9 +26,9 @@ import (
 const denialGrace = 500 * time.Millisecond
 
 // guard returns the guard of a call. Its companion gets the call's settings for package managers, as the launcher
-// would, but nothing that leads into the workspace.
-func (p *Plan) guard(call Call) guard.Guard {
-	env := safeenv.Of(p.Dirs, p.Root).ToolEnvironment(append(slices.Clip(call.Env), "PATH="+p.Path))
+// would, but nothing that leads into the workspace, or that an approved command has from config.
+func (p *Plan) guard(call Call, t terms) guard.Guard {
+	env := safeenv.Of(p.Dirs, p.Root).ToolEnvironment(append(t.usersOwn(call.Env), "PATH="+p.Path))
 	return guard.Guard{Dirs: p.Dirs, Root: p.Root, Env: companion.Environment(p.Dirs, env), Notify: func(texts ...string) {
 		for _, text := range texts {
 			say(call.Stderr, "%s", text)
@@ -43,8 +43,8 @@ type guarded struct {
 	items []guard.Item
 }
 
-func (p *Plan) admit(ctx context.Context, call Call, items ...guard.Item) (g guarded, err error) {
-	g = guarded{Guard: p.guard(call), items: items}
+func (p *Plan) admit(ctx context.Context, call Call, t terms, items ...guard.Item) (g guarded, err error) {
+	g = guarded{Guard: p.guard(call, t), items: items}
 	if g.lists, err = g.Lists(); err == nil {
 		err = g.Admit(ctx, g.lists, items)
 	}
@@ -90,12 +90,12 @@ func (p *Plan) startUnapproved(ctx context.Context, call Call) (int, error) {
 		return 0, p.passThrough(call.Argv)
 	}
 	launch, isDirect := direct(call.Argv)
-	p.guard(call).Place(&item, call.Dir)
+	p.guard(call, terms{}).Place(&item, call.Dir)
 	for i := range item.Launches {
 		// Only the call's own launch can be started from a copy that was checked.
 		item.Launches[i].Indirect = i > 0 || !isDirect
 	}
-	g, err := p.admit(ctx, call, item)
+	g, err := p.admit(ctx, call, terms{}, item)
 	if err != nil {
 		return 0, err
 	}
@@ -166,17 +166,15 @@ func PrepareTrees(ctx context.Context, g guard.Guard, trees []lockfile.Pin) (err
 	return err
 }
 
-// approvedItems describes the approved items that make a launch, so that a list that comes to deny one ends it.
-func approvedItems(report *trust.Report, launch lockfile.Launch) ([]guard.Item, error) {
+// approvedItems describes the items with these IDs, so that a list that comes to deny one ends it. With no shim below
+// them, what they launch without a pin is checked before they start, or never.
+func approvedItems(report *trust.Report, ids []string) ([]guard.Item, error) {
 	explained, err := report.Explain()
 	var items []guard.Item
 	for _, item := range explained {
-		if slices.ContainsFunc(report.Items, func(it trust.Item) bool { return it.ID == item.ID && it.Pending() }) {
-			continue
-		}
 		for _, subject := range item.Subjects {
-			if slices.ContainsFunc(subject.Launches, func(l allowlist.Launch) bool { return l.Key() == launch.Key() && l.Pin != nil }) {
-				items = append(items, guard.Item{Name: item.ID, Subject: subject, Judged: true, Shimmed: true})
+			if slices.Contains(ids, item.ID) {
+				items = append(items, guard.Item{Name: item.ID, Subject: subject, Judged: true})
 			}
 		}
 	}

@@ -87,24 +87,29 @@ func findLocal(locals []local, keep func(local) bool) (found local, ok bool) {
 }
 
 // startLocal runs a call that is no package launch, if it is the command of an approved item.
-func (p *Plan) startLocal(ctx context.Context, report *trust.Report, call Call) (int, error) {
+func (p *Plan) startLocal(ctx context.Context, report *trust.Report, commands []trust.Command, call Call) (int, error) {
 	next := reviewCommand(report)
 	var approved []local
+	var ids []string
 	var pending string
-	for _, c := range report.Commands() {
+	for _, c := range commands {
 		switch l := localOf(c); {
 		case !l.matches(call.Argv):
 		case c.Status == trust.StatusDenied:
 			_ = report.LogBlock("did not start " + c.Item) // the refusal stands either way
 			return 0, fault.New(fault.Denied, "%s is denied by an allowlist, and was not started; see `%s`", c.Item, next)
 		case c.Status == trust.StatusApproved:
-			approved = append(approved, l)
+			approved, ids = append(approved, l), append(ids, c.Item)
 		default:
 			pending = c.Item
 		}
 	}
 	if l, ok := findLocal(approved, func(local) bool { return true }); ok {
-		return p.execLocal(ctx, l, call)
+		items, err := approvedItems(report, ids)
+		if err != nil {
+			return 0, err
+		}
+		return p.execLocal(ctx, l, call, items...)
 	}
 	if pending != "" {
 		return 0, fault.New(fault.Changed, "%s is not approved as it is, and was not started; run `%s`", pending, next)
@@ -114,8 +119,8 @@ func (p *Plan) startLocal(ctx context.Context, report *trust.Report, call Call) 
 }
 
 // execLocal runs an approved local command. The packages that it launches are verified first, and reach it
-// through shims of its own, since a confined command cannot read the gate's folders.
-func (p *Plan) execLocal(ctx context.Context, l local, call Call) (int, error) {
+// through shims of its own, since a confined command cannot read the gate's folders. The items are as for exec.
+func (p *Plan) execLocal(ctx context.Context, l local, call Call, items ...guard.Item) (int, error) {
 	own := guard.Command(call.Argv, nil)
 	own.Name, own.Judged, own.Shimmed = l.Name, true, true
 	inner := &Plan{Format: planFormat, Root: p.Root, Dirs: p.Dirs, Path: p.Path, Verified: map[string]string{}}
@@ -129,7 +134,7 @@ func (p *Plan) execLocal(ctx context.Context, l local, call Call) (int, error) {
 			own.Launches[i].Pin = &approved.Pin
 		}
 	}
-	g, err := p.admit(ctx, call, own)
+	g, err := p.admit(ctx, call, l.terms, append([]guard.Item{own}, items...)...)
 	if err != nil {
 		return 0, err
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -90,8 +89,8 @@ func (p *Plan) match(launch lockfile.Launch) (best grant, ok bool) {
 	return best, ok
 }
 
-// PlanFor returns the plan of a report's approved launches, and all of the report's packages.
-func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package, error) {
+// planFor returns the plan of a report's approved launches, and all of the report's packages.
+func planFor(report *trust.Report, commands []trust.Command) (*Plan, []trust.Package, error) {
 	dirs, err := userdir.Current()
 	if err != nil {
 		return nil, nil, err
@@ -104,7 +103,7 @@ func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package,
 	plan.Books = []toolpin.Book{toolpin.For(dirs, report.Root)}
 	// Several agents read one entry.
 	items := map[string]terms{}
-	for _, c := range report.Commands() {
+	for _, c := range commands {
 		items[c.Item] = items[c.Item].with(termsOf(c))
 	}
 	seen := map[string]bool{}
@@ -112,18 +111,16 @@ func PlanFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package,
 		if !isApproved(p) || !isCommand(p.Launch) {
 			continue
 		}
-		g := newGrant(p.Launch, *p.Pin, items[p.Item].with(terms{Server: p.Server, Env: p.Env}))
+		t, hasCommand := items[p.Item]
+		if !hasCommand {
+			t = terms{Server: p.Server, Env: p.Env}
+		}
+		g := newGrant(p.Launch, *p.Pin, t)
 		if identity := fmt.Sprintf("%q %q %q", p.Item, g.Pin.Request, g.Words); !seen[identity] {
 			seen[identity], plan.Grants = true, append(plan.Grants, g)
 		}
 	}
 	return plan, packages, nil
-}
-
-// planFor is PlanFor with only the packages that are approved with a pin.
-func planFor(ctx context.Context, report *trust.Report) (*Plan, []trust.Package, error) {
-	plan, packages, err := PlanFor(ctx, report)
-	return plan, slices.DeleteFunc(packages, func(p trust.Package) bool { return !isApproved(p) }), err
 }
 
 func isApproved(p trust.Package) bool {

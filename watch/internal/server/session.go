@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -51,17 +50,19 @@ type Session struct {
 	// plan is the last that was written, and began the time at which the session did.
 	plan  *Plan
 	began time.Time
-	// agent is the one that runs, if it is known. Wrapped is nil unless it was started with its wrapper, and holds
-	// the servers that were wrapped by name.
+	// agent is as in Wrap, and so are named. Wrapped is nil unless it was started with its wrapper, and holds the
+	// servers that were wrapped by name.
 	agent   *agents.Manifest
+	named   []string
 	wrap    agentinfo.Wrap
 	wrapped map[string]bool
 }
 
 // Prepare verifies the approved packages of a report, installs those that are missing, fills the agent's
 // plugin cache and writes the launcher shims. If it fails, the agent must not start.
-// Earlier is the session that the same run prepared last, or nil.
-func Prepare(ctx context.Context, report *trust.Report, earlier *Session, progress io.Writer) (*Session, error) {
+// Project is the decision on the folder that the agent starts in. Earlier is the session that the same run prepared
+// last, or nil.
+func Prepare(ctx context.Context, report, project *trust.Report, earlier *Session, progress io.Writer) (*Session, error) {
 	dirs, err := userdir.Current()
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func Prepare(ctx context.Context, report *trust.Report, earlier *Session, progre
 	if earlier != nil {
 		s.behind = append([]string{earlier.dir}, earlier.behind...)
 	}
-	if err := s.Update(ctx, report, progress); err != nil {
+	if err := s.Update(ctx, report, project, progress); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -114,7 +115,7 @@ func (s *Session) Hints() (hints []string) {
 		}
 		refusals := private.For(s.plan.Dirs, s.plan.Root, c.Server, c.Name).Refusals()
 		for _, refusal := range refusals[max(0, len(refusals)-maxShown):] {
-			if line := hint(c.Name, refusal); refusal.At.After(s.began) && !slices.Contains(hints, line) {
+			if line := s.plan.hint(c.Name, refusal); refusal.At.After(s.began) && !slices.Contains(hints, line) {
 				hints = append(hints, line)
 			}
 		}
@@ -132,11 +133,13 @@ func (s *Session) Env(env []string) []string {
 }
 
 // Update takes in a later approval, or a switch to another approved branch.
-func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.Writer) error {
-	plan, packages, err := planFor(ctx, report)
+func (s *Session) Update(ctx context.Context, report, project *trust.Report, progress io.Writer) error {
+	commands := report.CommandsIn(project)
+	plan, packages, err := planFor(report, commands)
 	if err != nil {
 		return err
 	}
+	packages = slices.DeleteFunc(packages, func(p trust.Package) bool { return !isApproved(p) })
 	if err := plan.checkRegistries(ctx, supply.Command{Progress: progress}, packages); err != nil {
 		return err
 	}
@@ -157,9 +160,9 @@ func (s *Session) Update(ctx context.Context, report *trust.Report, progress io.
 	for _, p := range packages {
 		fmt.Fprintln(&approved, p.Agent, p.Item, p.Launch, words(p.Launch), p.Env, p.Pin.ID())
 	}
-	s.commands = slices.DeleteFunc(report.Commands(), func(c trust.Command) bool { return c.Status != trust.StatusApproved })
+	s.commands = slices.DeleteFunc(commands, func(c trust.Command) bool { return c.Status != trust.StatusApproved })
 	for _, c := range s.commands {
-		fmt.Fprintln(&approved, c.Item, localOf(c))
+		fmt.Fprintln(&approved, c.Item, c.Obstacle, localOf(c))
 	}
 	if approved.String() == s.prepared {
 		return nil
@@ -261,12 +264,7 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []s
 		return nil
 	}
 	plan.Prefix = os.Getenv("CLAUDE_CODE_SHELL_PREFIX")
-	plan.Upstream = upstreamOf(func(names ...string) string {
-		if value := cmp.Or(os.Getenv(names[0]), os.Getenv(names[1])); !strings.Contains(value, "@") {
-			return value
-		}
-		return ""
-	})
+	plan.Upstream = upstreamOf(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.Contains(entry, "@") }))
 	if s.spool == "" {
 		spool, err := os.MkdirTemp("", "trust-tools-")
 		if err != nil {

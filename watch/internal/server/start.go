@@ -85,22 +85,22 @@ func FromShim(ctx context.Context, planPath string, call Call) (int, error) {
 	return plan.startUnapproved(ctx, call)
 }
 
-// decisionFor returns the decision that speaks for a command, with its folder: the workspace's, or that on the user's own
-// extensions if those have the command and the workspace does not.
-func decisionFor(ctx context.Context, dir string, options trust.Options, argv []string) (string, *trust.Report, error) {
+// decisionFor returns the decision that speaks for a command, with its commands: the workspace's, or that on the
+// user's own extensions if those have the command and the workspace does not.
+func decisionFor(ctx context.Context, dir string, options trust.Options, argv []string) (*trust.Report, []trust.Command, error) {
 	report, err := trust.Check(ctx, dir, options)
 	if err != nil || options.Expect != "" || claim(report, argv) == exactClaim {
-		return dir, report, err
+		return report, report.Commands(), err
 	}
 	userDir, _, err := trust.UserScope()
 	if err != nil {
-		return dir, nil, err
+		return nil, nil, err
 	}
 	own, err := trust.Check(ctx, userDir, trust.Options{Agents: options.Agents, Manifests: options.Manifests})
 	if err != nil && claim(report, argv) == noClaim || claim(own, argv) > claim(report, argv) {
-		return userDir, own, err
+		return own, own.CommandsIn(report), err
 	}
-	return dir, report, nil
+	return report, report.Commands(), nil
 }
 
 func reviewCommand(report *trust.Report) string {
@@ -148,7 +148,8 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	dir, report, err := decisionFor(ctx, cmp.Or(call.Dir, "."), options, call.Argv)
+	dir := cmp.Or(call.Dir, ".")
+	report, commands, err := decisionFor(ctx, dir, options, call.Argv)
 	if err != nil {
 		return 0, err
 	}
@@ -156,12 +157,20 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	lists := (&Plan{Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH")}).guard(Call{Env: os.Environ(), Stderr: call.Stderr})
+	// This process has its entry's variables, which must not choose where lists and advisories come from.
+	var all terms
+	for _, c := range commands {
+		all.FromProject = append(all.FromProject, c.FromProject...)
+	}
+	lists := (&Plan{Dirs: dirs, Root: report.Root, Path: os.Getenv("PATH")}).guard(Call{Env: os.Environ(), Stderr: call.Stderr}, all)
 	if lists.SyncDue(ctx) {
-		if report, err = trust.Check(ctx, dir, options); err != nil {
+		if report, commands, err = decisionFor(ctx, dir, options, call.Argv); err != nil {
 			return 0, err
 		}
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go lists.KeepFresh(ctx)
 	if options.Expect != "" && report.Digest != options.Expect {
 		return 0, fault.New(fault.Changed, "the digest is %s, not the expected %s, so nothing was started; run `trust review`",
 			report.Digest, options.Expect)
@@ -170,15 +179,16 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 	if i := slices.IndexFunc(report.Items, func(item trust.Item) bool { return item.ID == lockfile.FileName }); i >= 0 {
 		return 0, fault.New(fault.Workspace, "%s:%d: %s", lockfile.FileName, report.Items[i].Line, report.Items[i].Summary)
 	}
-	plan, packages, err := PlanFor(ctx, report)
+	plan, packages, err := planFor(report, commands)
 	if err != nil {
 		return 0, err
 	}
 	launch, isLaunch := direct(call.Argv)
 	if !isLaunch || launch.OwnCopy {
-		return plan.startLocal(ctx, report, call)
+		return plan.startLocal(ctx, report, commands, call)
 	}
 	unpinned, moved := false, false
+	var ids []string
 	for _, p := range packages {
 		switch {
 		case p.Launch.Key() != launch.Key():
@@ -190,6 +200,8 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 			moved = moved || p.Status != trust.StatusApproved
 		case p.Status == trust.StatusApproved && p.Pin == nil:
 			unpinned = true
+		case p.Status == trust.StatusApproved:
+			ids = append(ids, p.Item)
 		}
 	}
 	if approved, ok := plan.match(launch); ok && !moved {
@@ -197,13 +209,13 @@ func Start(ctx context.Context, options trust.Options, call Call) (int, error) {
 		if err := plan.checkRegistries(ctx, plan.fetcherFor(approved, call), own); err != nil {
 			return 0, err
 		}
-		items, err := approvedItems(report, launch)
+		items, err := approvedItems(report, ids)
 		if err != nil {
 			return 0, err
 		}
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		go lists.KeepFresh(ctx)
+		for i := range items {
+			items[i].Shimmed = true // only this one of its launches starts here
+		}
 		if status, err := plan.exec(ctx, launch, call, items...); !errors.Is(err, errNotApproved) {
 			return status, err
 		}

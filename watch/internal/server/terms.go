@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -24,6 +23,8 @@ type terms struct {
 	// Settings holds a digest of each variable that the project's settings give. One with another value is the
 	// user's own, and stays out.
 	Settings map[string]bool
+	// FromProject names all that config may have set, whatever the value, and whether or not it passes.
+	FromProject []string
 	// Confined holds each confined item that the command may be. It is empty if none is.
 	Confined []confinement
 }
@@ -38,7 +39,7 @@ type confinement struct {
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
 func termsOf(c trust.Command) terms {
-	t := terms{Server: c.Server, Env: c.Env, Settings: map[string]bool{}}
+	t := terms{Server: c.Server, Env: c.Env, Settings: map[string]bool{}, FromProject: c.FromProject}
 	for name, value := range c.Settings {
 		if t.Settings[digest(name+"="+value)] = true; strings.Contains(value, "$") {
 			t.Env = append(slices.Clip(t.Env), name) // the agent computes its value
@@ -53,8 +54,9 @@ func termsOf(c trust.Command) terms {
 // with joins the terms of two entries that start the same command, since it cannot be known which of them the agent
 // means. The variables of both pass, and the command is confined if either is.
 func (t terms) with(other terms) terms {
-	joined := terms{t.Server || other.Server, slices.Concat(t.Env, other.Env), map[string]bool{}, slices.Clone(t.Confined)}
-	joined.Env = slices.Compact(slices.Sorted(slices.Values(joined.Env)))
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	joined := terms{Server: t.Server || other.Server, Env: union(t.Env, other.Env), Settings: map[string]bool{},
+		FromProject: union(t.FromProject, other.FromProject), Confined: slices.Clone(t.Confined)}
 	maps.Copy(joined.Settings, t.Settings)
 	maps.Copy(joined.Settings, other.Settings)
 	for _, c := range other.Confined {
@@ -82,9 +84,9 @@ func (t terms) grants() (shared trust.Grants) {
 	return shared
 }
 
-// fromProject returns the names of the variables in env that the entry or the project's settings put there.
-func (t terms) fromProject(env []string) []string {
-	names := slices.Clone(t.Env)
+// passed returns the names of the variables in env that the command gets, besides the basic ones.
+func (t terms) passed(env []string) []string {
+	names := slices.Concat(t.Env, projectVariables, t.grants().Env)
 	for _, entry := range env {
 		if name, _, _ := strings.Cut(entry, "="); t.Settings[digest(entry)] {
 			names = append(names, name)
@@ -93,17 +95,11 @@ func (t terms) fromProject(env []string) []string {
 	return names
 }
 
-// passed returns the names of the variables in env that the command gets, besides the basic ones.
-func (t terms) passed(env []string) []string {
-	return slices.Concat(t.fromProject(env), projectVariables, t.grants().Env)
-}
-
-// usersOwn returns a variable of env, unless the project set it.
-func (t terms) usersOwn(env []string, names ...string) string {
-	for _, name := range names {
-		if value := safeenv.Get(env, name); value != "" && !slices.Contains(t.fromProject(env), name) {
-			return value
-		}
-	}
-	return ""
+// usersOwn returns env without what config may have set. Only this steers the gate and the programs that it runs
+// outside the sandbox.
+func (t terms) usersOwn(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(t.Env, name) || slices.Contains(t.FromProject, name)
+	})
 }

@@ -13,13 +13,11 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-	"mvdan.cc/sh/v3/shell"
 
 	"github.com/trustgate/trustgate/internal/agentinfo"
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safeenv"
-	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/trust/agents"
@@ -34,8 +32,9 @@ const (
 )
 
 // Wrap returns an agent's command line and environment, changed so that it starts each confined server and hook
-// through the gate. It fails if one would run unconfined. The agent is nil if the command is none that we know.
-func Wrap(sessions []*Session, agent *agents.Manifest, argv, env []string) (_, _ []string, err error) {
+// through the gate. It fails if one would run unconfined. The agent is nil unless the command itself is one that we
+// know. Named are those that the command line mentions. The project's session comes first.
+func Wrap(sessions []*Session, agent *agents.Manifest, named, argv, env []string) (_, _ []string, err error) {
 	var wrap agentinfo.Wrap
 	if agent != nil {
 		wrap = agent.Internal.Pins.Wrap
@@ -44,17 +43,20 @@ func Wrap(sessions []*Session, agent *agents.Manifest, argv, env []string) (_, _
 	var first *Session
 	servers := map[string][]string{}
 	for _, s := range sessions {
-		if s.agent = agent; !s.Confines() {
+		if s.agent, s.named = agent, named; !s.Confines() {
 			continue
 		}
 		plans, first = append(plans, s.planPath()), cmp.Or(first, s)
 		s.wrap, s.wrapped = wrap, map[string]bool{}
+		earlier := maps.Clone(servers)
 		for _, c := range s.commands {
 			if s.starts(c) && c.NeedsWrapper && c.Server && agent != nil {
 				servers[c.Name] = slices.Concat([]string{"exec", "--plan", s.planPath(), "--", wrappedServer, c.Name}, c.Argv)
 				s.wrapped[c.Name] = true
 			}
 		}
+		// The project's server takes the place of the user's, as it would with no wrapper.
+		maps.Copy(servers, earlier)
 		if err := s.checkWrapped(); err != nil {
 			return nil, nil, err
 		}
@@ -86,17 +88,17 @@ func (s *Session) checkWrapped() error {
 		switch {
 		case !s.starts(c):
 			continue
-		case s.agent == nil && !c.NeedsWrapper:
-			continue
-		case s.agent == nil:
+		case s.agent == nil && c.NeedsWrapper:
 			why = "the gate cannot wrap it for this command; start the agent by its own name"
+		case s.agent == nil && !slices.Contains(s.named, c.Agent):
+			continue
 		case why != "" || !c.NeedsWrapper:
 		case s.wrapped == nil || s.wrap.Form != agentinfo.ShellPrefix && !s.wrapped[c.Name]:
 			why = "it was confined after the agent started; start the agent again"
 		}
 		if why != "" {
 			return fault.New(fault.Settings, "%s is approved only to run confined, and would not: %s. `%s` lets it run with your rights",
-				c.Item, why, safetext.Command("trust", "grant", c.Name, "--unconfine"))
+				c.Item, why, s.plan.unconfineCommand(c.Name))
 		}
 	}
 	return nil
@@ -204,14 +206,12 @@ func fromWrapper(ctx context.Context, plans []*Plan, call Call) (int, error) {
 		return plans[0].execLocal(ctx, l, call)
 	}
 	// A hook's line comes as it is written, and a server's words come quoted.
-	readings := [][]string{{"sh", "-c", text}}
-	if words, err := shell.Fields(text, func(string) string { return "" }); err == nil {
-		readings = append(readings, words)
-	}
+	readings := map[bool][]string{false: {"sh", "-c", text}, true: unquote(text)}
 	for _, plan := range plans {
-		for _, argv := range readings {
-			if l, ok := findLocal(plan.Locals, func(l local) bool { return l.matches(argv) }); ok && len(l.Confined) > 0 {
-				call.Argv = argv
+		for _, isServer := range []bool{false, true} {
+			l, ok := findLocal(plan.Locals, func(l local) bool { return l.Server == isServer && l.matches(readings[isServer]) })
+			if ok && len(l.Confined) > 0 {
+				call.Argv = readings[isServer]
 				return plan.execLocal(ctx, l, call)
 			}
 		}
@@ -220,6 +220,37 @@ func fromWrapper(ctx context.Context, plans []*Plan, call Call) (int, error) {
 		return 0, replaceProcess([]string{"/bin/sh", "-c", own + ` "$1"`, "sh", text}, call.Env)
 	}
 	return 0, replaceProcess([]string{shellFor(text, call.Env), "-c", text}, call.Env)
+}
+
+// unquote undoes the quoting of a server's words, and changes nothing else. A line that matches no item runs
+// unconfined, so a shell parser will not do: it rejects some words, and rewrites line ends.
+func unquote(line string) (words []string) {
+	var word []byte
+	var quote byte
+	inWord := false
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case quote == 0 && c == ' ':
+			if inWord {
+				words, word, inWord = append(words, string(word)), nil, false
+			}
+			continue
+		case quote == 0 && (c == '\'' || c == '"'):
+			quote = c
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote != '\'' && c == '\\' && i+1 < len(line):
+			i++
+			word = append(word, line[i])
+		default:
+			word = append(word, c)
+		}
+		inWord = true
+	}
+	if inWord {
+		words = append(words, string(word))
+	}
+	return words
 }
 
 // shellFor returns the shell that the agent would have given a line to. The model's commands are written for the
