@@ -17,7 +17,9 @@ import (
 )
 
 // ExplainStart is [Report.Explain] for what an agent loads besides the workspace that holds dir: the user's own
-// servers, and the settings and servers that its arguments give. No approval covers those, but allowlists bind them.
+// servers and plugins, and the settings and servers that its arguments give. Allowlists bind those even where no
+// approval covers them. Once the user's extensions have a receipt, [Check] of [UserScope] speaks for the plugins, and
+// for what a list requires of the servers.
 func ExplainStart(ctx context.Context, dir, agent string, args []string, options Options) ([]Explanation, error) {
 	options.Agents = []string{agent}
 	w, err := open(ctx, dir, options)
@@ -36,31 +38,70 @@ func ExplainStart(ctx context.Context, dir, agent string, args []string, options
 	}
 	var explained []Explanation
 	add := func(id string, subject allowlist.Subject) {
-		subject.NoApproval = true
 		findings := appendFindings(nil, lists.Judge(subject, w.at))
 		explained = append(explained, Explanation{ID: id, Digest: subject.Digest, Findings: findings, Subjects: []allowlist.Subject{subject}})
+	}
+	// One that is switched off counts too: not every agent heeds that, and a project can switch it on.
+	addServers := func(servers []adapter.Item, isHeld bool) {
+		for _, item := range servers {
+			if item.Command == nil && item.URL == "" {
+				continue
+			}
+			subject := allowlist.Subject{Role: string(item.Role), Digest: item.Digest, Command: item.Command, URL: item.URL, NoApproval: isHeld}
+			item.Launches = lockfile.Launches(item.Command)
+			for _, launch := range item.Launches {
+				subject.Launches = append(subject.Launches, allowlist.Launch{Launch: launch})
+			}
+			describeEntry(&subject, item, "")
+			add("your own server "+item.ID, subject)
+		}
 	}
 	given, err := settingsIn(args, a.Manifest.Internal.Launch.Settings, dir)
 	if err != nil {
 		return nil, err
 	}
 	for _, flag := range given {
-		add("the argument "+flag.Key, allowlist.Subject{Settings: appendSettings(nil, agent, nil, flag.Value)})
-		servers = append(servers, w.ServersIn(flag.Key, flag.Value)...)
+		add("the argument "+flag.Key, allowlist.Subject{Settings: appendSettings(nil, agent, nil, flag.Value), NoApproval: true})
+		addServers(w.ServersIn(flag.Key, flag.Value), false)
 	}
-	for _, item := range servers {
-		if item.Value.Get("enabled").IsFalse() || item.Value.Get("disabled").IsTrue() || item.Command == nil && item.URL == "" {
+	isHeld := w.store.Has(userRoot(w.Env.Dirs))
+	addServers(servers, isHeld && options.UserConfig == "")
+	if isHeld {
+		return explained, nil
+	}
+	options.UserConfig, options.Filtered = "", false
+	return explained, explainOwnPlugins(ctx, userRoot(w.Env.Dirs), options, add)
+}
+
+// explainOwnPlugins adds the plugins and marketplaces of one agent, and the servers in those plugins.
+func explainOwnPlugins(ctx context.Context, root string, options Options, add func(string, allowlist.Subject)) error {
+	w, err := open(ctx, root, options)
+	if err != nil {
+		return err
+	}
+	w.Own.SkipDependencies = true
+	if err := w.load(ctx); err != nil {
+		return err
+	}
+	j := &judgement{}
+	if err := w.compare(j, nil); err != nil {
+		return err
+	}
+	for f := range j.all {
+		if f.item.Role != adapter.RolePlugin && (f.item.Role != adapter.RoleServer || !w.isInOwnPlugin(f.item)) {
 			continue
 		}
-		subject := allowlist.Subject{Role: string(item.Role), Digest: item.Digest, Command: item.Command, URL: item.URL}
-		for _, launch := range lockfile.Launches(item.Command) {
-			subject.Launches = append(subject.Launches, allowlist.Launch{Launch: launch})
+		subject, err := j.subjectOf(w.agents[0], f)
+		if err != nil {
+			return err
 		}
-		item.Launches = lockfile.Launches(item.Command)
-		describeEntry(&subject, item, "")
-		add("your own server "+item.ID, subject)
+		// Only a digest could list what is installed, and it changes with each update. Denies still apply.
+		if f.item.Role != adapter.RolePlugin || subject.NeedsDigest() != "" {
+			subject.Role = ""
+		}
+		add("your own "+f.item.Title, subject)
 	}
-	return explained, nil
+	return nil
 }
 
 // settingsIn returns the config that each flag among an agent's arguments stands for, under the flag's name. Where it

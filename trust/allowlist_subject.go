@@ -57,6 +57,7 @@ func (j *judgement) subjectOf(a *loaded, f *finding) (allowlist.Subject, error) 
 		if err != nil {
 			return s, err
 		}
+		listed.Bypass = wayPastPin(a, item, launch)
 		s.Launches = append(s.Launches, listed)
 	}
 	for _, launch := range item.Indirect {

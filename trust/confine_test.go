@@ -109,6 +109,28 @@ func TestAnEntryThatSurelyReachesTheGateIsConfined(t *testing.T) {
 	}
 }
 
+func TestAPinThatConfigLeadsPastConfinesNothingAndMeetsNoRequirement(t *testing.T) {
+	for entry, holds := range map[string]bool{
+		`"command": "npx", "args": ["-y", "docs", "${WORD}"]`:               true,
+		`"command": "npm", "args": ["exec", "docs", "--", "${WORD}"]`:       true,
+		`"command": "npm", "args": ["exec", "docs", "${WORD}"]`:             false,
+		`"command": "npx", "args": ["-y", "docs"], "env": {"PATH": "/bin"}`: false,
+	} {
+		f := newFixture(t, files{".mcp.json": `{"mcpServers": {"x": {` + entry + "}}}"})
+		f.options.Agents = []string{"claude"}
+		f.lock(docsPin("1.0.0", "1.0.0"))
+		item := f.item(f.approve(trust.Approval{Confine: true}), ".mcp.json#mcpServers.x")
+		if (item.Pin == "enforced") != holds || (item.Confinement == trust.ConfinementEnforced) != holds {
+			t.Errorf("%s: the pin is %s, and confinement %s", entry, item.Pin, item.Confinement)
+		}
+		f.must(allowlisttest.Follow(allowlist.Options{Internal: f.dirs},
+			"schema = 2\nname = 'acme'\nserial = 1\nexpires = 2099-01-01\nmode = 'advise'\nrequire = ['pinned']\n"))
+		if report := f.check(); report.Allowed() != holds {
+			t.Errorf("%s: under a list that requires pins, the decision is %s", entry, report.Decision)
+		}
+	}
+}
+
 func TestReplacingADamagedStateShedsNoConfinement(t *testing.T) {
 	f := newFixture(t, files{".mcp.json": localServer})
 	digest := f.approve(trust.Approval{Confine: true}).Digest

@@ -44,8 +44,12 @@
 // # What a deny binds
 //
 //   - A workspace's item is held to the whole list, in every decision.
-//   - Under `trust run`, the user's own servers, and those that an argument adds, are held to all but `require`. The
-//     agent does not start until they are removed, though `AGENT mcp remove` still runs.
+//   - Under `trust run`, the user's own servers, and those that an argument adds, are held to the whole list. Only an
+//     approval of the user's extensions can meet `require`. A server that is switched off counts too, since not
+//     every agent heeds that, and a project can switch it on.
+//   - So are the plugin packages that the user's config names. Until the user's extensions have a receipt, only denies
+//     bind marketplaces, installed plugins and the servers in them.
+//   - The agent does not start until those are removed, though `AGENT mcp remove` and its like still run.
 //   - Under `trust run`, denies bind a flag that equals a setting, such as `--permission-mode` or `-c`. The settings
 //     in the user's own files are not judged.
 //   - Under `trust run`, denies bind a launch or install that the model types, through a shim for each launcher on

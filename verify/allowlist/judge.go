@@ -253,6 +253,9 @@ func (x *matcher) lack(s Subject, entries []liststore.Entry, covered bool) strin
 	}
 	if covered && slices.Contains(x.Require, liststore.Pinned) {
 		if i := slices.IndexFunc(s.Launches, func(l Launch) bool { return !l.pinned() }); i >= 0 {
+			if l := s.Launches[i]; l.Pin != nil && l.Bypass != "" {
+				return "it must run " + l.String() + " from its pin, and " + l.Bypass
+			}
 			return "it must be pinned, and " + s.Launches[i].String() + " is not"
 		}
 	}

@@ -195,9 +195,11 @@ func dependencies(pin *lockfile.Pin) (members []match.Package) {
 	return members
 }
 
-// pinned reports whether the launch always runs the same code. An image's digest says as much as a pin.
+// pinned reports whether the launch always runs the same code. An image's digest says as much as a pin, and a pin
+// that the launch goes past says nothing.
 func (l Launch) pinned() bool {
-	return !l.Indirect && (l.Pin != nil || l.Ecosystem == lockfile.OCI && l.Exact())
+	obeyed := l.Bypass == "" || l.Launcher == lockfile.RepositoryLauncher
+	return !l.Indirect && (l.Pin != nil && obeyed || l.Ecosystem == lockfile.OCI && l.Exact())
 }
 
 // Matcher returns a test for package URLs that passes what a deny entry with this package URL would match:

@@ -38,8 +38,8 @@ func (r *session) syncStaleLists(ctx context.Context) {
 }
 
 // admitLaunches holds all that the agent will start to the allowlists and advisories: what the decisions could not
-// see into, the user's own servers, and the settings among its arguments.
-func (r *session) admitLaunches(ctx context.Context) (err error) {
+// see into, the user's own servers and plugins, and the settings among its arguments. Own is as from admitUserScope.
+func (r *session) admitLaunches(ctx context.Context, own []*workspace) (err error) {
 	r.guard.Dirs, r.guard.Root, r.guard.Notify = r.dirs, r.workspaces[0].root, r.notify
 	if r.lists, err = r.guard.Lists(); err != nil {
 		return err
@@ -52,14 +52,33 @@ func (r *session) admitLaunches(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// The way to be rid of a denied server must stay open.
-	if !r.guard.Binds(r.lists) || r.agent.Name == "" || r.subcommand == "mcp" && slices.Contains(r.argv, "remove") {
+	// The way to be rid of a denied server or plugin must stay open.
+	removesServer := len(r.argv) > 2 && r.argv[1] == "mcp" && r.argv[2] == "remove"
+	if !r.guard.Binds(r.lists) || r.agent.Name == "" || removesServer || r.onlyEditsExtensions() {
 		return nil
 	}
 	if r.own, err = r.ownLaunches(ctx); err != nil {
 		return err
 	}
+	for _, w := range own {
+		approved, err := r.launchesOf(w.report)
+		if err != nil {
+			return err
+		}
+		takePins(r.own, approved)
+	}
 	return r.guard.Admit(ctx, r.lists, r.own)
+}
+
+// takePins gives each item that is approved its launches with their pins. Those run, and not the newest releases.
+func takePins(items, approved []guard.Item) {
+	for i, item := range items {
+		for _, other := range approved {
+			if len(item.Command) > 0 && item.Shimmed && other.Shimmed && slices.Equal(item.Command, other.Command) {
+				items[i].Launches = other.Launches
+			}
+		}
+	}
 }
 
 func (r *session) launchesOf(report *trust.Report) ([]guard.Item, error) {
@@ -82,6 +101,12 @@ func guardItems(explained []trust.Explanation, judged bool) (items []guard.Item)
 	for _, item := range explained {
 		// Several agents read an item alike.
 		for _, subject := range slices.CompactFunc(item.Subjects, func(a, b allowlist.Subject) bool { return a.Digest == b.Digest }) {
+			subject.Launches = slices.Clone(subject.Launches)
+			for i, launch := range subject.Launches {
+				if launch.Bypass != "" {
+					subject.Launches[i].Pin = nil // what runs is whatever the registry has now
+				}
+			}
 			shimmed := !slices.Contains(subject.Env, "PATH") && !slices.ContainsFunc(subject.Launches, func(l allowlist.Launch) bool {
 				return !l.Indirect && (l.Bypass != "" || l.Tool().Ecosystem == "")
 			})

@@ -141,7 +141,7 @@ func Agent(ctx context.Context, argv []string, options Options) (int, error) {
 	if err := r.admit(ctx); err != nil {
 		return 0, err
 	}
-	if err := r.admitLaunches(ctx); err != nil {
+	if err := r.admitLaunches(ctx, own); err != nil {
 		return 0, err
 	}
 	if r.makesWorktree() {

@@ -16,6 +16,8 @@ type UserScope struct {
 	Plugins map[string]InstalledPlugin
 	// Unreadable is the first of the user's config files that could not be read as its agent reads it.
 	Unreadable error
+	// SkipDependencies leaves out the folders of dependencies, which are slow to hash, where nothing is to be approved.
+	SkipDependencies bool
 	// Busy holds the files that agents write all day, by real path. Each has a test of whether the part that was
 	// used is still the same on disk.
 	Busy map[string]func() bool

@@ -79,6 +79,13 @@ func (g Guard) Admit(ctx context.Context, lists allowlist.Lists, items []Item) e
 	if err != nil || len(lists) == 0 && index == nil {
 		return err
 	}
+	for _, item := range items {
+		// A tree that is resolved below is no pin that anybody approved.
+		if unmet, held := lists.Judge(item.Subject, time.Now()).First(allowlist.Unmet); held && !item.Judged {
+			unmet.Detail += "; `trust review --user` can pin and confine those in your own config"
+			return g.block(item, unmet, "was not started")
+		}
+	}
 	failures := g.resolveTrees(ctx, lists, index, items)
 	var findings []auditlog.Entry
 	for _, item := range items {

@@ -136,6 +136,9 @@ func open(s *adapter.Scan, found adapter.File, what string) (folder adapter.File
 		s.Unparsed(folder, &parse.Error{Limit: true, Cause: err.Error()})
 		return folder, false
 	}
+	if s.Own.SkipDependencies {
+		return folder, true
+	}
 	for _, dir := range dependencies {
 		file := adapter.File{File: &snapshot.File{Path: dir, Real: dir, State: snapshot.Folder}}
 		sum, count, err := s.HashFolder(dir)
