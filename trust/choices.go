@@ -34,7 +34,7 @@ func (j *judgement) acceptProse(why string) {
 	}
 	var paths []string
 	for f := range j.all {
-		isText := f.item.Prose || f.item.AsProse
+		isText := f.item.Prose || f.item.AsProse && (f.before == nil || !f.before.Guard)
 		if (f.status == StatusNew || f.status == StatusChanged) && isText && !code[f.item.Path] && !declined[f.item.ID] {
 			f.status, paths = StatusApproved, append(paths, f.item.Path)
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/wordlist"
 	"github.com/trustgate/trustgate/trust/internal/parse"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
@@ -190,38 +191,27 @@ func (s *Scan) followCommand(file File, vars map[string]string) *reach.Follower 
 	return follower
 }
 
-// addPrinted adds the files that hooks show to the model, unless the agent loads them as instructions anyway.
-func (s *Scan) addPrinted() {
-	for _, hook := range slices.Clip(s.items) {
-		for _, printed := range hook.followed.printed {
-			file, before := File{File: printed, Doubt: hook.Doubt, Above: hook.Above}, len(s.items)
-			if _, known := s.index[s.Name(file.Path)]; known || file.State != snapshot.Regular {
-				continue
-			}
-			if isProseName(file.Path) && file.Data != nil {
-				s.ProseFile(file, Text{})
-			} else {
-				s.Add(file, Item{Kind: Instructions, Key: []string{"(printed)"}, Title: s.Name(file.Path), Summary: "is shown to the model",
-					Covers: []reach.Cover{{Path: s.Name(file.Path), Sum: reach.Sum(printed), File: printed, Private: true}}})
-			}
-			for i := range s.items[before:] {
-				item := &s.items[before+i]
-				item.Printed, item.Notes = printed, append(slices.Clip(item.Notes), "a "+hook.Title+" prints it")
-			}
-		}
-	}
-}
-
 // excerpt returns a script's first lines of code, for a review.
 func excerpt(file *snapshot.File) string {
+	const longest = 150
 	var lines []string
+	inComment := false
 	for line := range strings.Lines(safetext.Redact(string(file.Data[:min(len(file.Data), 4<<10)]))) {
 		line = strings.TrimSpace(line)
+		// In a shell, /* is a pattern.
+		if inComment || strings.HasPrefix(line, "/*") && wordlist.In(filepath.Ext(file.Path), ".js .mjs .cjs .ts .mts .cts") {
+			_, rest, closed := strings.Cut(line, "*/")
+			line, inComment = strings.TrimSpace(rest), !closed
+		}
 		if line != "" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "//") && !strings.ContainsRune(line, 0) {
-			lines = append(lines, line)
+			lines = append(lines, strings.TrimSuffix(line, ";"))
 		}
 	}
-	return Brief(strings.Join(lines, "; "))
+	text := strings.NewReplacer("{; ", "{ ", ",; ", ", ", ":; ", ": ", "(; ", "(", "[; ", "[").Replace(strings.Join(lines, "; "))
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + " ..."
+	}
+	return text
 }
 
 // openRules returns a reason for each of an item's allow rules that lets the project's code run unasked.

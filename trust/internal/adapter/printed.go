@@ -1,0 +1,60 @@
+package adapter
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/trustgate/trustgate/trust/internal/parse"
+	"github.com/trustgate/trustgate/trust/internal/reach"
+	"github.com/trustgate/trustgate/trust/internal/snapshot"
+)
+
+// addPrinted adds the files that hooks print.
+func (s *Scan) addPrinted() {
+	for _, hook := range slices.Clip(s.items) {
+		for _, printed := range hook.followed.printed {
+			before := len(s.items)
+			if printed.State == snapshot.Regular {
+				s.printedFile(File{File: printed, Doubt: hook.Doubt, Above: hook.Above}, !hook.OnlyObserves())
+			}
+			for i := range s.items[before:] {
+				item := &s.items[before+i]
+				item.Printed, item.Notes = printed, append(slices.Clip(item.Notes), "a "+hook.Title+" prints it")
+			}
+		}
+	}
+}
+
+// printedFile adds a file as text for the model, unless the agent loads it anyway. What a hook that decides prints can
+// also be its answer, whatever the file is called.
+func (s *Scan) printedFile(file File, hookDecides bool) {
+	name := s.Name(file.Path)
+	item := Item{Kind: Instructions, Key: []string{"(printed)"}, Title: name, Summary: "is shown to the model",
+		Covers: []reach.Cover{{Path: name, Sum: reach.Sum(file.File), File: file.File, Private: true}}}
+	_, known := s.index[name]
+	isProse := isProseName(file.Path) && file.Data != nil
+	if isProse && !known {
+		s.ProseFile(file, Text{})
+	}
+	switch {
+	case hookDecides && mayBeJSON(file.Data):
+		item.Kind, item.Guard, item.Summary = Permission, true, "may be taken as a hook's answer, which can allow or change a tool call"
+	case isProse || known:
+		return
+	case filepath.Ext(name) == ".txt" && file.Data != nil && len(file.Links) == 0:
+		// CMakeLists.txt and the like are code to other programs, and text to the model.
+		item.AsProse = s.Spend(file, snapshot.CostTextByte, len(file.Data)) && !slices.ContainsFunc(parse.Readings(file.Data), hides)
+	}
+	s.Add(file, item)
+}
+
+// mayBeJSON reports whether a file's start or end, as cat, head or tail would print it, may be a JSON object.
+func mayBeJSON(data []byte) bool {
+	isBlank := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }
+	return data == nil || slices.ContainsFunc(parse.Readings(data), func(text string) bool {
+		text = strings.TrimFunc(text, isBlank)
+		return strings.HasPrefix(text, "{") || strings.HasSuffix(text, "}")
+	})
+}
