@@ -123,7 +123,8 @@ func (r *Report) Changes(id string) string {
 		sums[cover.Path] = [2]string{sums[cover.Path][0], sums[cover.Path][1] + cover.Sum}
 	}
 	for _, cover := range slices.Concat(after.Covers, before.Covers) {
-		if sum := sums[cover.Path]; sum[0] != sum[1] && !r.isPendingTextOf(id, cover.Path) {
+		// A name that had no file and has none is no change to read.
+		if sum := sums[cover.Path]; sum[0] != sum[1] && sum[0]+sum[1] != reach.Absent && !r.isPendingTextOf(id, cover.Path) {
 			text += r.judged.fileChanges(cover, sum[0], sum[1])
 		}
 		delete(sums, cover.Path)

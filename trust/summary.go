@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,6 +56,9 @@ func (j *judgement) report() *Report {
 	if j.internal.Unwrapped {
 		r.Notices = append(r.Notices, r.unwrappedNotices()...)
 	}
+	if from := j.approvedElsewhere(); from != "" {
+		r.Notices = append(r.Notices, "the approval was for an agent started in "+from+", and what loads here differs; start it there, or review this folder")
+	}
 	if j.unexpected {
 		r.Notices = append(r.Notices, fmt.Sprintf("the digest is %s, not the expected %s", j.digest, j.options.Expect))
 		if missed := j.released.missed; len(missed) > 0 {
@@ -76,6 +80,19 @@ func (j *judgement) report() *Report {
 		r.SameAs = j.store.ApprovedAt(j.digest, j.at)
 	}
 	return r
+}
+
+// approvedElsewhere names the start folder of the approval, if that is another one and something of it is lost here.
+func (j *judgement) approvedElsewhere() string {
+	if j.summary == nil || j.summary.Start == j.Name(j.Start) {
+		return ""
+	}
+	for f := range j.all {
+		if f.pending() && f.change == StatusRemoved {
+			return filepath.Join(j.Root, filepath.FromSlash(j.summary.Start))
+		}
+	}
+	return ""
 }
 
 func (j *judgement) nextCommand() []string {
@@ -130,6 +147,19 @@ func worst(findings []*finding) *finding {
 	})
 }
 
+// pendingAgents returns the agents for which an item needs review, if it is approved for some other.
+func pendingAgents(findings []*finding, agents []string) (pending []string) {
+	if !slices.ContainsFunc(findings, func(f *finding) bool { return f.status == StatusApproved }) {
+		return nil
+	}
+	for i, f := range findings {
+		if f.pending() {
+			pending = append(pending, agents[i])
+		}
+	}
+	return slices.Compact(pending)
+}
+
 func itemOf(findings []*finding, agents []string) Item {
 	f := worst(findings)
 	item := Item{ID: f.item.ID, Agents: slices.Compact(slices.Clone(agents)), Kind: Kind(f.item.Kind), Effect: f.effect, Status: f.status, Path: f.item.Path,
@@ -161,6 +191,9 @@ func itemOf(findings []*finding, agents []string) Item {
 		}
 		item.Findings = appendFindings(item.Findings, mentions(other.listed))
 		item.Unverifiable = item.Unverifiable || other.item.Unverifiable && other.pending()
+	}
+	if pending := pendingAgents(findings, agents); item.Pending() && pending != nil {
+		item.Notes = append(item.Notes, "is approved for another agent already, but not for "+strings.Join(pending, ", "))
 	}
 	slices.Sort(item.Files)
 	item.Files, item.Digest = slices.Compact(item.Files), sharedDigest(digests)

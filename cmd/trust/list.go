@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -79,6 +80,7 @@ func printReceipt(out io.Writer, receipt listedReceipt) {
 		where = ui.OwnExtensions
 	}
 	fmt.Fprintf(out, "%s   %s\n", where, strings.Join(facts, ", "))
+	shown := map[string]bool{}
 	for _, state := range receipt.States {
 		facts := []string{state.Approved.Local().Format("2006-01-02 15:04")}
 		if where := filepath.Join(state.Checkout, state.Start); where != receipt.Root {
@@ -98,12 +100,27 @@ func printReceipt(out io.Writer, receipt listedReceipt) {
 			ids  []string
 		}{{"command only", state.CommandOnly}, {"unpinned", state.Unpinned}, {"declined", state.Declined}} {
 			for _, id := range choice.ids {
-				fmt.Fprintf(out, "    %s: %s\n", choice.name, safetext.Line(id))
+				// A choice stands once, under the newest state that has it.
+				if text := choice.name + ": " + safetext.Line(id); !shown[text] {
+					shown[text] = true
+					fmt.Fprintln(out, "   ", text)
+				}
 			}
 		}
 	}
-	for _, item := range receipt.Items {
-		fmt.Fprintf(out, "  %-12s  %s\n", safetext.Line(string(item.Kind)), safetext.Line(item.ID))
+	printItems(out, receipt.Items)
+}
+
+// printItems lists the worst kinds first, and each command that was approved under its ID, newest first.
+func printItems(out io.Writer, items []trust.ApprovedItem) {
+	kinds := []trust.Kind{trust.KindCode, trust.KindPermission, trust.KindRedirect, trust.KindUnknown, trust.KindInstructions, trust.KindInert}
+	items = slices.SortedStableFunc(slices.Values(items), func(a, b trust.ApprovedItem) int {
+		return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)), cmp.Compare(a.ID, b.ID))
+	})
+	for i, item := range items {
+		if i == 0 || items[i-1].ID != item.ID {
+			fmt.Fprintf(out, "  %-12s  %s\n", safetext.Line(string(item.Kind)), safetext.Line(item.ID))
+		}
 		if item.Command != "" {
 			fmt.Fprintf(out, "  %-12s    %s\n", "", safetext.Line(item.Command))
 		}

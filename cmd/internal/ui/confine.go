@@ -36,9 +36,9 @@ func confinable(rows ...*row) (items []trust.Item) {
 func (p Prompt) offerSandbox(report *trust.Report, items []trust.Item) {
 	what := items[0].Title
 	if len(items) > 1 {
-		what = fmt.Sprintf("each of %d servers and hooks", len(items))
+		what = "each server or hook"
 	}
-	p.print(0, line{fmt.Sprintf("In a sandbox, %s: %s.", what, trust.Grants{}.Describe(report.Root)), plain, 0})
+	p.print(0, line{fmt.Sprintf("With s, %s runs in a sandbox: it %s.", what, trust.Grants{}.Describe(report.Root)), plain, 0})
 }
 
 // confine adds items to those that an approval confines, and asks about each grant that their entries suggest.

@@ -102,7 +102,8 @@ func openLines(items []trust.Item) []line {
 	reasons := distinct(items, func(item trust.Item) []string { return item.OpenBecause })
 	// A package with no pin has a line of its own.
 	reasons = slices.DeleteFunc(reasons, func(reason string) bool { return strings.HasSuffix(reason, "a package that is not pinned") })
-	if len(reasons) == 0 || items[0].Status == trust.StatusRemoved {
+	// A pin starts nothing itself.
+	if len(reasons) == 0 || items[0].Status == trust.StatusRemoved || items[0].For != nil {
 		return nil
 	}
 	text := "open: " + openWarning + ": " + reasons[0]

@@ -52,8 +52,8 @@ func isNegation(rule string) bool { return strings.Contains(rule, "(!") }
 // ruleSet holds rules in two parts: those whose patterns we model exactly, and the rest as written.
 // The strictest matching rule wins, so judging the parts apart is sound.
 type ruleSet struct {
-	exact          [policy.Allow + 1][]policy.Rule
-	grants, guards []string
+	exact                  [policy.Allow + 1][]policy.Rule
+	grants, guards, denies []string
 }
 
 // mergePermissions orders the rules of all files by strictness, as Claude Code does.
@@ -75,6 +75,7 @@ func mergePermissions(merged adapter.Settings, user, project []adapter.Item) {
 	merged.Set("permission rules", set.rules(), sources...)
 	merged.Set("other allow rules", policy.Grants{Members: set.grants}, sources...)
 	merged.Set("other deny and ask rules", policy.Guards{Members: set.guards}, sources...)
+	merged.Set("other deny rules", policy.Guards{Members: set.denies}, sources...)
 }
 
 func (set *ruleSet) rules() policy.Rules {
@@ -111,7 +112,7 @@ func (set *ruleSet) add(rules []string, level policy.Level, home string) {
 			set.guards = append(set.guards, "the "+level.String()+" rule "+text+" except "+exceptions)
 		case level == policy.Deny:
 			// A deny also keeps the promise of an ask.
-			set.guards = append(set.guards, "the rule "+text, "the deny of "+text)
+			set.guards, set.denies = append(set.guards, "the rule "+text), append(set.denies, "the deny of "+text)
 		default:
 			set.guards = append(set.guards, "the rule "+text)
 		}
