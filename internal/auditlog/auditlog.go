@@ -69,7 +69,9 @@ func Append(dirs userdir.Dirs, entries ...Entry) error {
 
 func locked(dirs userdir.Dirs, write func() error) error {
 	unlock, err := statefile.Lock(dirs.State())
-	if err != nil {
+	if errors.Is(err, statefile.ErrBusy) {
+		return fmt.Errorf("cannot write the log: %w", err)
+	} else if err != nil {
 		return fault.New(fault.State, "cannot write the log: %w; make %s writable", err, dirs.State())
 	}
 	defer unlock()

@@ -1,6 +1,7 @@
 package statefile
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/trustgate/trustgate/internal/fault"
 )
+
+// ErrBusy is in the error of a wait for a lock that has ended. That error gives its own advice.
+var ErrBusy = errors.New("another trust command has held")
 
 // Waiting is told of each lock that is not free within a second. A command sets it once, to tell its user.
 var Waiting = func(path string) {}
@@ -50,7 +54,7 @@ func lockWithin(dir string, limit time.Duration) (unlock func(), err error) {
 			Waiting(path)
 		case <-timeUp:
 			close(gaveUp)
-			return nil, fault.New(fault.State, "another trust command has held %s for %s; let it finish, or end it if it is stopped", path, limit)
+			return nil, fault.New(fault.State, "%w %s for %s; let it finish, or end it if it is stopped", ErrBusy, path, limit)
 		}
 	}
 }

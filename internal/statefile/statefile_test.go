@@ -19,7 +19,7 @@ func TestAWaitForALockIsToldAndEnds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := lockWithin(dir, 1500*time.Millisecond); !errors.Is(err, fault.State) || told != filepath.Join(dir, "lock") {
+	if _, err := lockWithin(dir, 1500*time.Millisecond); !errors.Is(err, fault.State) || !errors.Is(err, ErrBusy) || told != filepath.Join(dir, "lock") {
 		t.Errorf("got %v, and was told of %q", err, told)
 	}
 	// The wait that gave up must not keep the lock once it gets it.
@@ -50,5 +50,30 @@ func TestAWriteRemovesOnlyWhatAKilledWriterLeft(t *testing.T) {
 			t.Errorf("with the writer alive=%v: %v, %v", alive, oursErr, theirsErr)
 		}
 		writer.Close()
+	}
+}
+
+func TestScratchThatNoProcessHoldsIsRemoved(t *testing.T) {
+	parent, elsewhere := t.TempDir(), t.TempDir()
+	live, remove, err := Scratch(parent, "live")
+	if err != nil {
+		t.Fatal(err)
+	}
+	killed, foreign := filepath.Join(parent, scratchPrefix+"killed-1"), filepath.Join(parent, "trust-confined-1")
+	linked := filepath.Join(elsewhere, "file")
+	if err := errors.Join(os.MkdirAll(filepath.Join(killed, "deep"), 0o700), os.Mkdir(foreign, 0o700), os.WriteFile(linked, nil, 0o600),
+		os.Symlink(elsewhere, filepath.Join(parent, scratchPrefix+"link"))); err != nil {
+		t.Fatal(err)
+	}
+	next, removeNext, err := Scratch(parent, "next")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer remove()
+	removeNext()
+	for path, stays := range map[string]bool{live: true, foreign: true, linked: true, killed: false, next: false} {
+		if _, err := os.Stat(path); (err == nil) != stays {
+			t.Errorf("%s: %v", path, err)
+		}
 	}
 }

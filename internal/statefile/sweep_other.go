@@ -18,3 +18,8 @@ func joinWriters(folder *os.File) {
 		}
 	}
 }
+
+// With no lock to tell which scratch folders are in use, none is swept.
+func holdScratch(string) (release func(), held bool) { return func() {}, true }
+
+func sweepScratch(string) {}

@@ -31,3 +31,40 @@ func joinWriters(folder *os.File) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
+
+// holdScratch marks a folder as in use, with a lock that ends with the process. It reports false if the folder is gone.
+func holdScratch(dir string) (release func(), held bool) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return func() {}, !errors.Is(err, os.ErrNotExist)
+	}
+	// Where nothing can be locked, nothing is swept.
+	for errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_SH), syscall.EINTR) {
+		continue
+	}
+	if _, err := os.Lstat(dir); errors.Is(err, os.ErrNotExist) {
+		_ = folder.Close()
+		return nil, false
+	}
+	return func() { _ = folder.Close() }, true
+}
+
+// sweepScratch removes this user's scratch folders that no process holds.
+func sweepScratch(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), scratchPrefix) {
+			continue
+		}
+		folder, err := os.OpenFile(filepath.Join(parent, entry.Name()), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+		if err != nil {
+			continue
+		}
+		info, err := folder.Stat()
+		isOwn := err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+		if isOwn && syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			_ = os.RemoveAll(folder.Name())
+		}
+		_ = folder.Close()
+	}
+}

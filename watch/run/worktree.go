@@ -82,11 +82,11 @@ func (r *session) startInWorktree(ctx context.Context, program string, options O
 
 // makeWorktree returns the folder that the agent has moved to, which a hook of ours writes down.
 func (r *session) makeWorktree(ctx context.Context, program string, flag []string) (string, error) {
-	scratch, err := os.MkdirTemp("", "trust-worktree-")
+	scratch, remove, err := statefile.Scratch("", "worktree")
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer remove()
 	note := filepath.Join(scratch, "folder")
 	hook, _ := json.Marshal("pwd -P > " + safetext.Command(note))
 	worktree, _ := json.Marshal(worktreeSettings(r.workspaces[0].report))

@@ -52,10 +52,10 @@ func (s Store) Lock() (unlock func(), err error) {
 	if err := isolation.Refuse(); err != nil {
 		return nil, err
 	}
-	if unlock, err = statefile.Lock(s.Dir); err != nil {
+	if unlock, err = statefile.Lock(s.Dir); err != nil && !errors.Is(err, statefile.ErrBusy) {
 		return nil, s.cannotWrite(err)
 	}
-	return unlock, nil
+	return unlock, err
 }
 
 func key(path string) string { return sum([]byte(path))[:32] }

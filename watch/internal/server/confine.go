@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,6 +18,7 @@ import (
 	"github.com/trustgate/trustgate/internal/private"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
 	"github.com/trustgate/trustgate/watch/internal/sandbox"
@@ -45,7 +45,7 @@ func (p *Plan) confine(command *exec.Cmd, s start, call Call) (hints *hinter, re
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, nil, err
 	}
-	temp, err := os.MkdirTemp("", "trust-confined-")
+	temp, removeTemp, err := statefile.Scratch("", "confined")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,11 +62,12 @@ func (p *Plan) confine(command *exec.Cmd, s start, call Call) (hints *hinter, re
 	policy.Refused = hints.refusedHost
 	free, err := sandbox.Confine(command, policy)
 	if err != nil {
-		return nil, nil, errors.Join(err, os.RemoveAll(temp))
+		removeTemp()
+		return nil, nil, err
 	}
 	return hints, func() {
 		free()
-		_ = os.RemoveAll(temp) // the system clears what the program made unremovable
+		removeTemp()
 	}, nil
 }
 

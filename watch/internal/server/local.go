@@ -152,6 +152,7 @@ func (p *Plan) execLocal(ctx context.Context, l local, call Call, items ...guard
 	}
 	s.argv, s.programs = append([]string{program}, call.Argv[1:]...), programsIn(call.Argv)
 	if len(inner.Grants) > 0 {
+		// No later run may sweep these: a command that outlives us would then find the real launcher.
 		if inner.Shims, err = os.MkdirTemp("", "trust-shims-"); err != nil {
 			return 0, err
 		}

@@ -37,9 +37,10 @@ type Session struct {
 	// dir holds the plan and the shims. It is made only once there is something to put in it.
 	dir string
 	// behind is as in Plan.
-	behind []string
-	book   toolpin.Book
-	spool  toolpin.Book
+	behind      []string
+	book        toolpin.Book
+	spool       toolpin.Book
+	removeSpool func()
 	// prepared lists the approved launches as of the last update.
 	prepared string
 	// grants holds every launch that has been approved during the run.
@@ -203,7 +204,8 @@ func (s *Session) Close() error {
 	for _, g := range s.grants {
 		pins = append(pins, g.Pin.ID())
 	}
-	return errors.Join(s.book.Adopt(s.spool, pins), s.spool.Forget(), os.RemoveAll(s.dir))
+	defer s.removeSpool()
+	return errors.Join(s.book.Adopt(s.spool, pins), os.RemoveAll(s.dir))
 }
 
 // install verifies the store's entries for packages, and installs those that are missing.
@@ -266,11 +268,11 @@ func (s *Session) writeShims(plan *Plan, packages []trust.Package, launchers []s
 	plan.Prefix = os.Getenv("CLAUDE_CODE_SHELL_PREFIX")
 	plan.Upstream = upstreamOf(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.Contains(entry, "@") }))
 	if s.spool == "" {
-		spool, err := os.MkdirTemp("", "trust-tools-")
+		spool, remove, err := statefile.Scratch("", "tools")
 		if err != nil {
 			return err
 		}
-		s.spool = toolpin.Book(spool)
+		s.spool, s.removeSpool = toolpin.Book(spool), remove
 	}
 	plan.Shims, plan.Behind, plan.Books = s.shims(), s.behind, append(plan.Books, s.spool)
 	data, err := json.Marshal(plan)

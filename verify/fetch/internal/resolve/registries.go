@@ -26,11 +26,11 @@ func (s *Supplier) CheckRegistries(ctx context.Context, pin lockfile.Pin, asked 
 	}
 	// A setting that passes on a variable which the user has not set asks for nothing.
 	asked = slices.DeleteFunc(slices.Clone(asked), func(r lockfile.Registry) bool { return s.canonicalURL(r.URL) == "" })
-	scratch, err := s.scratch()
+	scratch, remove, err := s.scratch()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer remove()
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	if pin.PackageEcosystem() == lockfile.PyPI {

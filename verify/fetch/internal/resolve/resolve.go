@@ -18,6 +18,7 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safeenv"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/verify"
@@ -153,11 +154,11 @@ func (s *Supplier) work(ctx context.Context, what string, job func(ctx context.C
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	scratch, err := s.scratch()
+	scratch, remove, err := s.scratch()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer remove()
 
 	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout,
 		fmt.Errorf("timed out after %s; check the network and your registry settings, or use `trust lock --timeout`", s.timeout))
@@ -184,12 +185,12 @@ func (s *Supplier) work(ctx context.Context, what string, job func(ctx context.C
 
 // scratch makes a private folder. Package managers look for settings in parent folders, so a shared
 // temporary folder will not do.
-func (s *Supplier) scratch() (string, error) {
+func (s *Supplier) scratch() (dir string, remove func(), err error) {
 	parent := filepath.Join(s.dirs.Data(), "scratch")
 	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
+		return "", nil, err
 	}
-	return os.MkdirTemp(parent, "")
+	return statefile.Scratch(parent, "resolve")
 }
 
 func (s *Supplier) say(line string) {

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -64,11 +63,11 @@ func (s *Supplier) Announce(launches []lockfile.Launch) {
 // all at the same time, where the tools would wait and retry for every package.
 func (s *Supplier) Unreachable(ctx context.Context, launches []lockfile.Launch) []error {
 	failures := make([]error, len(launches))
-	scratch, err := s.scratch()
+	scratch, remove, err := s.scratch()
 	if err != nil {
 		return failures
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer remove()
 	sources := make([][]source, len(launches))
 	locate := s.locator(ctx, scratch)
 	var locating errgroup.Group
