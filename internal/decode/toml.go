@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
@@ -193,7 +194,11 @@ func explain(data []byte, err error) *Error {
 		if character == '\u00a0' {
 			name = "U+00A0, a no-break space"
 		}
-		failure.Cause = strings.Replace(failure.Cause, fmt.Sprintf("%#U", at[0]), name, 1)
+		if misnamed := fmt.Sprintf("%#U", at[0]); strings.Contains(failure.Cause, misnamed) {
+			failure.Cause = strings.Replace(failure.Cause, misnamed, name, 1)
+		} else if !unicode.IsGraphic(character) || unicode.IsSpace(character) {
+			failure.Cause += ", and found " + name // it cannot be seen
+		}
 	}
 	return failure
 }
