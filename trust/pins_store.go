@@ -61,18 +61,23 @@ func (w *workspace) pluginFolders(agent string, launch lockfile.Launch) []string
 	return []string{folder}
 }
 
-// prunePackages removes the pins and store entries that no receipt uses, and what killed processes left.
+// prunePackages removes the pins and store entries that no receipt uses, what killed processes left, and old caches.
 func prunePackages(dirs userdir.Dirs, store receipt.Store) (int, error) {
 	used, err := store.PrunePins()
 	if err != nil {
 		return 0, err
 	}
 	// An agent can run for months, and must keep its shims.
-	for folder, age := range map[string]time.Duration{"scratch": 24 * time.Hour, "sessions": 365 * 24 * time.Hour} {
-		leftovers, _ := os.ReadDir(filepath.Join(dirs.Data(), folder)) //nolint:forbidigo // no part of a check
+	const day = 24 * time.Hour
+	for folder, age := range map[string]time.Duration{
+		filepath.Join(dirs.Data(), "scratch"): day, filepath.Join(dirs.Data(), "sessions"): 365 * day,
+		// These two are caches: of resolved trees, and of the registries that were found to be the user's.
+		filepath.Join(dirs.Data(), "trees"): 30 * day, filepath.Join(dirs.State(), "registries"): 30 * day,
+	} {
+		leftovers, _ := os.ReadDir(folder) //nolint:forbidigo // no part of a check
 		for _, leftover := range leftovers {
 			if info, err := leftover.Info(); err == nil && time.Since(info.ModTime()) > age { //nolint:forbidigo // likewise
-				_ = os.RemoveAll(filepath.Join(dirs.Data(), folder, leftover.Name()))
+				_ = os.RemoveAll(filepath.Join(folder, leftover.Name()))
 			}
 		}
 	}

@@ -51,8 +51,8 @@ const referencePage = `# Reference
 | Place | Default | Holds |
 |---|---|---|
 | ´$XDG_CONFIG_HOME/trust´ | ´~/.config/trust´ | ´config.toml´, manifests and allowlist subscriptions |
-| ´$XDG_STATE_HOME/trust´ | ´~/.local/state/trust´ | Receipts, the log, advisories, and ´repeats´, a cache that you may delete |
-| ´$XDG_DATA_HOME/trust´ | ´~/.local/share/trust´ | Pinned packages and shims |
+| ´$XDG_STATE_HOME/trust´ | ´~/.local/state/trust´ | Receipts, the log, advisories, and the caches ´repeats´ and ´registries´, which you may delete |
+| ´$XDG_DATA_HOME/trust´ | ´~/.local/share/trust´ | Pinned packages, shims, the homes of confined items, and the cache ´trees´ |
 
 On Windows the first is below ´AppData\Roaming´, and the others below ´AppData\Local´. It is an error for a variable to
 put any of these, or an agent's own config, inside the workspace.
