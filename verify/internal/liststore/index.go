@@ -149,7 +149,7 @@ func (x *Index) Find(key string) []Entry { return x.Scan(key + "\t") }
 
 // All returns every entry.
 func (x *Index) All() []Entry {
-	return slices.DeleteFunc(x.Scan(""), func(e Entry) bool { return e.Key[0] == '&' || strings.HasPrefix(e.Key, treePrefix) })
+	return slices.DeleteFunc(x.Scan(""), func(e Entry) bool { return strings.HasPrefix(e.Key, "&") || strings.HasPrefix(e.Key, treePrefix) })
 }
 
 // Scan returns the entries whose line starts with prefix.

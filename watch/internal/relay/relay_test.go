@@ -306,6 +306,27 @@ func TestReadsFormatV1(t *testing.T) {
 	}
 }
 
+// This record has the fields that say which pin has offered what, and to which client.
+func TestReadsFormatV1WithLists(t *testing.T) {
+	const initialize = `{"id":0,"method":"initialize","params":{"capabilities":{"roots":{}}}}` + "\n"
+	for _, c := range []struct{ pin, client, want string }{
+		{"one", initialize, list(write)},
+		{"one", "", list(write, read)},
+		{"two", initialize, list(write, read, added)},
+	} {
+		book := toolpin.Book(t.TempDir())
+		if err := os.CopyFS(string(book), os.DirFS(filepath.Join(testtool.Root(t), "testdata", "formats", "tools-lists-v1"))); err != nil {
+			t.Fatal(err)
+		}
+		s := start(t, book)
+		s.Pin = c.pin
+		s.fromAgent(c.client)
+		if got := s.fromServer(list(write, read, added)); got != c.want {
+			t.Errorf("pin %s, client %q: got %s", c.pin, c.client, got)
+		}
+	}
+}
+
 func FuzzFromServer(f *testing.F) {
 	for _, text := range append(disguises, list(read, write)) {
 		f.Add(text)
