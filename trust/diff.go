@@ -74,24 +74,34 @@ type comparison struct {
 	texts map[string]string
 	// asked holds the folders in which an agent looked for something, on either side.
 	asked map[string]bool
+	// baseScans and headScans are what each side's first scan leaves for those from other start folders.
+	baseScans, headScans earlierScan
+}
+
+type earlierScan struct {
+	snapshot *snapshot.Snapshot
+	searches adapter.Searches
 }
 
 // read takes one side's snapshot, as on a machine whose user has no config.
-func (c *comparison) read(place snapshot.Place, start string, adapters []*adapter.Adapter) *workspace {
+func (c *comparison) read(place snapshot.Place, earlier *earlierScan, start string, adapters []*adapter.Adapter) *workspace {
 	place.Start = start
 	nobody := userdir.Below(filepath.Join(filepath.VolumeName(start)+string(filepath.Separator), "nonexistent"))
-	w := read(c.ctx, place, adapter.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
+	w := begin(c.ctx, place, adapter.Env{Dirs: nobody, Getenv: func(string) string { return "" }}, adapters, Options{})
+	earlier.snapshot, w.Searches = cmp.Or(earlier.snapshot, w.Snapshot), &earlier.searches
+	w.ShareListings(earlier.snapshot)
+	w.scan()
 	w.pins.lockOnly = true
 	return w
 }
 
 // judge compares what the agents would load from one start folder.
 func (c *comparison) judge(start string, adapters []*adapter.Adapter) (*judgement, error) {
-	base := c.read(c.base, start, adapters)
+	base := c.read(c.base, &c.baseScans, start, adapters)
 	if err := c.searched(base.Snapshot); err != nil {
 		return nil, err
 	}
-	head := c.read(c.head, start, adapters)
+	head := c.read(c.head, &c.headScans, start, adapters)
 	// Allowlists are the one thing of the user's that counts. The agents' defaults are read before the user's folders come in.
 	for _, a := range head.agents {
 		if _, err := head.userItems(a); err != nil {
@@ -125,12 +135,16 @@ func (c *comparison) report() (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	judged := j.plainAndUnchanged()
+	c.baseScans.searches.Settle(judged)
+	c.headScans.searches.Settle(judged)
+	all := newUnion(j)
 	for _, start := range starts {
 		other, err := c.judge(start.dir, start.adapters)
 		if err = cmp.Or(err, c.ctx.Err()); err != nil {
 			return nil, err
 		}
-		j.absorb(other)
+		all.absorb(other)
 		j.Adopt(other.Snapshot)
 	}
 	c.addUnseen(j)
@@ -151,52 +165,6 @@ func (c *comparison) report() (*Report, error) {
 		report.Items[i].Change = changes[item.ID]
 	}
 	return report, nil
-}
-
-// absorb takes in the findings from another start folder that say more than this one's.
-func (j *judgement) absorb(other *judgement) {
-	weight := func(f *finding) int {
-		return slices.Index([]bool{
-			f.status == StatusDenied, f.pending() && f.item.Unverifiable, f.pending(),
-			len(mentions(f.listed)) > 0 && f.change != "", f.change != "", len(mentions(f.listed)) > 0, true,
-		}, true)
-	}
-	// trust.lock is read only from a start folder where something launches a package.
-	if j.pins.lock == nil && other.pins.lock != nil {
-		j.pins = other.pins
-	}
-	present := map[string]bool{}
-	for f := range j.all {
-		present[f.item.ID] = present[f.item.ID] || f.change != StatusRemoved
-	}
-	for i, a := range other.agents {
-		own := &j.findings[slices.Index(j.agentNames(), a.Name)]
-		position := make(map[string]int, len(*own))
-		for at, f := range *own {
-			position[f.item.ID] = at
-		}
-		for _, f := range other.findings[i] {
-			at, known := position[f.item.ID]
-			// What a nearer file only overshadows has not been removed.
-			overshadowed := f.change == StatusRemoved && !f.pending() && present[f.item.ID]
-			if overshadowed || known && weight((*own)[at]) <= weight(f) {
-				continue
-			}
-			if f.pending() {
-				f.item.Notes = append(slices.Clip(f.item.Notes), "for an agent started in "+other.Name(other.Start))
-			}
-			if known {
-				(*own)[at] = f
-			} else {
-				*own = append(*own, f)
-			}
-		}
-	}
-	for _, notice := range other.notices {
-		if !slices.Contains(j.notices, notice) {
-			j.notices = append(j.notices, notice)
-		}
-	}
 }
 
 // addUnseen accounts for the changed submodules whose files cannot be compared.

@@ -3,6 +3,7 @@ package trust
 import (
 	"bytes"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/reach"
+	"github.com/trustgate/trustgate/trust/internal/receipt"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 )
 
@@ -72,7 +74,7 @@ func (c *comparison) startNames() map[string][]*adapter.Adapter {
 	const probe = "start"
 	readers, dir := map[string][]*adapter.Adapter{}, filepath.Join(c.head.Root, probe)
 	for _, reader := range c.adapters {
-		for _, name := range c.read(c.head.With(snapshot.OnlyFolder(probe)), dir, []*adapter.Adapter{reader}).Asked(dir) {
+		for _, name := range c.read(c.head.With(snapshot.OnlyFolder(probe)), &earlierScan{}, dir, []*adapter.Adapter{reader}).Asked(dir) {
 			readers[name] = append(readers[name], reader)
 		}
 	}
@@ -94,4 +96,101 @@ func canStartIn(head *snapshot.Snapshot, dir string) bool {
 	}
 	isPackages := func(name string) bool { return name == "node_modules" || name == "site-packages" }
 	return !slices.ContainsFunc(strings.Split(head.Name(dir), "/"), isPackages) || !head.Untracked(dir)
+}
+
+// plainAndUnchanged returns a test for the skills and other files that hold only text, and are as in the base. From
+// whichever folder an agent finds those, it finds the same. The first in each folder is left out, since any file
+// there can be the sign by which an adapter tells that an agent is in use.
+func (j *judgement) plainAndUnchanged() func(path string) bool {
+	skills := map[string]bool{}
+	for f := range j.all {
+		if strings.EqualFold(path.Base(f.item.Path), "SKILL.md") {
+			skills[path.Dir(f.item.Path)] = true
+		}
+	}
+	// A skill's files count together, as its folder.
+	unitOf, plain := map[string]string{}, map[string]bool{}
+	for f := range j.all {
+		unit := f.item.Path
+		for dir := unit; dir != path.Dir(dir); dir = path.Dir(dir) {
+			if skills[dir] {
+				unit = dir
+			}
+		}
+		soFar, seen := plain[unit]
+		plain[unit] = (soFar || !seen) && f.change == "" && f.item.Kind == adapter.Instructions && !receipt.IsEntry(f.item) && f.item.PartOf == ""
+		unitOf[f.item.Path], unitOf[unit] = unit, unit
+	}
+	shown := map[string]bool{}
+	for _, unit := range slices.Sorted(maps.Keys(plain)) {
+		plain[unit], shown[path.Dir(unit)] = plain[unit] && shown[path.Dir(unit)], true
+	}
+	return func(file string) bool { return plain[unitOf[j.Name(file)]] }
+}
+
+// union is the judgement from the first start folder, as it takes in those from the others.
+type union struct {
+	*judgement
+	// positions finds each agent's findings by ID, and present holds the IDs that some start folder loads.
+	positions []map[string]int
+	present   map[string]bool
+}
+
+func newUnion(first *judgement) *union {
+	j := &union{judgement: first, present: map[string]bool{}}
+	for _, findings := range first.findings {
+		positions := make(map[string]int, len(findings))
+		for at, f := range findings {
+			positions[f.item.ID] = at
+		}
+		j.positions = append(j.positions, positions)
+	}
+	j.notePresent(first)
+	return j
+}
+
+func (j *union) notePresent(from *judgement) {
+	for f := range from.all {
+		j.present[f.item.ID] = j.present[f.item.ID] || f.change != StatusRemoved
+	}
+}
+
+// absorb takes in the findings from another start folder that say more than those so far.
+func (j *union) absorb(other *judgement) {
+	weight := func(f *finding) int {
+		return slices.Index([]bool{
+			f.status == StatusDenied, f.pending() && f.item.Unverifiable, f.pending(),
+			len(mentions(f.listed)) > 0 && f.change != "", f.change != "", len(mentions(f.listed)) > 0, true,
+		}, true)
+	}
+	// trust.lock is read only from a start folder where something launches a package.
+	if j.pins.lock == nil && other.pins.lock != nil {
+		j.pins = other.pins
+	}
+	for i, a := range other.agents {
+		agent := slices.Index(j.agentNames(), a.Name)
+		own, position := &j.findings[agent], j.positions[agent]
+		for _, f := range other.findings[i] {
+			at, known := position[f.item.ID]
+			// What a nearer file only overshadows has not been removed.
+			overshadowed := f.change == StatusRemoved && !f.pending() && j.present[f.item.ID]
+			if overshadowed || known && weight((*own)[at]) <= weight(f) {
+				continue
+			}
+			if f.pending() {
+				f.item.Notes = append(slices.Clip(f.item.Notes), "for an agent started in "+other.Name(other.Start))
+			}
+			if known {
+				(*own)[at] = f
+			} else {
+				position[f.item.ID], *own = len(*own), append(*own, f)
+			}
+		}
+	}
+	j.notePresent(other)
+	for _, notice := range other.notices {
+		if !slices.Contains(j.notices, notice) {
+			j.notices = append(j.notices, notice)
+		}
+	}
 }

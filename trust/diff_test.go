@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -206,6 +207,45 @@ func TestDiffJudgesSubfolders(t *testing.T) {
 	f.diff("HEAD^", append(changes, "new node_modules/dependency/"+docsID)...)
 	f.start = "b"
 	f.diff("HEAD^", "changed b/.claude/settings.json")
+}
+
+// One diff from the root shares its searches among the start folders. It must find all that a diff from each would.
+func TestDiffFromTheRootMissesNothingOfASubfolder(t *testing.T) {
+	t.Parallel()
+	compared := 0
+	for seed := range uint64(8) {
+		random, f := rand.New(rand.NewPCG(seed, 1)), newFixture(t, nil)
+		f.options.Agents = []string{"claude", "opencode"}
+		top, starts := f.root, []string{"a", "a/b", "c"}
+		change := func(count int) {
+			for _, start := range append(starts, ".") {
+				f.root = filepath.Join(top, start)
+				f.changeAtRandom(random, count)
+			}
+		}
+		for _, name := range []string{"p", "q", "t"} {
+			f.write(files{".claude/skills/" + name + "/SKILL.md": "text", ".claude/skills/" + name + "/more.md": "text", ".opencode/agent/" + name + ".md": "text"})
+		}
+		change(len(variantsOf))
+		base := filepath.Join(t.TempDir(), "base")
+		f.must(os.CopyFS(base, os.DirFS(top)))
+		change(2)
+		f.write(files{".claude/skills/q/" + []string{"more.md", "run.sh", "SKILL.md"}[seed%3]: "!`date`"})
+		whole, err := f.tryDiff(base)
+		f.must(err)
+		for _, f.start = range starts {
+			own, err := f.tryDiff(base)
+			f.must(err)
+			for _, id := range pendingIDs(own) {
+				if compared++; !slices.Contains(pendingIDs(whole), id) {
+					t.Errorf("seed %d: %s is pending only from %s", seed, id, f.start)
+				}
+			}
+		}
+	}
+	if compared < 50 {
+		t.Errorf("only %d items were compared", compared)
+	}
 }
 
 func TestDiffComparesPins(t *testing.T) {

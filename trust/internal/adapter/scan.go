@@ -24,6 +24,8 @@ type Workspace struct {
 	*snapshot.Snapshot
 	Env Env
 	Own UserScope
+	// Searches is set where one tree is scanned from several start folders.
+	Searches *Searches
 	// own returns the user's own config paths, for all agents.
 	own       func() []string
 	work      reach.Work
@@ -81,6 +83,8 @@ type Scan struct {
 	importCount int
 	// inherited is the folder that Inherited returned.
 	inherited string
+	// reader names the agent, or the step that agents share.
+	reader string
 	// readers is the number of agents that each item is judged for.
 	readers int
 	// profiles and sharedRules are what SpendOnProfiles has counted.
@@ -92,7 +96,7 @@ func (w *Workspace) ProjectItems(adapter *Adapter) []Item { return w.SharedItems
 
 // SharedItems is ProjectItems for an adapter whose items are judged for each of several agents.
 func (w *Workspace) SharedItems(adapter *Adapter, agents int) []Item {
-	s := &Scan{Workspace: w, readers: agents, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
+	s := &Scan{Workspace: w, reader: adapter.Name, readers: agents, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
 	adapter.Project(s)
 	s.addPrinted()
 	if len(adapter.Nested) > 0 {
@@ -255,7 +259,7 @@ func (s *Scan) read(found []File) []File {
 func (s *Scan) find(from File, dir string, patterns []string) []File {
 	var files []File
 	for _, pattern := range patterns {
-		for _, match := range s.ViewOf(from).Find(dir, pattern) {
+		for _, match := range s.Find(from, dir, pattern) {
 			file := File{match.File, from.Doubt, from.Above}
 			if match.Miscased {
 				file.Doubt |= Miscased

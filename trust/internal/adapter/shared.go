@@ -10,7 +10,7 @@ import (
 func (s *Scan) Once(key string, read func(*Scan)) []Item {
 	items, done := s.readOnce[key]
 	if !done {
-		step := &Scan{Workspace: s.Workspace, readers: s.readers, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
+		step := &Scan{Workspace: s.Workspace, reader: key, readers: s.readers, index: map[string]int{}, imported: map[*snapshot.File][]File{}}
 		read(step)
 		if s.readOnce == nil {
 			s.readOnce = map[string][]Item{}

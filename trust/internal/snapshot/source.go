@@ -101,6 +101,9 @@ func (s *Snapshot) Adopt(other *Snapshot) {
 	}
 }
 
+// ShareListings makes s use the folder listings of another snapshot of the same tree, and add its own to them.
+func (s *Snapshot) ShareListings(other *Snapshot) { s.listings = other.listings }
+
 // folder is a source on disk. It holds only what a commit could: no .git, and no other checkout.
 type folder struct {
 	dir     string

@@ -33,7 +33,7 @@ func agentFolder(s *adapter.Scan, dir string, folder adapter.File) {
 	}
 	var visit func(parent adapter.File, depth int)
 	visit = func(parent adapter.File, depth int) {
-		for _, match := range s.ViewOf(folder).Find(parent.Path, "*") {
+		for _, match := range s.Find(folder, parent.Path, "*") {
 			file := adapter.File{File: match.File, Doubt: folder.Doubt}
 			place := strings.ToLower(filepath.ToSlash(strings.TrimPrefix(file.Path, dir+string(filepath.Separator))))
 			switch {
