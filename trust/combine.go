@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/trustgate/trustgate/trust/internal/adapter"
-	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
 
@@ -30,73 +29,31 @@ func (w *workspace) combine(latest *judgement, older []*judgement) (*judgement, 
 	if err != nil || alone.pendingCount() == 0 {
 		return alone, err
 	}
-	older, maySettleAll := alone.worthReading(older)
-	for _, approval := range older {
-		if err := w.compare(approval, latest); err != nil {
-			return nil, err
-		}
+	useful, maySettleAll := alone.worthReading(older)
+	if len(useful) == 0 {
+		return alone, nil
 	}
 	if maySettleAll {
-		if j, err := latest.with(older, true); err != nil || j.pendingCount() == 0 {
-			return j, err
-		}
-	}
-	return latest.with(older, false)
-}
-
-// worthReading leaves out the approvals that cannot change the result, and reports whether the others may settle all
-// that is pending. It searches the stored bytes for file hashes, which is far quicker than judging each state.
-func (j *judgement) worthReading(older []*judgement) (_ []*judgement, maySettleAll bool) {
-	maySettleAll = true
-	wanted := map[string]bool{}
-	for f := range j.all {
-		switch {
-		case f.status == StatusDeclined || f.status == StatusDenied || f.pending() && f.item.Unverifiable && f.item.CommandDigest == "":
-			maySettleAll = false
-		case f.pending() && isContent(f.item):
-			wanted[f.newSum()] = true
-		}
-	}
-	found := map[string]bool{}
-	holders := slices.DeleteFunc(slices.Clone(older), func(approval *judgement) bool {
-		holds := func(string) bool { return true }
-		// An approval of a command alone holds whatever its files become.
-		if s := approval.summary; s != nil && len(s.CommandOnly) == 0 {
-			holds = j.store.Mentions(approval.receipt.Root, *s)
-		}
-		holdsAny := false
-		for sum := range wanted {
-			if holds(sum) {
-				found[sum], holdsAny = true, true
+		// One state nearly always does it, as after a change of branch.
+		for _, approvals := range [][]*judgement{useful[:1], older} {
+			if j, err := latest.with(approvals, true); err != nil || j.pendingCount() == 0 {
+				return j, err
 			}
 		}
-		return !holdsAny
-	})
-	if maySettleAll && len(found) == len(wanted) {
-		return older, true
 	}
-	return holders, false
-}
-
-// newSum returns the hash of a file that the item has now and did not have before, or "" if there is none.
-func (f *finding) newSum() string {
-	before := map[string]bool{reach.Absent: true}
-	if f.before != nil {
-		for _, cover := range f.before.Covers {
-			before[cover.Sum] = true
-		}
-	}
-	for _, cover := range f.item.Covers {
-		if f.change != StatusRemoved && !before[cover.Sum] {
-			return cover.Sum
-		}
-	}
-	return ""
+	return latest.with(slices.DeleteFunc(older, func(approval *judgement) bool { return !slices.Contains(useful, approval) }), false)
 }
 
 // with finishes a copy of the latest approval's judgement, with what the older ones hold. With anyBase, an older
 // approval may also account for an agent's permissions and guards.
 func (j *judgement) with(older []*judgement, anyBase bool) (*judgement, error) {
+	for _, approval := range older {
+		if approval.findings == nil {
+			if err := j.compare(approval, j); err != nil {
+				return nil, err
+			}
+		}
+	}
 	out := &judgement{workspace: j.workspace, receipt: j.receipt, summary: j.summary, state: j.state, choices: j.choices,
 		expected: j.expected, older: map[int]*receipt.Summary{}}
 	approvals := append([]*judgement{j}, older...)

@@ -2,12 +2,14 @@ package trust_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
@@ -111,6 +113,28 @@ func TestReceiptV1(t *testing.T) {
 	f.expect(trust.Allow)
 	f.write(files{"opencode.json": `{"permission": {"bash": {"*": "ask", "git *": "allow"}}}`})
 	f.expect(trust.Review)
+}
+
+func TestReceiptWithSharedTextsV1(t *testing.T) {
+	f := newFixture(t, nil)
+	f.approve(trust.Approval{})
+	store := receipt.Store{Dir: f.dirs.State()}
+	own, err := store.Load(f.root)
+	f.must(errors.Join(err, os.RemoveAll(store.Location(f.root))))
+	f.copyFormat("receipt-shared-v1", store.Location(f.root))
+	f.rewrite(f.stateFiles("receipts/*/receipt.json")[0], storedRoot, f.root, "IDENTITY", own.Identity, "SUPERSEDED", time.Now().Format(time.RFC3339))
+
+	f.write(files{".mcp.json": server("a", "one"), "AGENTS.md": "one\n"})
+	f.expect(trust.Allow)
+	f.write(files{"AGENTS.md": "three\n"})
+	if changes := f.expect(trust.Review).Changes("AGENTS.md"); !strings.Contains(changes, "-two\n+three\n") {
+		t.Errorf("the stored text is not shown: %q", changes)
+	}
+	stored, err := store.Load(f.root)
+	f.must(err)
+	if entries := store.Entries(f.root, stored.States[1]); entries == nil || len(entries.Records) == 0 {
+		t.Error("the older state's entries are not read")
+	}
 }
 
 func TestFolderApprovalV1(t *testing.T) {

@@ -66,7 +66,7 @@ func TestApprovedStatesSwitchFreelyUntilTheyLapse(t *testing.T) {
 	f.expect(trust.Review)
 	f.write(second)
 	f.expect(trust.Allow)
-	if pruned, err := trust.PruneIn(f.dirs); err != nil || pruned.States != 1 || len(f.stateFiles("receipts/*/*")) != 3 {
+	if pruned, err := trust.PruneIn(f.dirs); err != nil || pruned.States != 1 || len(f.stateFiles("receipts/*/*")) != 4 {
 		t.Errorf("pruned %+v, %v", pruned, err)
 	}
 }
@@ -373,10 +373,11 @@ func TestReplacingKeepsTheChoicesThatCanBeRead(t *testing.T) {
 			f.choose("")
 			f.expect(trust.Review)
 		case "unreadable state":
-			f.must(os.Rename(older, older+".aside"))
-			f.must(os.Symlink(older, older))
+			latest := slices.DeleteFunc(f.stateFiles("receipts/*/????????*.json"), func(path string) bool { return path == older })[0]
+			f.must(os.Rename(latest, latest+".aside"))
+			f.must(os.Symlink(latest, latest))
 			refused()
-			f.must(os.Rename(older+".aside", older))
+			f.must(os.Rename(latest+".aside", latest))
 		case "older state":
 			f.must(os.WriteFile(older, nil, 0o600))
 		case "every state":

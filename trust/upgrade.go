@@ -34,11 +34,14 @@ type upgradingStore struct {
 
 // State reads a stored state, in the terms of today's agents and items.
 func (s upgradingStore) State(root string, summary receipt.Summary) (*receipt.State, error) {
-	w := s.w
 	stored, err := s.Store.State(root, summary)
 	if err != nil {
 		return nil, err
 	}
+	return s.w.upgrade(stored)
+}
+
+func (w *workspace) upgrade(stored *receipt.State) (_ *receipt.State, err error) {
 	state := *stored
 	state.Agents, state.Records = maps.Clone(stored.Agents), slices.Clip(stored.Records)
 	for _, a := range w.agents {

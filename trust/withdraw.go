@@ -106,8 +106,7 @@ func revokeItem(dirs userdir.Dirs, dir, id string) (string, error) {
 	for i, state := range states {
 		summary := &stored.States[i]
 		if ids := withdraw(state, named); len(ids) > 0 {
-			texts := store.Texts(root, *summary)
-			if summary.ID, err = store.WriteState(root, state, texts); err != nil {
+			if err := store.WriteState(root, summary, state); err != nil {
 				return "", err
 			}
 			isWithdrawn := func(id string) bool { return slices.Contains(ids, id) }

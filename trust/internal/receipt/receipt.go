@@ -4,7 +4,9 @@
 //
 //	receipts/KEY/receipt.json   one workspace's list of states; KEY is a hash of its path
 //	receipts/KEY/ID.json        a state; ID is the SHA-256 of this file
-//	receipts/KEY/ID.text        the text of the files in it, without secrets, for diffs
+//	receipts/KEY/HASH.entries   a state without its plain files; several states may share one
+//	receipts/KEY/texts.json     the text of the states' files, without secrets, for diffs
+//	receipts/KEY/ID.text        the same for one state, as earlier releases wrote it
 //	folders/KEY.json            approved items of a folder above some workspace
 //	digests/DIGEST              where a digest was last approved, as a hint for copies
 //
@@ -58,6 +60,10 @@ type Summary struct {
 	Declined    []string `json:"declined,omitempty"`
 	// Carried means that some agents' parts were taken over from an earlier approval.
 	Carried bool `json:"carried,omitempty"`
+	// Entries is the SHA-256 of the file with the state's entries. Earlier releases wrote none.
+	Entries string `json:"entries,omitempty"`
+	// FirstID is the ID under which the state's texts are stored, if the state has been rewritten since.
+	FirstID string `json:"firstId,omitempty"`
 }
 
 // Lapsed reports whether the state no longer counts.

@@ -1,7 +1,7 @@
 package receipt
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -152,63 +152,62 @@ func (s Store) State(root string, summary Summary) (*State, error) {
 		}
 	}
 	path := filepath.Join(s.Location(root), summary.ID+".json")
-	var state State
-	data, err := read(path, &state, &state.Format)
-	if err == nil && sum(data) != summary.ID {
-		err = errors.New("it is damaged (its content does not match its name)")
-	}
-	for _, loaded := range state.Agents {
-		if err == nil && slices.ContainsFunc(loaded.Records, func(i int) bool { return i < 0 || i >= len(state.Records) }) {
-			err = errors.New("it is damaged (it refers to a record that it lacks)")
-		}
-	}
+	state, err := readState(path, summary.ID)
 	if err != nil {
 		return nil, damaged(path, root, err)
+	}
+	return state, nil
+}
+
+func readState(path, hash string) (*State, error) {
+	var state State
+	data, err := read(path, &state, &state.Format)
+	if err != nil {
+		return nil, err
+	}
+	if sum(data) != hash {
+		return nil, errors.New("it is damaged (its content does not match its name)")
+	}
+	for _, loaded := range state.Agents {
+		if slices.ContainsFunc(loaded.Records, func(i int) bool { return i < 0 || i >= len(state.Records) }) {
+			return nil, errors.New("it is damaged (it refers to a record that it lacks)")
+		}
 	}
 	return &state, nil
 }
 
-// Mentions returns a search of a state's stored bytes. If they cannot be read it finds everything, so that the caller
-// goes on to State and its error.
-func (s Store) Mentions(root string, summary Summary) func(text string) bool {
-	data, err := statefile.Read(filepath.Join(s.Location(root), summary.ID+".json"), maxFileBytes)
-	return func(text string) bool { return err != nil || bytes.Contains(data, []byte(text)) }
-}
-
-type texts struct {
-	Format int               `json:"format"`
-	Files  map[string]string `json:"files"`
-}
-
-// Texts returns the text of a state's files by path. They are only for show, so any failure gives none.
-func (s Store) Texts(root string, summary Summary) map[string]string {
-	var stored texts
-	if _, err := read(filepath.Join(s.Location(root), summary.ID+".text"), &stored, &stored.Format); err != nil {
-		return nil
+// WriteState stores a state, and makes summary name it. It counts once a saved receipt holds that summary.
+func (s Store) WriteState(root string, summary *Summary, state *State) error {
+	store := func(state *State, ending string) (hash string, err error) {
+		data, err := json.Marshal(state)
+		if err != nil {
+			return "", err
+		}
+		if len(data) > maxFileBytes {
+			return "", fmt.Errorf("the state is larger than the limit of %s", statefile.Size(maxFileBytes))
+		}
+		return sum(data), statefile.Write(filepath.Join(s.Location(root), sum(data)+ending), data)
 	}
-	return stored.Files
-}
-
-// WriteState stores a state with its texts, and returns its ID. It counts once a saved receipt names it.
-func (s Store) WriteState(root string, state *State, files map[string]string) (id string, err error) {
-	data, err := json.Marshal(state)
-	if err == nil && len(data) > maxFileBytes {
-		err = fmt.Errorf("the state is larger than the limit of %s", statefile.Size(maxFileBytes))
+	id, err := store(state, ".json")
+	if err == nil {
+		summary.Entries, err = store(state.Entries(), ".entries")
 	}
 	if err != nil {
-		return "", s.cannotWrite(err)
+		return s.cannotWrite(err)
 	}
-	base := filepath.Join(s.Location(root), sum(data))
-	if err := errors.Join(statefile.Write(base+".json", data), write(base+".text", texts{format, files})); err != nil {
-		return "", s.cannotWrite(err)
-	}
-	return sum(data), nil
+	summary.ID, summary.FirstID = id, summary.textsKey()
+	return nil
 }
 
 // Add stores a new state in a receipt. The state begins to count when commit calls save.
-func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[string]string, commit func(save func() error) error) (err error) {
-	if summary.ID, err = s.WriteState(receipt.Root, state, files); err != nil {
+func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[string]string, commit func(save func() error) error) error {
+	if err := s.WriteState(receipt.Root, &summary, state); err != nil {
 		return err
+	}
+	// Until the new list is saved, the states in the old one keep their texts.
+	stored, _ := s.Load(receipt.Root)
+	if err := s.writeTexts(receipt.Root, append([]Summary{summary}, cmp.Or(stored, receipt).States...), files); err != nil {
+		return s.cannotWrite(err)
 	}
 	receipt.push(summary, exists)
 	if err := commit(func() error { return s.Save(receipt) }); err != nil {
@@ -219,7 +218,7 @@ func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[st
 	return nil
 }
 
-// Save replaces a receipt, and removes the states that it no longer names.
+// Save replaces a receipt, and removes the states and texts that it no longer names.
 func (s Store) Save(receipt *Receipt) error {
 	dir := s.Location(receipt.Root)
 	receipt.Format = format
@@ -228,11 +227,11 @@ func (s Store) Save(receipt *Receipt) error {
 	}
 	names, _ := inputs.ReadNames(dir)
 	for _, name := range names {
-		id := strings.TrimSuffix(name, filepath.Ext(name))
-		if id != "receipt" && !slices.ContainsFunc(receipt.States, func(s Summary) bool { return s.ID == id }) {
+		if !receipt.uses(name) {
 			_ = os.Remove(filepath.Join(dir, name))
 		}
 	}
+	_ = s.writeTexts(receipt.Root, receipt.States, nil)
 	return nil
 }
 
