@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/dev/testosv"
@@ -49,7 +48,7 @@ func generatedLock() string {
 // importAdvisories prints the memory of a first import and of a second source, and returns the state's variable.
 func (b *bench) importAdvisories(dir string) (state string) {
 	state = "XDG_STATE_HOME=" + filepath.Join(b.dir, "with-advisories")
-	scoped := &bench{dir: b.dir, env: append(slices.Clone(b.env), state)}
+	scoped := b.with(state)
 	scoped.approve(dir)
 	source, second := filepath.Join(b.dir, "osv"), filepath.Join(b.dir, "second-osv")
 	must(testosv.WriteArchive(source, "npm", generatedRecords))
@@ -63,9 +62,7 @@ func (b *bench) importAdvisories(dir string) (state string) {
 func (b *bench) advisories() {
 	dir := b.repository("advisories", typicalConfig().with(files{lockfile.FileName: generatedLock()}))
 	with, without := b.importAdvisories(dir), "XDG_STATE_HOME="+filepath.Join(b.dir, "without-advisories")
-	(&bench{dir: b.dir, env: append(slices.Clone(b.env), without)}).approve(dir)
-	for _, check := range checks {
-		times := b.medians(dir, 1000, "env "+without+" "+check, "env "+with+" "+check)
-		fmt.Printf("advisories: %s   %.2f times the time without an index (%.2f ms against %.2f ms)\n", check, times[1]/times[0], times[1], times[0])
-	}
+	b.with(without).approve(dir)
+	times := b.medians(dir, 1000, "env "+without+" "+check, "env "+with+" "+check)
+	fmt.Printf("advisories: %s   %.2f times the time without an index (%.2f ms against %.2f ms)\n", check, times[1]/times[0], times[1], times[0])
 }

@@ -33,9 +33,10 @@ func sources(count, folders int) files {
 	return content
 }
 
+var prose = strings.Repeat("Keep functions short, and run the tests before you commit a change.\n", 60)
+
 // typicalConfig is ten agent files, of the kinds and sizes that real repositories have.
 func typicalConfig() files {
-	prose := strings.Repeat("Keep functions short, and run the tests before you commit a change.\n", 60)
 	return files{
 		"AGENTS.md":                       prose,
 		"CLAUDE.md":                       "@AGENTS.md\n",

@@ -18,14 +18,18 @@ import (
 type bench struct {
 	dir string
 	env []string
+	// inside, if set, is the start of a command line that runs the rest.
+	inside []string
 	// prepare, if set, is run before each timed command.
 	prepare string
+	// exitCode is what each timed command must end with.
+	exitCode int
 }
 
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatal("usage: bench BIN_DIR [typical|large|scale|advisories]...")
+		log.Fatal("usage: bench BIN_DIR [typical|lists|large|scale|diff|states|advisories]...")
 	}
 	bin, err := filepath.Abs(os.Args[1])
 	must(err)
@@ -38,7 +42,10 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"typical", b.typical}, {"large", b.large}, {"scale", b.scale}, {"advisories", b.advisories}} {
+	}{
+		{"typical", b.typical}, {"lists", b.lists}, {"large", b.large}, {"scale", b.scale}, {"diff", b.diff},
+		{"states", b.states}, {"advisories", b.advisories},
+	} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			part.run()
 		}
@@ -52,7 +59,7 @@ func must(err error) {
 }
 
 func (b *bench) command(dir string, argv ...string) *exec.Cmd {
-	command := exec.Command("env", argv...)
+	command := exec.Command("env", slices.Concat(b.inside, argv)...)
 	command.Dir, command.Env = dir, b.env
 	return command
 }
@@ -77,6 +84,11 @@ func (b *bench) repository(name string, content files) string {
 	return dir
 }
 
+func (b *bench) commit(dir string) {
+	b.run(dir, "git", "add", "-A")
+	b.run(dir, "git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "All")
+}
+
 func (b *bench) approve(dir string) {
 	// An exit code of 1 only says that review is needed.
 	output, _ := b.command(dir, "trust", "check", "--json").Output()
@@ -89,17 +101,25 @@ func (b *bench) approve(dir string) {
 func (b *bench) medians(dir string, runs int, commands ...string) []float64 {
 	const rounds = 10
 	export := filepath.Join(b.dir, "times.json")
-	argv := []string{"hyperfine", "-N", "--warmup", "2", "--runs", strconv.Itoa(runs / rounds), "--export-json", export}
+	argv := []string{"hyperfine", "-N", "--ignore-failure", "--warmup", "2", "--runs", strconv.Itoa(runs / rounds), "--export-json", export}
 	if b.prepare != "" {
 		argv = append(argv, "--prepare", b.prepare)
 	}
 	b.run(dir, append(argv, slices.Repeat(commands, rounds)...)...)
 	data, err := os.ReadFile(export)
 	must(err)
-	var result struct{ Results []struct{ Times []float64 } }
+	var result struct {
+		Results []struct {
+			Times     []float64
+			ExitCodes []int `json:"exit_codes"`
+		}
+	}
 	must(json.Unmarshal(data, &result))
 	times := make([][]float64, len(commands))
 	for i, round := range result.Results {
+		if slices.ContainsFunc(round.ExitCodes, func(code int) bool { return code != b.exitCode }) {
+			log.Fatalf("%s ended with %v", commands[i%len(commands)], round.ExitCodes)
+		}
 		times[i%len(commands)] = append(times[i%len(commands)], round.Times...)
 	}
 	medians := make([]float64, len(commands))
@@ -112,8 +132,14 @@ func (b *bench) medians(dir string, runs int, commands ...string) []float64 {
 
 // megabytes is the peak memory of one check. GNU time starts it, since a child of ours would count our own.
 func (b *bench) megabytes(dir, check string) float64 {
+	if b.prepare != "" {
+		b.run(dir, strings.Fields(b.prepare)...)
+	}
 	file := filepath.Join(b.dir, "memory")
-	b.run(dir, append([]string{"time", "--format", "%M", "--output", file}, strings.Fields(check)...)...)
+	command := b.command(dir, append([]string{"time", "--quiet", "--format", "%M", "--output", file}, strings.Fields(check)...)...)
+	if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() != b.exitCode {
+		log.Fatalf("%s: %s\n%s", check, command.ProcessState, output)
+	}
 	text, err := os.ReadFile(file)
 	must(err)
 	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
@@ -121,20 +147,26 @@ func (b *bench) megabytes(dir, check string) float64 {
 	return kibibytes * 1024 / 1e6
 }
 
-func (b *bench) typical() {
-	content := sources(190, 30).with(typicalConfig())
+// besideDirenv writes a typical repository, and returns a bench in which direnv has nothing to do there.
+func (b *bench) besideDirenv(name string, more files) (dir string, idle *bench) {
+	content := sources(190, 30).with(typicalConfig()).with(more)
 	content[".envrc"] = "export BENCH=1\n"
-	dir := b.repository("typical", content)
+	dir = b.repository(name, content)
 	b.run(dir, "direnv", "allow")
 	var loaded map[string]string
 	must(json.Unmarshal(b.run(dir, "direnv", "export", "json"), &loaded))
-	idle := &bench{dir: b.dir, env: slices.Clone(b.env)}
+	idle = b.with()
 	for name, value := range loaded {
 		idle.env = append(idle.env, name+"="+value)
 	}
 	if output := idle.run(dir, "direnv", "export", "bash"); len(output) > 0 {
 		log.Fatalf("direnv is not idle: %s", output)
 	}
+	return dir, idle
+}
+
+func (b *bench) typical() {
+	dir, idle := b.besideDirenv("typical", nil)
 	times := idle.medians(dir, 1000, "direnv export bash", "trust check", "trust version", "trust check --json")
 	fmt.Printf("typical: trust check   %.2f times an idle direnv (%.2f ms against %.2f ms); starting alone takes %.2f times\n",
 		times[1]/times[0], times[1], times[0], times[2]/times[0])
@@ -148,27 +180,32 @@ func (b *bench) typical() {
 	fmt.Printf("typical: trust hook    %.2f times an idle direnv (%.2f ms against %.2f ms, each less %.2f ms for its shell)\n",
 		(times[1]-times[2])/(times[0]-times[2]), times[1]-times[2], times[0]-times[2], times[2])
 
-	idle.prepare = "rm -rf " + filepath.Join(b.dir, "home", ".local", "state", "trust", "repeats")
-	times = idle.medians(dir, 500, "direnv export bash", "trust check")
+	times = idle.withoutRepeats().medians(dir, 500, "direnv export bash", "trust check")
 	fmt.Printf("typical: a first check %.2f times an idle direnv (%.2f ms against %.2f ms)\n", times[1]/times[0], times[1], times[0])
 }
 
-// checks are a check that can repeat an earlier allow, and one that always parses.
-var checks = []string{"trust check", "trust check --json"}
+// withoutRepeats returns a bench in which no check finds an earlier one's record.
+func (b *bench) withoutRepeats() *bench {
+	first := b.with()
+	first.prepare = "rm -rf " + filepath.Join(b.dir, "home", ".local", "state", "trust", "repeats")
+	return first
+}
+
+const check = "trust check --json"
 
 func (b *bench) large() {
 	content := sources(100_000, 10_000).with(typicalConfig())
 	const nested = "src/d99/d9999/AGENTS.md"
 	content[nested] = "Nested.\n"
 	dir := b.repository("large", content)
-	b.run(dir, "git", "add", "-A")
-	b.run(dir, "git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "All")
+	b.commit(dir)
 	if !strings.Contains(string(b.run(dir, "trust", "check", "--json")), nested) {
 		log.Fatal("the nested instruction file was missed")
 	}
-	times := b.medians(dir, 30, append([]string{"git status --porcelain"}, checks...)...)
-	for i, check := range checks {
-		fmt.Printf("large:   %s   %.2f times git status (%.0f ms against %.0f ms), %.0f MB\n", check, times[i+1]/times[0], times[i+1], times[0], b.megabytes(dir, check))
+	for i, b := range []*bench{b.withoutRepeats(), b} {
+		times := b.medians(dir, 30, "git status --porcelain", check)
+		fmt.Printf("large:   %s check   %.2f times git status (%.0f ms against %.0f ms), %.0f MB\n",
+			[]string{"a first", "a later"}[i], times[1]/times[0], times[1], times[0], b.megabytes(dir, check))
 	}
 }
 
@@ -190,11 +227,10 @@ func (b *bench) scale() {
 				write(dirs[len(dirs)-1], manyRules(n, " --dry-run"))
 			}
 		}
-		for _, check := range checks {
-			times := b.medians(b.dir, 50, check+" "+dirs[0], check+" "+dirs[1])
-			fmt.Printf("scale:   %s, %d to %d %s   %.1f times the time (%.0f ms to %.0f ms), %.1f times the memory\n", check, dimension.size, 10*dimension.size,
-				dimension.name, times[1]/times[0], times[0], times[1], b.megabytes(dirs[1], check)/b.megabytes(dirs[0], check))
-		}
+		first := b.withoutRepeats()
+		times := first.medians(b.dir, 50, check+" "+dirs[0], check+" "+dirs[1])
+		fmt.Printf("scale:   a first check, %d to %d %s   %.1f times the time (%.0f ms to %.0f ms), %.1f times the memory\n", dimension.size, 10*dimension.size,
+			dimension.name, times[1]/times[0], times[0], times[1], first.megabytes(dirs[1], check)/first.megabytes(dirs[0], check))
 	}
 
 	dir := filepath.Join(b.dir, "receipts")
@@ -202,7 +238,7 @@ func (b *bench) scale() {
 	var commands []string
 	for _, others := range []int{30, 300} {
 		state := fmt.Sprint("XDG_STATE_HOME=", filepath.Join(b.dir, fmt.Sprint("state", others)))
-		scoped := &bench{dir: b.dir, env: append(slices.Clone(b.env), state)}
+		scoped := b.with(state)
 		scoped.approve(dir)
 		for i := range others {
 			other := filepath.Join(b.dir, "others", strconv.Itoa(i))
