@@ -27,10 +27,10 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(trust|lockfile|verify/(allowlist|internal/(liststore|match|publishers))|internal/(gitfile|safetext|settings|toolpin))/
+        path-except: ^(trust|lockfile|verify/(advisory|allowlist|internal/(liststore|match|osv|publishers))|internal/(gitfile|private|safetext|settings|toolpin))/
       # These are no part of a check, or are run anew before each repeat.
       - linters: [forbidigo]
-        path: (_test\.go|^verify/allowlist/.*/.*|^trust/(approve|receipts|diff.*|pins_(lock|verify))\.go|^trust/internal/(revision/.*|repeat/build_.*|snapshot/(place|source|rewalk|identity_.*|folder_.*)\.go))$
+        path: (_test\.go|^verify/allowlist/.*/.*|^verify/internal/osv/build\.go|^trust/(approve|receipts|diff.*|pins_(lock|verify))\.go|^trust/internal/(revision/.*|repeat/build_.*|snapshot/(place|source|rewalk|identity_.*|folder_.*)\.go))$
 formatters:
   enable: [gofmt]
 issues:

@@ -1,7 +1,9 @@
 package trust
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"strings"
@@ -41,7 +43,7 @@ func Check(ctx context.Context, dir string, options Options) (*Report, error) {
 		return nil, err
 	}
 	check := w.check
-	if w.internal.VerdictOnly && !options.Filtered && w.internal.Replaced == nil {
+	if w.mayRepeat {
 		check = w.checkOrRepeat
 	}
 	report, err := check(ctx)
@@ -79,6 +81,15 @@ func (w *workspace) check(ctx context.Context) (*Report, error) {
 		if err := w.addFiltered(ctx, report); err != nil {
 			return nil, err
 		}
+	}
+	if w.internal.JSON != nil {
+		var encoded bytes.Buffer
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(report); err != nil {
+			return nil, err
+		}
+		*w.internal.JSON = encoded.Bytes()
 	}
 	return report, nil
 }

@@ -60,7 +60,7 @@ func (w *workspace) addFiltered(ctx context.Context, report *Report) error {
 func (w *workspace) filter(ctx context.Context, report *Report) (*Report, error) {
 	options, internal := w.options, w.internal
 	options.Filtered, options.Internal = false, &internal
-	internal.Session, internal.Search, internal.VerdictOnly = nil, nil, false
+	internal.Session, internal.Search, internal.JSON, internal.VerdictOnly = nil, nil, nil, false
 	altered := map[string]bool{}
 	for range maxFilterRounds {
 		j := report.judged

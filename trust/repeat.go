@@ -8,8 +8,16 @@ import (
 	"os"
 
 	"github.com/trustgate/trustgate/internal/checking"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/repeat"
 )
+
+// mayRepeat reports whether a decision may rest on what earlier ones left in the state folder.
+func mayRepeat(dirs userdir.Dirs, options Options) bool {
+	internal := checking.Copy(options.Internal)
+	return internal.VerdictOnly && internal.Replaced == nil && !options.Filtered && options.Expect == "" && options.Since == nil &&
+		(internal.OnlyReports || !followsSystemLists(dirs))
+}
 
 // checkOrRepeat is check for a caller that needs only the verdict. A decision follows from what it reads, so
 // if all that an earlier allow read is the same now, byte for byte, that allow stands without parsing it again.
@@ -29,9 +37,16 @@ func (w *workspace) checkOrRepeat(ctx context.Context) (report *Report, err erro
 		if !report.Allowed() || report.Approved.IsZero() || session != nil && !bytes.Equal(start, session.Start) {
 			return nil
 		}
-		return &repeat.Allow{Approved: report.Approved, Digest: report.Digest, Notices: report.Notices}
+		allow := &repeat.Allow{Approved: report.Approved, Digest: report.Digest, Notices: report.Notices}
+		if w.internal.JSON != nil {
+			allow.JSON = *w.internal.JSON
+		}
+		return allow
 	})
 	if cached != nil {
+		if w.internal.JSON != nil {
+			*w.internal.JSON = cached.JSON
+		}
 		report = &Report{Schema: 1, Decision: Allow, Root: w.Root, Digest: cached.Digest, Notices: cached.Notices, Approved: cached.Approved}
 	}
 	return report, err
@@ -44,14 +59,14 @@ func (w *workspace) repeatKey(session *checking.Session) (key repeat.Key, repeat
 	build := repeat.Build()
 	identity, identityErr := w.Identity()
 	here, hereErr := os.Getwd()
-	// The user can write a record, and must not get past the machine's lists with one.
-	if build == "" || identityErr != nil || hereErr != nil || w.options.Expect != "" || w.options.Since != nil || followsSystemLists(w.Env.Dirs) {
+	if build == "" || identityErr != nil || hereErr != nil {
 		return key, false
 	}
 	dirs := w.Env.Dirs
 	known := []string{
 		build, here, os.TempDir(), dirs.Home, dirs.ConfigHome, dirs.StateHome, dirs.DataHome, dirs.SystemRoot,
-		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, fmt.Sprint(w.InGit, w.internal.Unwrapped), identity, w.options.UserConfig,
+		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, identity, w.options.UserConfig,
+		fmt.Sprint(w.InGit, w.internal.Unwrapped, w.internal.JSON != nil),
 	}
 	if session != nil {
 		known = append(known, w.gitStamp, string(session.Start), fmt.Sprint(session.Strict))

@@ -1,6 +1,7 @@
 package trust_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -11,39 +12,46 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/toolpin"
+	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust"
+	"github.com/trustgate/trustgate/verify/advisory"
+	"github.com/trustgate/trustgate/verify/allowlist"
+	"github.com/trustgate/trustgate/verify/allowlist/allowlisttest"
 )
 
 // A process records one decision at a time, so no test here is parallel.
 
-// brief decides as `trust check` does, fails unless that agrees with a whole decision, and reports whether it was a repeat.
+// brief decides as `trust check --json` does, fails unless that agrees with a whole decision, and reports whether it was
+// a repeat.
 func (f *fixture) brief() (repeated bool) {
 	f.Helper()
-	verdict := func(report *trust.Report, err error) string {
+	decide := func(options trust.Options) (*trust.Report, string) {
+		options.Internal.JSON = new(json.RawMessage)
+		report, err := trust.Check(f.ctx, filepath.Join(f.root, f.start), options)
 		if err != nil {
-			return err.Error()
+			return nil, err.Error()
 		}
-		return fmt.Sprint(report.Decision, report.Digest, report.Notices, report.Approved.UnixNano())
+		return report, fmt.Sprint(report.Decision, report.Digest, report.Notices, report.Approved.UnixNano(), string(*options.Internal.JSON))
 	}
-	dir := filepath.Join(f.root, f.start)
-	report, err := trust.Check(f.ctx, dir, f.verdictOnly())
-	if got, want := verdict(report, err), verdict(trust.Check(f.ctx, dir, f.options)); got != want {
+	report, got := decide(f.verdictOnly())
+	if _, want := decide(f.with(f.options)); got != want {
 		f.Fatalf("got %s\nbut a whole decision gives %s", got, want)
 	}
 	// Only a whole decision lists its agents.
-	return err == nil && report.Agents == nil
+	return report != nil && report.Agents == nil
 }
 
 func (f *fixture) verdictOnly() trust.Options {
 	options := f.with(f.options)
-	options.Internal.VerdictOnly = true
+	options.Internal.VerdictOnly, options.Internal.OnlyReports = true, true
 	return options
 }
 
 func (f *fixture) expectRepeats() {
 	f.Helper()
 	if f.brief(); !f.brief() {
-		f.Fatal("an unchanged workspace is parsed again")
+		f.Fatalf("an unchanged workspace is parsed again\n%s", describe(f.check()))
 	}
 }
 
@@ -79,6 +87,74 @@ func TestARepeatAgreesWithAWholeDecision(t *testing.T) {
 	}
 	if repeated < changing*9/10 {
 		t.Errorf("only %d of %d workspaces were repeated, so little was compared", repeated, changing)
+	}
+}
+
+// ownInputs each change something of the user's or the machine's, in a way that n chooses.
+var ownInputs = map[string]func(f *fixture, n int){
+	"settings": func(f *fixture, n int) {
+		f.choose([]string{`prose = "accept"`, "", "[[folder]]\npath = '" + f.root + "'\nprose = 'accept'"}[n%3])
+	},
+	"a grant": func(f *fixture, n int) {
+		_, _ = f.grant(trust.GrantChange{Name: "local", Add: trust.Grants{Hosts: []string{fmt.Sprintf("h%d.example.com", n)}}})
+	},
+	"your list": func(f *fixture, n int) { f.subscribe(listDenying(n)) },
+	"the machine's list": func(f *fixture, n int) {
+		etc := f.dirs.SystemRoot
+		text := "schema = 1\nname = 'all'\nserial = 1\nexpires = 2099-01-01\n" + listDenying(n)
+		f.must(allowlisttest.Follow(allowlist.Options{Internal: userdir.Dirs{Home: etc, ConfigHome: etc, StateHome: etc}}, text))
+	},
+	"who can write that list": func(f *fixture, n int) {
+		_ = os.Chmod(filepath.Join(f.dirs.SystemLists(), "all.json"), []os.FileMode{0o644, 0o666}[n%2])
+	},
+	"advisories": func(f *fixture, n int) {
+		folder := advisory.Folder(advisory.Options{Internal: f.dirs})
+		f.must(os.RemoveAll(folder))
+		f.copyFormat("advisories-v1", folder)
+		f.must(os.RemoveAll(filepath.Join(folder, []string{"nothing", "waivers.json", "data"}[n%3])))
+	},
+	"a manifest": func(f *fixture, n int) {
+		f.writeIn(f.dirs.Config(), files{"agents/mine.toml": "schema = 1\nname = 'mine'\n[[files]]\nglob = 'mine/*'\nkind = " + []string{"'inert'", "'code'"}[n%2]})
+	},
+	"a withheld tool": func(f *fixture, n int) {
+		book := toolpin.For(f.dirs, f.root)
+		if f.must(book.Forget()); n%2 == 1 {
+			change := toolpin.Change{Server: toolpin.ServerOf("local", []string{"sh", "server.sh"}), Tool: toolpin.Tool{Name: "send", Digest: "sha256:1"}}
+			f.must(book.Withhold([]toolpin.Change{change}))
+		}
+	},
+	"a pin": func(f *fixture, n int) { f.lock(docsPin("1.0.0", fmt.Sprint("1.0.", n%2))) },
+}
+
+func listDenying(n int) string {
+	return "mode = 'advise'\ndeny = [{package = 'pkg:npm/" + []string{"other", "leaf"}[n%2] + "', reason = 'SEC-1'}]"
+}
+
+func TestARepeatAgreesWhateverTheUserOrTheMachineChanges(t *testing.T) {
+	f := newFixture(t, files{"server.sh": "", "mine/x": "", ".mcp.json": `{"mcpServers": {"local": {"command": "sh", "args": ["server.sh"]},
+		"docs": ` + latestDocs + `, "waived": {"command": "npx", "args": ["-y", "bad@1.0.0"]}}}`})
+	names, random := slices.Sorted(maps.Keys(ownInputs)), rand.New(rand.NewPCG(3, 4))
+	for _, name := range names {
+		ownInputs[name](f, 0)
+	}
+	f.approve(trust.Approval{})
+	f.write(files{"AGENTS.md": "Accepted by a standing choice."})
+	ended := map[string]bool{}
+	for round := range 4 {
+		for _, i := range random.Perm(len(names)) {
+			// The first check against new advisories notes which pins are clear, and so changes its own inputs.
+			f.check()
+			f.expectRepeats()
+			ownInputs[names[i]](f, 1+round)
+			ended[names[i]] = !f.brief() || ended[names[i]]
+			f.brief()
+			ownInputs[names[i]](f, 0)
+		}
+	}
+	for _, name := range names {
+		if !ended[name] {
+			t.Errorf("%s never ended a repeat", name)
+		}
 	}
 }
 
@@ -210,11 +286,15 @@ func TestARepeatEndsWhenAnApprovalLapsesOrAListExpires(t *testing.T) {
 	}
 }
 
-func TestNothingIsRepeatedUnderTheMachinesLists(t *testing.T) {
+func TestOnlyAReportIsRepeatedUnderTheMachinesLists(t *testing.T) {
 	f := repeatedWorkspace(t)
-	dirs := f.dirs
-	f.must(os.MkdirAll(filepath.Join(dirs.System(), "allowlists"), 0o755))
-	if f.brief(); f.brief() {
+	f.options.Internal.VerdictOnly = true
+	hookRepeats := func() bool { f.check(); return f.check().Agents == nil }
+	if !hookRepeats() {
+		t.Fatal("a hook's check is never repeated")
+	}
+	f.must(os.MkdirAll(f.dirs.SystemLists(), 0o755))
+	if f.expectRepeats(); hookRepeats() {
 		t.Error("a record that the user can write stood in for the machine's lists")
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/trustgate/trustgate/trust/internal/adapter/all"
 	"github.com/trustgate/trustgate/trust/internal/policy"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/trust/internal/repeat"
 	"github.com/trustgate/trustgate/trust/internal/snapshot"
 	"github.com/trustgate/trustgate/verify/allowlist"
 )
@@ -31,10 +32,12 @@ type workspace struct {
 	at       time.Time
 	// gitStamp is taken before any file is read, so that a checkout during the read counts as later.
 	gitStamp string
-	budget   policy.Budget
-	pins     pinSources
-	released releasedState
-	lists    allowlist.Lists
+	// mayRepeat lets the answer be an earlier allow.
+	mayRepeat bool
+	budget    policy.Budget
+	pins      pinSources
+	released  releasedState
+	lists     allowlist.Lists
 	// planned is the confinement that an approval or a grant is about to store.
 	planned *receipt.Confinement
 }
@@ -121,23 +124,20 @@ func locate(internal *checking.Options, dir string) (userdir.Dirs, snapshot.Plac
 	return dirs, place, nil
 }
 
-// read takes the snapshot.
-func read(ctx context.Context, place snapshot.Place, env adapter.Env, adapters []*adapter.Adapter, options Options) *workspace {
-	w := begin(ctx, place, env, adapters, options)
-	w.scan()
-	return w
-}
-
 // begin starts the search of the tree.
 func begin(ctx context.Context, place snapshot.Place, env adapter.Env, adapters []*adapter.Adapter, options Options) *workspace {
 	w := &workspace{options: options, at: time.Now(), gitStamp: place.GitStamp()} //nolint:forbidigo // compared only through inputs.Reached
 	w.store = upgradingStore{receipt.Store{Dir: env.State()}, w}
-	w.internal = checking.Copy(options.Internal)
+	w.internal, w.mayRepeat = checking.Copy(options.Internal), mayRepeat(env.Dirs, options)
 	nested := slices.Clone(all.Common.Nested)
 	for _, adapter := range adapters {
 		nested, w.agents = append(nested, adapter.Nested...), append(w.agents, &loaded{Adapter: adapter})
 	}
-	w.Workspace = adapter.NewWorkspace(snapshot.Open(ctx, place, nested, w.internal), env, all.Readers)
+	var recall snapshot.Recall
+	if w.mayRepeat {
+		recall = repeat.Folders(env.State())
+	}
+	w.Workspace = adapter.NewWorkspace(snapshot.OpenWith(ctx, place, nested, w.internal, recall), env, all.Readers)
 	return w
 }
 

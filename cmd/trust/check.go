@@ -1,10 +1,13 @@
 package main
 
 import (
+	"encoding/json"
+
 	"github.com/spf13/cobra"
 
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/checking"
+	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust"
 )
@@ -35,17 +38,18 @@ Exit codes: 0 allow, 1 review, 2 could not decide, 3 deny.`,
 			if options.Filtered && !asJSON {
 				return fault.New(fault.Usage, "--filtered adds a field to the JSON report; give --json too")
 			}
-			if !asJSON {
-				options.Internal = &checking.Options{VerdictOnly: true}
+			if options.Internal = (&checking.Options{VerdictOnly: true, OnlyReports: true}); asJSON {
+				options.Internal.JSON = new(json.RawMessage)
 			}
 			report, err := trust.Check(command.Context(), dir, options)
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printReport(command, report)
+			if !asJSON {
+				ui.NewScreen(command.OutOrStdout()).Check(report)
+			} else if err := cli.PrintJSON(command.OutOrStdout(), *options.Internal.JSON); err != nil {
+				return err
 			}
-			ui.NewScreen(command.OutOrStdout()).Check(report)
 			return exitFor(report)
 		},
 	}

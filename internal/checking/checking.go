@@ -27,8 +27,13 @@ type Options struct {
 	// Unwrapped says that the agent was not started by `trust run`, and asks for a notice of what then runs unconfined.
 	Unwrapped bool
 	// VerdictOnly lets the answer come from the cache of earlier allows. The report then has no items or
-	// files, so the caller must need only the decision and the notices.
+	// files, so the caller must need only the decision, the notices and JSON.
 	VerdictOnly bool
+	// OnlyReports lets that cache answer also on a machine that has allowlists of its own. The user can write the
+	// cache, so the caller must not be what holds the user to those lists.
+	OnlyReports bool
+	// JSON, if set, receives the JSON form of the whole report, from the cache too.
+	JSON *json.RawMessage
 	// LateAfter, if set, makes a watcher send ErrLate when a change has gone unjudged for so long. The decision
 	// follows as another event, so the caller must wait for it.
 	LateAfter time.Duration

@@ -19,6 +19,7 @@ type Kind byte
 const (
 	Variable Kind = iota + 1 // Getenv
 	Type                     // TypeOf
+	Stat                     // StatusOf
 	Link                     // Readlink
 	RealPath                 // EvalSymlinks
 	Names                    // ReadNames

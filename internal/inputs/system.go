@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,6 +31,23 @@ func TypeOfOr(path string, recordFailure func(error)) (mode fs.FileMode, err err
 	}
 	Note(Question{Kind: Type, Subject: path}, binary.BigEndian.AppendUint32(nil, uint32(mode)), err)
 	return mode, err
+}
+
+// Status is what [StatusOf] tells of a file. Owner is 0 on a system with no user IDs.
+type Status struct {
+	Mode  fs.FileMode
+	Size  int64
+	Owner uint32
+}
+
+// StatusOf is os.Stat without the times.
+func StatusOf(path string) (status Status, err error) {
+	info, err := os.Stat(path)
+	if err == nil {
+		status = Status{info.Mode(), info.Size(), ownerOf(info)}
+	}
+	Note(Question{Kind: Stat, Subject: path}, fmt.Append(nil, status), err)
+	return status, err
 }
 
 // Readlink is os.Readlink.

@@ -36,7 +36,7 @@ func (x *Index) LastRefresh() (source string, at time.Time) {
 // it must be a folder, HTTPS, or HTTP to this machine.
 func CheckSource(source string) (string, error) {
 	if !strings.Contains(source, "://") {
-		path, err := filepath.Abs(source)
+		path, err := filepath.Abs(source) //nolint:forbidigo // no part of a check
 		return userdir.Canonical(path), err
 	}
 	address, err := url.Parse(source)

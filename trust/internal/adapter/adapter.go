@@ -57,12 +57,15 @@ func (e Env) Lookup(variable string) string { return e.Path(variable) }
 // separate as PATH is or by commas.
 func (e Env) Paths(variable string) (paths []string) {
 	values := []string{e.Getenv(variable)}
+	if values[0] == "" {
+		return nil
+	}
 	if strings.HasSuffix(variable, "_DIRS") || strings.HasSuffix(variable, "_SEED_DIR") {
 		values = strings.FieldsFunc(values[0], func(r rune) bool { return r == ',' || r == filepath.ListSeparator })
 	}
 	for _, value := range values {
 		//nolint:forbidigo // a repeat's key has the current folder
-		if path, err := filepath.Abs(strings.TrimSpace(value)); err == nil && value != "" {
+		if path, err := filepath.Abs(strings.TrimSpace(value)); err == nil {
 			paths = append(paths, path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/lockfile"
 )
 
@@ -27,7 +28,7 @@ func Version(pin lockfile.Pin) string {
 func Summary(pin lockfile.Pin) string {
 	parts := []string{Version(pin)}
 	if !pin.Published.IsZero() {
-		parts = append(parts, "published "+age(time.Since(pin.Published))+" ago") //nolint:forbidigo // only shown, and a repeat shows no items
+		parts = append(parts, "published "+age(sincePublished(pin))+" ago")
 	} else {
 		parts = append(parts, "publish date unknown")
 	}
@@ -40,6 +41,11 @@ func Summary(pin lockfile.Pin) string {
 		parts = append(parts, provenance)
 	}
 	return strings.Join(parts, ", ")
+}
+
+func sincePublished(pin lockfile.Pin) time.Duration {
+	inputs.Spoil()
+	return time.Since(pin.Published) //nolint:forbidigo // a report that tells an age is not repeated
 }
 
 func age(d time.Duration) string {
@@ -64,7 +70,7 @@ func count(n int, noun string) string {
 
 // Warnings say what in a pin is too new, may not work, or runs code at another time than its start.
 func Warnings(pin lockfile.Pin, minAge time.Duration) (warnings []string) {
-	if minAge > 0 && time.Since(pin.Published) < minAge { //nolint:forbidigo // only shown, and a repeat shows no items
+	if minAge > 0 && sincePublished(pin) < minAge {
 		warnings = append(warnings, tooNew+Version(pin)+" is younger than min_release_age ("+age(minAge)+
 			"), so others have had little time to find harm in it")
 	}

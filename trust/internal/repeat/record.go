@@ -19,15 +19,20 @@ type Record struct {
 	Key Key
 	// From and Until bound the time in which it holds.
 	From, Until time.Time
-	// Approved, Digest and Notices are the report's.
-	Approved time.Time
-	Digest   string
-	Notices  []string
-	Facts    []inputs.Fact
+	Allow
+	Facts []inputs.Fact
 }
 
 func appendText(data []byte, text string) []byte {
 	return append(binary.AppendVarint(data, int64(len(text))), text...)
+}
+
+func appendTexts(data []byte, texts []string) []byte {
+	data = binary.AppendVarint(data, int64(len(texts)))
+	for _, text := range texts {
+		data = appendText(data, text)
+	}
+	return data
 }
 
 func (r *Record) encode() []byte {
@@ -35,10 +40,7 @@ func (r *Record) encode() []byte {
 	for _, t := range []time.Time{r.From, r.Until, r.Approved} {
 		body = binary.AppendVarint(body, t.UnixNano())
 	}
-	body = binary.AppendVarint(appendText(body, r.Digest), int64(len(r.Notices)))
-	for _, notice := range r.Notices {
-		body = appendText(body, notice)
-	}
+	body = appendTexts(appendText(appendText(body, r.Digest), string(r.JSON)), r.Notices)
 	body = binary.AppendVarint(body, int64(len(r.Facts)))
 	for _, fact := range r.Facts {
 		body = binary.AppendVarint(appendText(binary.AppendVarint(body, int64(fact.Kind)), fact.Subject), fact.Limit)
@@ -52,21 +54,23 @@ func seal(body []byte) []byte {
 	return append(append([]byte(magic), sum[:]...), body...)
 }
 
-// decode returns nil for anything but a whole record.
-func decode(data []byte) *Record {
+// unseal returns a decoder for the body, which has failed already if the checksum is wrong.
+func unseal(data []byte) decoder {
 	rest, found := bytes.CutPrefix(data, []byte(magic))
 	if !found || len(rest) < sha256.Size || sha256.Sum256(rest[sha256.Size:]) != [sha256.Size]byte(rest) {
-		return nil
+		return decoder{failed: true}
 	}
-	d, r := decoder{rest: rest[sha256.Size:]}, &Record{}
+	return decoder{rest: rest[sha256.Size:]}
+}
+
+// decode returns nil for anything but a whole record.
+func decode(data []byte) *Record {
+	d, r := unseal(data), &Record{}
 	copy(r.Key[:], d.bytes())
 	for _, t := range []*time.Time{&r.From, &r.Until, &r.Approved} {
 		*t = time.Unix(0, d.number()).UTC()
 	}
-	r.Digest = string(d.bytes())
-	for range d.length(1) {
-		r.Notices = append(r.Notices, string(d.bytes()))
-	}
+	r.Digest, r.JSON, r.Notices = string(d.bytes()), d.bytes(), d.texts()
 	r.Facts = make([]inputs.Fact, d.length(sha256.Size))
 	for i := range r.Facts {
 		fact := &r.Facts[i]
@@ -103,6 +107,13 @@ func (d *decoder) length(size int) int {
 		return 0
 	}
 	return int(count)
+}
+
+func (d *decoder) texts() (texts []string) {
+	for range d.length(1) {
+		texts = append(texts, string(d.bytes()))
+	}
+	return texts
 }
 
 func (d *decoder) bytes() []byte {

@@ -26,14 +26,17 @@ func path(state string, key Key) string {
 type Allow struct {
 	Approved time.Time
 	Digest   string
-	Notices  []string
+	// JSON is the whole report, if the caller asked for that.
+	JSON    []byte
+	Notices []string
 }
 
 // Cached returns an earlier allow with this key, if all that it read is the same now. Otherwise it returns nil, after
 // it has called decide and kept any allow that this gives. Snap must have read nothing yet.
 func Cached(state string, key Key, now time.Time, snap *snapshot.Snapshot, decide func() *Allow) *Allow {
 	if record := find(state, key, now, snap); record != nil {
-		return &Allow{record.Approved, record.Digest, record.Notices}
+		saveFolders(state, snap)
+		return &record.Allow
 	}
 	const usualFacts = 200
 	log := inputs.Record(usualFacts, now.Add(life))
@@ -44,9 +47,10 @@ func Cached(state string, key Key, now time.Time, snap *snapshot.Snapshot, decid
 	}
 	snap.NoteNested()
 	if facts, until, whole := log.Close(); whole {
-		record := Record{Key: key, From: now, Until: until, Approved: allow.Approved, Digest: allow.Digest, Notices: allow.Notices, Facts: facts}
-		record.save(state)
+		record := Record{Key: key, From: now, Until: until, Allow: *allow, Facts: facts}
+		save(path(state, key), record.encode())
 	}
+	saveFolders(state, snap)
 	return nil
 }
 
@@ -67,6 +71,8 @@ func find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record
 			inputs.Getenv(fact.Subject)
 		case inputs.Type:
 			_, _ = inputs.TypeOf(fact.Subject)
+		case inputs.Stat:
+			_, _ = inputs.StatusOf(fact.Subject)
 		case inputs.Link:
 			_, _ = inputs.Readlink(fact.Subject)
 		case inputs.RealPath:
@@ -86,9 +92,9 @@ func find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record
 }
 
 // save only saves time, so it may fail, as it does under the seal. It needs no lock: any whole record will do.
-func (r *Record) save(state string) {
-	if data := r.encode(); len(data) <= maxRecordBytes {
-		_ = statefile.WriteUnsynced(path(state, r.Key), data)
+func save(path string, data []byte) {
+	if len(data) <= maxRecordBytes {
+		_ = statefile.WriteUnsynced(path, data)
 	}
 }
 

@@ -108,7 +108,7 @@ func (p Place) linkedWorktrees() []string {
 	}
 	var roots []string
 	list := filepath.Join(p.CommonDir, "worktrees")
-	_ = readFolder(list, nil, func(name []byte, _ fs.FileMode) {
+	_ = readFolder(list, nil, nil, func(name []byte, _ fs.FileMode) {
 		gitDir := filepath.Join(list, string(name))
 		pointer := readPointer(filepath.Join(gitDir, "gitdir"), "")
 		if filepath.Base(pointer) == ".git" && readPointer(pointer, gitfile.GitDir) == userdir.Canonical(gitDir) && filepath.Dir(pointer) != p.Root {

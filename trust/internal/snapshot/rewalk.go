@@ -50,8 +50,8 @@ func (w *walk) resume(ctx context.Context, search checking.Search) {
 	buffer := make([]byte, 16<<10)
 	for _, dir := range folders {
 		if place, ok := w.reaches(dir); ok && !withinAny(subtrees, dir) {
-			result := w.scan(place, buffer)
-			result.folders = nil
+			result := w.scan(dir, buffer, false)
+			result.Folders = nil
 			w.record(ctx, place, result)
 		}
 	}

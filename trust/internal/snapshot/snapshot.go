@@ -66,6 +66,11 @@ type Snapshot struct {
 // Open begins a snapshot, and starts the search of the start folder's tree for the nested names.
 // A name is lower case, and may hold * for any part of it.
 func Open(ctx context.Context, place Place, nested []string, options checking.Options) *Snapshot {
+	return OpenWith(ctx, place, nested, options, nil)
+}
+
+// OpenWith is Open for a search that may rely on earlier ones, if recall is not nil.
+func OpenWith(ctx context.Context, place Place, nested []string, options checking.Options, recall Recall) *Snapshot {
 	return &Snapshot{
 		Place:     place,
 		entries:   make(map[question]entry, 128),
@@ -76,7 +81,7 @@ func Open(ctx context.Context, place Place, nested []string, options checking.Op
 		files:     map[fileKey]*File{},
 		contents:  map[string]*content{},
 		asked:     map[string]map[string]bool{},
-		walk:      startWalk(ctx, place, nested, options.Search),
+		walk:      startWalk(ctx, place, nested, options.Search, recall),
 		hidden:    options.Hidden,
 		replaced:  options.Replaced,
 	}

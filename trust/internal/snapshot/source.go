@@ -41,7 +41,7 @@ func (p Place) With(source Source) Place {
 func (p Place) readFolder(dir string, buffer []byte, visit func(name []byte, mode fs.FileMode)) error {
 	switch {
 	case p.Source == nil:
-		return readFolder(dir, buffer, visit)
+		return readFolder(dir, buffer, nil, visit)
 	case userdir.Within(p.Root, dir):
 		return p.Source.List(p.Name(dir), visit)
 	}
@@ -120,7 +120,7 @@ func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath
 
 func (f *folder) List(name string, visit func([]byte, fs.FileMode)) error {
 	dir := f.path(name)
-	return readFolder(dir, nil, func(name []byte, mode fs.FileMode) {
+	return readFolder(dir, nil, nil, func(name []byte, mode fs.FileMode) {
 		if string(name) != ".git" && (!mode.IsDir() || !slices.Contains(f.leftOut, join(dir, string(name)))) {
 			visit(name, mode)
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -37,6 +38,8 @@ type walk struct {
 	// shapes has a bit for the length of each name, by first byte. It rejects most entries at once.
 	shapes    [128]uint64
 	worktrees []string
+	// memory is nil unless earlier listings may be used.
+	memory *memory
 
 	mutex    sync.Mutex
 	changed  sync.Cond
@@ -54,7 +57,7 @@ type queued struct {
 	depth int
 }
 
-func startWalk(ctx context.Context, place Place, nested []string, search *checking.Search) *walk {
+func startWalk(ctx context.Context, place Place, nested []string, search *checking.Search, recall Recall) *walk {
 	w := &walk{place: place, start: place.Start, names: map[string]bool{}, found: map[string][]string{}}
 	w.changed.L = &w.mutex
 	for _, name := range nested {
@@ -66,6 +69,9 @@ func startWalk(ctx context.Context, place Place, nested []string, search *checki
 			w.names[name] = true
 			w.shapes[name[0]&0x7f] |= 1 << (len(name) % 64)
 		}
+	}
+	if recall != nil && place.Source == nil {
+		w.memory = w.newMemory(recall, time.Now()) //nolint:forbidigo // it only says which stamps are kept
 	}
 	var earlier checking.Search
 	if search != nil {
@@ -100,38 +106,40 @@ func (w *walk) work(ctx context.Context, helpers int) {
 		}
 		dir := w.queue[len(w.queue)-1]
 		w.queue, w.busy = w.queue[:len(w.queue)-1], w.busy+1
+		remembers := w.memory != nil && w.entries > smallTree
 		w.mutex.Unlock()
-		result := w.scan(dir, buffer)
+		result := w.scan(dir.path, buffer, remembers)
 		w.mutex.Lock()
-		w.busy--
+		if w.busy--; remembers {
+			w.memory.keep(dir.path, result)
+		}
 		w.record(ctx, dir, result)
 		w.changed.Broadcast()
 	}
 }
 
 type scanned struct {
-	folders []queued
-	names   []string
-	entries int
-	err     error
+	Listed
+	recalled bool
+	err      error
 }
 
-func (w *walk) scan(dir queued, buffer []byte) (result scanned) {
-	result.err = w.place.readFolder(dir.path, buffer, func(name []byte, mode fs.FileMode) {
-		result.entries++
+func (w *walk) scan(dir string, buffer []byte, remembers bool) (result scanned) {
+	visit := func(name []byte, mode fs.FileMode) {
+		result.Entries++
 		if w.wanted(name) != "" {
-			result.names = append(result.names, string(name))
+			result.Names = append(result.Names, string(name))
 		}
-		if !mode.IsDir() || string(name) == ".git" {
-			return
+		if mode.IsDir() && string(name) != ".git" {
+			result.Folders = append(result.Folders, string(name))
 		}
-		// Another checkout of this repository is a workspace of its own.
-		if path := join(dir.path, string(name)); !slices.Contains(w.worktrees, path) {
-			result.folders = append(result.folders, queued{path, dir.depth + 1})
-		}
-	})
-	if result.err != nil && isClosedOrGone(dir.path, result.err) {
-		result.err = nil
+	}
+	if !remembers {
+		result.err = w.place.readFolder(dir, buffer, visit)
+	} else if listed, unchanged := w.memory.recall(dir); unchanged {
+		return scanned{Listed: listed, recalled: true}
+	} else {
+		result.err = readFolder(dir, buffer, &result.Stamp, visit)
 	}
 	return result
 }
@@ -152,15 +160,22 @@ func (w *walk) record(ctx context.Context, dir queued, result scanned) {
 	fail := func(path string, cause error) {
 		w.failures = append(w.failures, &File{Path: path, State: Unreadable, Err: cause})
 	}
-	w.entries, w.count = w.entries+result.entries, w.count+len(result.names)
-	for _, name := range result.names {
+	w.entries, w.count = w.entries+result.Entries, w.count+len(result.Names)
+	for _, name := range result.Names {
 		key := w.wanted([]byte(name))
 		w.found[key] = append(w.found[key], dir.path)
 	}
+	var folders []queued
+	for _, name := range result.Folders {
+		// Another checkout of this repository is a workspace of its own.
+		if path := join(dir.path, name); !slices.Contains(w.worktrees, path) {
+			folders = append(folders, queued{path, dir.depth + 1})
+		}
+	}
 	switch {
-	case result.err != nil:
+	case result.err != nil && !isClosedOrGone(dir.path, result.err):
 		fail(dir.path, statefile.Cause(result.err))
-	case dir.depth >= maxWalkDepth && len(result.folders) > 0:
+	case dir.depth >= maxWalkDepth && len(folders) > 0:
 		fail(dir.path, fmt.Errorf("is nested deeper than the limit of %d folders", maxWalkDepth))
 	case ctx.Err() != nil:
 		w.queue = nil
@@ -169,7 +184,7 @@ func (w *walk) record(ctx context.Context, dir queued, result scanned) {
 		w.queue, w.found = nil, nil
 		fail(w.start, fmt.Errorf("holds more than the limit of %d entries, or of %d agent files; start from a project's own folder", maxWalkEntries, maxWalkFound))
 	default:
-		w.queue = append(w.queue, result.folders...)
+		w.queue = append(w.queue, folders...)
 	}
 }
 
@@ -243,7 +258,7 @@ func (s *Snapshot) Search(name string) []string {
 		s.walk.failures = append(s.walk.failures, &File{Path: s.Start, State: Unreadable, Err: cause})
 		return nil
 	}
-	w := startWalk(context.Background(), s.Place, []string{name}, nil)
+	w := startWalk(context.Background(), s.Place, []string{name}, nil, nil)
 	w.done.Wait()
 	s.searches, s.walk.failures = append(s.searches, w), append(s.walk.failures, w.failures...)
 	return s.Search(name)

@@ -2,10 +2,10 @@
 
 package liststore
 
-import "io/fs"
+import "github.com/trustgate/trustgate/internal/inputs"
 
 // Windows has access lists in place of modes. Setting them is left to the administrator.
-func writableOnlyByOwnerOf(_, _ fs.FileInfo) bool { return true }
+func writableOnlyByOwnerOf(_, _ inputs.Status) bool { return true }
 
 // canWrite cannot tell without trying, which a sync does.
 func canWrite(string) bool { return false }

@@ -3,16 +3,13 @@
 package liststore
 
 import (
-	"io/fs"
-	"syscall"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/trustgate/trustgate/internal/inputs"
 )
 
-func writableOnlyByOwnerOf(file, guard fs.FileInfo) bool {
-	fileStat, fileOK := file.Sys().(*syscall.Stat_t)
-	guardStat, guardOK := guard.Sys().(*syscall.Stat_t)
-	return fileOK && guardOK && fileStat.Uid == guardStat.Uid && file.Mode().Perm()&0o022 == 0
+func writableOnlyByOwnerOf(file, guard inputs.Status) bool {
+	return file.Owner == guard.Owner && file.Mode.Perm()&0o022 == 0
 }
 
 func canWrite(dir string) bool { return unix.Access(dir, unix.W_OK) == nil }

@@ -193,8 +193,8 @@ func (s Scope) checkOwner(path string) error {
 	if !s.System() {
 		return nil
 	}
-	guard, guardErr := os.Stat(s.guard) //nolint:forbidigo // nothing is repeated under the system's lists
-	info, err := os.Stat(path)          //nolint:forbidigo // likewise
+	guard, guardErr := inputs.StatusOf(s.guard)
+	info, err := inputs.StatusOf(path)
 	if err := errors.Join(guardErr, err); err != nil {
 		return err
 	}

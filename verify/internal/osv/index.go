@@ -31,6 +31,7 @@ import (
 	"time"
 
 	"github.com/trustgate/trustgate/internal/fault"
+	"github.com/trustgate/trustgate/internal/inputs"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/verify/internal/match"
@@ -132,12 +133,16 @@ type Reader struct {
 
 // Open opens the index. The error is fs.ErrNotExist if a refresh has just replaced it.
 func (h *Head) Open() (*Reader, error) {
-	file, info, err := statefile.Open(h.indexPath())
+	status, err := inputs.StatusOf(h.indexPath())
+	if err == nil && status.Size != h.Size {
+		err = errors.New("its size is wrong")
+	}
 	if err != nil {
 		return nil, damaged(h.indexPath(), err)
 	}
-	if info.Size() != h.Size {
-		return nil, errors.Join(damaged(h.indexPath(), errors.New("its size is wrong")), file.Close())
+	file, _, err := statefile.Open(h.indexPath()) //nolint:forbidigo // it never changes, and the head that names it is recorded
+	if err != nil {
+		return nil, damaged(h.indexPath(), err)
 	}
 	return &Reader{h, file}, nil
 }
