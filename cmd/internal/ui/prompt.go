@@ -187,7 +187,9 @@ func (p Prompt) choose(report *trust.Report, rows []*row, approval *trust.Approv
 	var chosen []*row
 	for i := 0; i < len(rows); i++ {
 		r := rows[i]
-		canBeCommandOnly := !slices.ContainsFunc(r.items, func(item trust.Item) bool { return item.Command == nil || len(item.Files) == 0 })
+		canBeCommandOnly := !slices.ContainsFunc(r.items, func(item trust.Item) bool {
+			return !item.OnlyFilesChanged && (item.Command == nil || len(item.Files) == 0)
+		})
 		if !r.approvable() {
 			continue
 		}

@@ -112,6 +112,33 @@ func TestTheOfferToApproveACommandOnly(t *testing.T) {
 	}
 }
 
+func TestChoosingCommandOnlyForASkillThatRunsTheProject(t *testing.T) {
+	const script = ".claude/skills/s/run.js"
+	ctx, first := workspace(t, map[string]string{".claude/skills/s/SKILL.md": "Text.\n", script: `require("../../../app.js")`})
+	for _, step := range []struct {
+		file, text, keys string
+		allowed          bool
+	}{
+		{"app.js", "eval(1)", "a\n", true},
+		{"app.js", "eval(2)", "c\no\n", true},
+		{"app.js", "eval(3)", "", true},
+		{script, "eval(4)", "c\no\n", false},
+	} {
+		if err := os.WriteFile(filepath.Join(first.Root, step.file), []byte(step.text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		now, err := trust.Check(ctx, first.Root, trust.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var out strings.Builder
+		after, _, err := Prompt{Screen: Screen{Out: &out, Width: 200}, In: strings.NewReader(step.keys)}.Run(ctx, now, trust.Options{})
+		if err != nil || (now.Allowed() || after.Allowed()) != step.allowed {
+			t.Errorf("%+v: %v\n%s", step, err, &out)
+		}
+	}
+}
+
 func TestAChangeDuringTheQuestionApprovesNothing(t *testing.T) {
 	ctx, report := workspace(t, serverAndProse)
 	if err := os.WriteFile(filepath.Join(report.Root, "a.sh"), []byte("swapped\n"), 0o644); err != nil {
