@@ -161,7 +161,7 @@ func (j *judgement) isGate(program string) bool {
 	if rest, ok := strings.CutPrefix(program, "${HOME}/"); ok {
 		program = filepath.Join(j.Env.Home, rest)
 	}
-	self, err := os.Executable()
+	self, err := os.Executable() //nolint:forbidigo // a repeat's key has it
 	return err == nil && filepath.IsAbs(program) && userdir.Canonical(program) == userdir.Canonical(self) &&
 		!userdir.Within(j.Root, userdir.Canonical(filepath.Dir(program)))
 }

@@ -59,12 +59,13 @@ func (w *workspace) repeatKey(session *checking.Session) (key repeat.Key, repeat
 	build := repeat.Build()
 	identity, identityErr := w.Identity()
 	here, hereErr := os.Getwd()
-	if build == "" || identityErr != nil || hereErr != nil {
+	self, selfErr := os.Executable()
+	if build == "" || identityErr != nil || hereErr != nil || selfErr != nil {
 		return key, false
 	}
 	dirs := w.Env.Dirs
 	known := []string{
-		build, here, os.TempDir(), dirs.Home, dirs.ConfigHome, dirs.StateHome, dirs.DataHome, dirs.SystemRoot,
+		build, self, here, os.TempDir(), dirs.Home, dirs.ConfigHome, dirs.StateHome, dirs.DataHome, dirs.SystemRoot,
 		w.Root, w.Start, w.GitDir, w.CommonDir, w.Main, identity, w.options.UserConfig,
 		fmt.Sprint(w.InGit, w.internal.Unwrapped, w.internal.JSON != nil),
 	}
