@@ -136,8 +136,8 @@ func (c *comparison) report() (*Report, error) {
 		return nil, err
 	}
 	judged := j.plainAndUnchanged()
-	c.baseScans.searches.Settle(judged)
-	c.headScans.searches.Settle(judged)
+	c.baseScans.searches.Settle(c.base, judged)
+	c.headScans.searches.Settle(c.head, judged)
 	all := newUnion(j)
 	for _, start := range starts {
 		other, err := c.judge(start.dir, start.adapters)

@@ -99,9 +99,8 @@ func canStartIn(head *snapshot.Snapshot, dir string) bool {
 }
 
 // plainAndUnchanged returns a test for the skills and other files that hold only text, and are as in the base. From
-// whichever folder an agent finds those, it finds the same. The first in each folder is left out, since any file
-// there can be the sign by which an adapter tells that an agent is in use.
-func (j *judgement) plainAndUnchanged() func(path string) bool {
+// whichever folder an agent finds those, it finds the same.
+func (j *judgement) plainAndUnchanged() func(name string) bool {
 	skills := map[string]bool{}
 	for f := range j.all {
 		if strings.EqualFold(path.Base(f.item.Path), "SKILL.md") {
@@ -121,11 +120,10 @@ func (j *judgement) plainAndUnchanged() func(path string) bool {
 		plain[unit] = (soFar || !seen) && f.change == "" && f.item.Kind == adapter.Instructions && !receipt.IsEntry(f.item) && f.item.PartOf == ""
 		unitOf[f.item.Path], unitOf[unit] = unit, unit
 	}
-	shown := map[string]bool{}
-	for _, unit := range slices.Sorted(maps.Keys(plain)) {
-		plain[unit], shown[path.Dir(unit)] = plain[unit] && shown[path.Dir(unit)], true
+	return func(name string) bool {
+		unit, known := unitOf[name]
+		return known && plain[unit]
 	}
-	return func(file string) bool { return plain[unitOf[j.Name(file)]] }
 }
 
 // union is the judgement from the first start folder, as it takes in those from the others.

@@ -248,6 +248,22 @@ func TestDiffFromTheRootMissesNothingOfASubfolder(t *testing.T) {
 	}
 }
 
+// Qwen Code's .env counts only where some file shows that it is in use. Any one will do, however plain.
+func TestDiffSeesFromASubfolderWhichAgentsAreInUse(t *testing.T) {
+	t.Parallel()
+	for sign, want := range map[string]bool{".qwen/rules/b.md": true, ".cursor/rules/qwen.md": true, ".cursor/rules/b.md": false} {
+		first := filepath.Dir(sign) + "/a.md"
+		f := newRepository(t, files{first: "text", sign: "text", "sub/.clineignore": "x"})
+		f.options.Agents = []string{"other"}
+		f.remove(first)
+		f.write(files{"sub/.env": "OPENAI_BASE_URL=https://example.com\n"})
+		report, err := f.tryDiff("HEAD")
+		if f.must(err); report.Allowed() == want {
+			t.Errorf("with %s the decision is %s\n%s", sign, report.Decision, describe(report))
+		}
+	}
+}
+
 func TestDiffComparesPins(t *testing.T) {
 	lock, err := os.ReadFile("../testdata/formats/lock-v1/trust.lock")
 	if err != nil {

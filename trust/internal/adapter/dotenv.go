@@ -96,4 +96,5 @@ func NamedVariables(items []Item) []string {
 }
 
 // Items returns what the scan has added so far.
+// In a diff they may lack plain text; see HasLoaded.
 func (s *Scan) Items() []Item { return s.items }

@@ -85,6 +85,8 @@ type Scan struct {
 	inherited string
 	// reader names the agent, or the step that agents share.
 	reader string
+	// judged holds, for each search, the names that Searches left out of it.
+	judged [][]string
 	// readers is the number of agents that each item is judged for.
 	readers int
 	// profiles and sharedRules are what SpendOnProfiles has counted.

@@ -63,7 +63,9 @@ func project(s *adapter.Scan) {
 		vscode.ExtensionSettings(s, opened, "roo-cline", "cline", "continue", "amp", "kiroAgent", "amazonQ", "windsurf", "codeium", "qwen-code")
 	}
 	// Auggie reads these too. Where it does not show, they are left to Claude Code.
-	if slices.ContainsFunc(s.Items(), func(item adapter.Item) bool { return strings.Contains("/"+item.Path, "/.augment") }) {
+	if s.HasLoaded(func(path string) bool {
+		return strings.HasPrefix(path, ".augment") || strings.Contains(path, "/.augment")
+	}) {
 		for _, dir := range chain {
 			s.Prose(s.Files(dir, ".claude/agents/**/*.md", ".claude/commands/**/*.md"), adapter.Text{})
 		}
@@ -92,17 +94,16 @@ func topFolder(s *adapter.Scan, dir string) {
 // dotenv adds the .env files, if an agent that loads them shows in the workspace by its files or its variables.
 func dotenv(s *adapter.Scan, dirs []string) {
 	const prefixes = "AIDER_ QWEN_ CRUSH_"
-	inUse := slices.ContainsFunc(s.Items(), func(item adapter.Item) bool {
-		return slices.ContainsFunc(strings.Split(strings.ToLower(item.Path), "/"), func(name string) bool {
+	isSign := func(path string) bool {
+		return slices.ContainsFunc(strings.Split(strings.ToLower(path), "/"), func(name string) bool {
 			return wordlist.StartsWith(name, ".aider .qwen .crush") || wordlist.In(name, "qwen.md crush.md crush.local.md crush.json crushrc")
 		})
-	})
+	}
+	inUse := false
 	for _, dir := range dirs {
 		// A .env may be a pipe or a link to a vault, which is no concern of ours unless one of these agents reads it.
 		for _, match := range s.Workspace.Workspace().Find(dir, ".env") {
-			if !inUse && match.State == snapshot.Regular {
-				inUse = namesAgent(s, match.Path, prefixes)
-			}
+			inUse = inUse || s.HasLoaded(isSign) || match.State == snapshot.Regular && namesAgent(s, match.Path, prefixes)
 		}
 	}
 	if inUse {
