@@ -34,8 +34,12 @@ func (w *workspace) combine(latest *judgement, older []*judgement) (*judgement, 
 		return alone, nil
 	}
 	if maySettleAll {
-		// One state nearly always does it, as after a change of branch.
-		for _, approvals := range [][]*judgement{useful[:1], older} {
+		// One state nearly always does it, as after a change of branch. But it may not be the last to have pinned a package.
+		tries := [][]*judgement{useful[:1], older}
+		if latest.lacksAPin() {
+			tries = tries[1:]
+		}
+		for _, approvals := range tries {
 			if j, err := latest.with(approvals, true); err != nil || j.pendingCount() == 0 {
 				return j, err
 			}
@@ -133,6 +137,16 @@ func (j *judgement) takePins(pins map[string]string, f *finding, from *judgement
 			pins[key] = locked
 		}
 	}
+}
+
+// lacksAPin reports whether something launches a package for which j's state has no pin.
+func (j *judgement) lacksAPin() bool {
+	for _, launch := range j.launches {
+		if j.state.Pins[launch.Key()] == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // isContent reports whether an item is code or text that stands on its own, and not a setting.

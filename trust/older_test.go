@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -64,6 +65,25 @@ func TestAQuickLookAtOlderStatesChangesNoDecision(t *testing.T) {
 	}
 }
 
+func TestAServerReturnsWithTheLastPinThatItHad(t *testing.T) {
+	for name, first := range map[string][]lockfile.Pin{"an earlier pin": {docsPin("1.0.0", "1.0.0")}, "no pin": nil} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, serverNamed("docs", latestDocs))
+			f.approve(trust.Approval{Reviewed: f.show(first...)})
+			f.write(files{"AGENTS.md": "Use tabs.\n"})
+			f.approve(trust.Approval{Reviewed: f.show(docsPin("2.0.0", "1.0.0"))})
+			f.remove(".mcp.json")
+			f.approve(trust.Approval{})
+
+			// This is the very workspace of the first approval.
+			f.remove("AGENTS.md")
+			f.write(serverNamed("docs", latestDocs))
+			f.expect(trust.Allow)
+			f.runsWith("2.0.0")
+		})
+	}
+}
+
 func TestAnOlderStateCountsWithoutItsEntries(t *testing.T) {
 	f := newFixture(t, files{".mcp.json": server("a", "one")})
 	f.approve(trust.Approval{})
@@ -105,5 +125,17 @@ func TestStatesShareTheirTexts(t *testing.T) {
 	f.approve(trust.Approval{Replace: true})
 	if copies("first") != 0 || copies("fourth") != 1 {
 		t.Error("the texts are not those of the one state that is left")
+	}
+}
+
+// Comments are in no record, so the state keeps its ID.
+func TestANewApprovalReplacesTheTextsThatAReleaseStored(t *testing.T) {
+	f := newFixture(t, files{".codex/config.toml": "approval_policy = 'never'\n"})
+	f.approve(trust.Approval{})
+	own := strings.TrimSuffix(f.stateFiles("receipts/*/????????*.json")[0], ".json") + ".text"
+	f.must(os.WriteFile(own, []byte(`{"format": 1, "files": {".codex/config.toml": "approval_policy = 'never' # private\n"}}`), 0o600))
+	f.approve(trust.Approval{Replace: true})
+	if _, err := os.Stat(own); err == nil {
+		t.Error("the earlier text is still stored")
 	}
 }

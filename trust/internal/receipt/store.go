@@ -209,6 +209,8 @@ func (s Store) Add(receipt *Receipt, summary Summary, state *State, files map[st
 	if err := s.writeTexts(receipt.Root, append([]Summary{summary}, cmp.Or(stored, receipt).States...), files); err != nil {
 		return s.cannotWrite(err)
 	}
+	// An earlier release may have stored this very state, with other comments in its texts.
+	_ = os.Remove(filepath.Join(s.Location(receipt.Root), summary.ID+".text"))
 	receipt.push(summary, exists)
 	if err := commit(func() error { return s.Save(receipt) }); err != nil {
 		return err
