@@ -15,6 +15,7 @@ import (
 	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
+	"github.com/trustgate/trustgate/trust/internal/repeat"
 	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
@@ -179,6 +180,9 @@ func (j *judgement) approve(approval Approval) error {
 	logged := func(save func() error) error { return auditlog.CommitLocked(j.Env.Dirs, entry, save) }
 	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), logged); err != nil {
 		return err
+	}
+	if approval.Replace {
+		repeat.Forget(j.store.Dir) // a recorded report quotes the state that it was on
 	}
 	return errors.Join(j.approveFolders(approval, pins), j.approveTools(approval), j.store.SaveShown(j.Root, j.digest, nil))
 }

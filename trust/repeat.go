@@ -10,6 +10,7 @@ import (
 	"github.com/trustgate/trustgate/internal/checking"
 	"github.com/trustgate/trustgate/internal/userdir"
 	"github.com/trustgate/trustgate/trust/internal/repeat"
+	"github.com/trustgate/trustgate/verify/allowlist"
 )
 
 // mayRepeat reports whether a decision may rest on what earlier ones left in the state folder.
@@ -35,6 +36,10 @@ func (w *workspace) checkOrRepeat(ctx context.Context) (report *Report, err erro
 		report, err = w.check(ctx)
 		// A workspace that was never approved leaves no trace, and a repeat could not bring a session up to date.
 		if !report.Allowed() || report.Approved.IsZero() || session != nil && !bytes.Equal(start, session.Start) {
+			return nil
+		}
+		// The log counts each time that a list would have refused.
+		if len(report.logEntries("finding", allowlist.Audited)) > 0 {
 			return nil
 		}
 		allow := &repeat.Allow{Approved: report.Approved, Digest: report.Digest, Notices: report.Notices}

@@ -299,6 +299,17 @@ func TestOnlyAReportIsRepeatedUnderTheMachinesLists(t *testing.T) {
 	}
 }
 
+func TestADecisionThatTheLogCountsIsNotRepeated(t *testing.T) {
+	f := repeatedWorkspace(t)
+	f.subscribe("mode = 'audit'\ncovers = ['server']")
+	f.expectRepeats()
+	f.subscribe("mode = 'audit'\ncovers = ['hook']")
+	f.expect(trust.Allow)
+	if f.brief(); f.brief() {
+		t.Error("a finding went uncounted")
+	}
+}
+
 func TestOnlyAnApprovedWorkspaceLeavesARecord(t *testing.T) {
 	f := newFixture(t, files{"opencode.json": `{"permission": {"webfetch": "deny"}}`})
 	f.expect(trust.Allow)
@@ -316,6 +327,10 @@ func TestOnlyAnApprovedWorkspaceLeavesARecord(t *testing.T) {
 	}
 	if _, err := trust.PruneIn(f.dirs); err != nil || hasRecords() {
 		t.Errorf("prune left records: %v", err)
+	}
+	f.brief()
+	if f.approve(trust.Approval{Replace: true}); hasRecords() {
+		t.Error("a report on a replaced state is still stored")
 	}
 	f.brief()
 	if _, err := trust.RevokeIn(f.dirs, f.root); err != nil || hasRecords() {

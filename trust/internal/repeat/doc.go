@@ -15,7 +15,8 @@
 //
 //   - A record holds for one build, one checkout and one set of options. It ends after an hour, or when a state
 //     lapses or a list expires.
-//   - Nothing is repeated by the Go API, `run`, `exec`, `watch`, `--filtered` or `--expect`, or outside Linux.
+//   - Nothing is repeated by the Go API, `run`, `exec`, `watch`, `--filtered` or `--expect`, or outside Linux. Nor is
+//     an allow with an audit finding, which the log counts each time.
 //   - The user can write a record. So under machine-wide allowlists a hook repeats nothing, since it is what holds the
 //     user to them. `trust check` only reports, and still does.
 //   - Code that decides must read through `internal/inputs`, `statefile.Read` or the snapshot. The linter refuses

@@ -139,7 +139,7 @@ func (l *List) NextSync() time.Time {
 func (l *List) Overdue(now time.Time) bool {
 	const clockSkew = 5 * time.Minute
 	synced := l.Subscription.Synced
-	return l.Index.MaxAgeSeconds > 0 && (now.Before(synced.Add(-clockSkew)) || inputs.Reached(now, synced.Add(l.Index.MaxAge())))
+	return l.Index.MaxAgeSeconds > 0 && (!inputs.Reached(now, synced.Add(-clockSkew)) || inputs.Reached(now, synced.Add(l.Index.MaxAge())))
 }
 
 // LastTry returns the record of the latest attempt to sync, good or not.
