@@ -154,7 +154,8 @@ func (j *judgement) approve(approval Approval) error {
 	}
 
 	var builder receipt.Builder
-	if err := j.carryOtherAgents(&builder, stored); err != nil {
+	carriedTexts, err := j.carryOtherAgents(&builder, stored)
+	if err != nil {
 		return err
 	}
 	var approved []string
@@ -178,7 +179,11 @@ func (j *judgement) approve(approval Approval) error {
 	slices.Sort(approved)
 	entry := auditlog.Entry{Event: "approve", Root: j.Root, Digest: j.digest, Items: slices.Compact(approved), Detail: describe(approval, summary)}
 	logged := func(save func() error) error { return auditlog.CommitLocked(j.Env.Dirs, entry, save) }
-	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(j.agents), logged); err != nil {
+	var items []adapter.Item
+	for _, record := range builder.State().Records {
+		items = append(items, record.Item)
+	}
+	if err := j.store.Add(stored, summary, builder.State(), textsToKeep(items, j.keptTexts(), carriedTexts), logged); err != nil {
 		return err
 	}
 	if approval.Replace {
@@ -263,15 +268,15 @@ func (f *finding) records(approval Approval, unpinned bool) []receipt.Record {
 	return []receipt.Record{record}
 }
 
-// carryOtherAgents keeps what was approved for the agents that this approval leaves out.
-func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.Receipt) error {
+// carryOtherAgents keeps what was approved for the agents that this approval leaves out, and returns its texts.
+func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.Receipt) (coverTexts, error) {
 	i := slices.IndexFunc(stored.States, func(s receipt.Summary) bool { return s.Checkout == j.Root && s.Start == j.Name(j.Start) })
 	if i < 0 || !slices.ContainsFunc(stored.States[i].Agents, func(name string) bool { return !j.replaces(name) }) {
-		return nil
+		return nil, nil
 	}
 	state, err := j.store.State(stored.Root, stored.States[i])
 	if err != nil {
-		return err
+		return nil, err
 	}
 	builder.SetPins(state.Pins)
 	for _, name := range stored.States[i].Agents {
@@ -279,7 +284,7 @@ func (j *judgement) carryOtherAgents(builder *receipt.Builder, stored *receipt.R
 			builder.Set(name, state.Of(name), state.Agents[name].User)
 		}
 	}
-	return nil
+	return j.store.Texts(stored.Root, stored.States[i]), nil
 }
 
 func (j *judgement) summarise(state *receipt.State) receipt.Summary {

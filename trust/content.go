@@ -86,7 +86,7 @@ func (r *Report) Text(id string) string {
 	for _, cover := range f.item.Covers {
 		content, shown := textOf(cover, maxKeptTextTotal)
 		if f.change == StatusRemoved {
-			content, shown = r.judged.keptText(cover.Path)
+			content, shown = r.judged.keptTexts().of(cover)
 		}
 		switch {
 		case shown:
@@ -125,7 +125,7 @@ func (r *Report) Changes(id string) string {
 	for _, cover := range slices.Concat(after.Covers, before.Covers) {
 		// A name that had no file and has none is no change to read.
 		if sum := sums[cover.Path]; sum[0] != sum[1] && sum[0]+sum[1] != reach.Absent && !r.isPendingTextOf(id, cover.Path) {
-			text += r.judged.fileChanges(cover, sum[0], sum[1])
+			text += r.judged.fileChanges(cover, before.Covers, sum[0], sum[1])
 		}
 		delete(sums, cover.Path)
 	}
@@ -138,9 +138,14 @@ func (r *Report) isPendingTextOf(plugin, path string) bool {
 	return part != nil && part.item.Prose && part.item.PartOf == plugin && part.pending()
 }
 
-func (j *judgement) fileChanges(cover reach.Cover, before, after string) string {
+func (j *judgement) fileChanges(cover reach.Cover, earlier []reach.Cover, before, after string) string {
 	header := "=== " + oneLine(cover.Path)
-	old, hasOld := j.keptText(cover.Path)
+	old, hasOld := "", false
+	for _, was := range earlier {
+		if was.Path == cover.Path && !hasOld {
+			old, hasOld = j.keptTexts().of(was)
+		}
+	}
 	current, hasCurrent := textOf(cover, maxKeptTextBytes)
 	switch {
 	case after == reach.Absent:
@@ -205,15 +210,28 @@ func lineDiff(before, after string) string {
 	return text.String()
 }
 
-// keptText returns a file's text as it was in the reference.
-func (j *judgement) keptText(name string) (string, bool) {
+// coverTexts holds the text of covered files, by textKey. One state can hold two versions of a file: a declined edit
+// leaves the approved version in place, and so does an approval for another agent.
+type coverTexts map[string]string
+
+func textKey(cover reach.Cover) string { return cover.Path + "\x00" + cover.Sum }
+
+func (t coverTexts) of(cover reach.Cover) (string, bool) {
+	text, ok := t[textKey(cover)]
+	if !ok {
+		text, ok = t[cover.Path] // as earlier releases stored it
+	}
+	return text, ok
+}
+
+// keptTexts returns the files' text as it was in the reference.
+func (j *judgement) keptTexts() coverTexts {
 	j.textsOnce.Do(func() {
 		if j.summary != nil {
 			j.texts = j.store.Texts(j.receipt.Root, *j.summary)
 		}
 	})
-	text, ok := j.texts[name]
-	return text, ok
+	return j.texts
 }
 
 // textOf returns a covered file's text without secrets, unless it is binary, too large, or mostly secrets.
@@ -245,18 +263,21 @@ func holdsSecrets(file string) bool {
 		slices.Contains([]string{".env", ".pem", ".key", ".p12", ".pfx", ".netrc", ".pgpass", ".pypirc", ".git-credentials"}, path.Ext(name))
 }
 
-// textsToKeep returns the text of the files that the items cover, for later diffs.
-func textsToKeep(agents []*loaded) map[string]string {
-	texts, total := map[string]string{}, 0
-	for _, a := range agents {
-		for _, item := range a.items {
-			for _, cover := range item.Covers {
-				if _, kept := texts[cover.Path]; kept || total > maxKeptTextTotal {
-					continue
-				}
-				if text, ok := textOf(cover, maxKeptTextBytes); ok {
-					texts[cover.Path], total = text, total+len(text)
-				}
+// textsToKeep returns the text of the files that the items cover, for later diffs. For an item that comes from a
+// stored state, it takes the text from those that were kept earlier.
+func textsToKeep(items []adapter.Item, earlier ...coverTexts) coverTexts {
+	texts, total := coverTexts{}, 0
+	for _, item := range items {
+		for _, cover := range item.Covers {
+			if _, kept := texts[textKey(cover)]; kept || total > maxKeptTextTotal {
+				continue
+			}
+			text, ok := textOf(cover, maxKeptTextBytes)
+			for i := 0; i < len(earlier) && !ok && cover.File == nil; i++ {
+				text, ok = earlier[i].of(cover)
+			}
+			if ok {
+				texts[textKey(cover)], total = text, total+len(text)
 			}
 		}
 	}

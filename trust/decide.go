@@ -42,7 +42,7 @@ type judgement struct {
 	byIDOnce  sync.Once
 	byID      map[string][]*finding
 	textsOnce sync.Once
-	texts     map[string]string
+	texts     coverTexts
 	startOnce sync.Once
 	start     *runStart
 }

@@ -45,7 +45,7 @@ func Diff(ctx context.Context, dir string, options DiffOptions) (*Report, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{ctx: ctx, dirs: dirs, adapters: adapters, texts: map[string]string{}, asked: map[string]bool{}}
+	c := &comparison{ctx: ctx, dirs: dirs, adapters: adapters, texts: coverTexts{}, asked: map[string]bool{}}
 	if c.lists, err = allowlist.Load(allowlist.Options{Internal: dirs}); err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ type comparison struct {
 	lists    allowlist.Lists
 	adapters []*adapter.Adapter
 	// texts holds the base's text of the files behind changed items.
-	texts map[string]string
+	texts coverTexts
 	// asked holds the folders in which an agent looked for something, on either side.
 	asked map[string]bool
 	// baseScans and headScans are what each side's first scan leaves for those from other start folders.
@@ -116,13 +116,13 @@ func (c *comparison) judge(start string, adapters []*adapter.Adapter) (*judgemen
 	for _, dir := range slices.Concat(base.Folders(), j.Folders()) {
 		c.asked[dir] = true
 	}
-	before := &loaded{}
+	var before []adapter.Item
 	for f := range j.all {
 		if f.before != nil && f.change != "" {
-			before.items = append(before.items, f.before.Item)
+			before = append(before, f.before.Item)
 		}
 	}
-	maps.Copy(c.texts, textsToKeep([]*loaded{before}))
+	maps.Copy(c.texts, textsToKeep(before))
 	return j, nil
 }
 

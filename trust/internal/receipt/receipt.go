@@ -5,7 +5,7 @@
 //	receipts/KEY/receipt.json   one workspace's list of states; KEY is a hash of its path
 //	receipts/KEY/ID.json        a state; ID is the SHA-256 of this file
 //	receipts/KEY/HASH.entries   a state without its plain files; several states may share one
-//	receipts/KEY/texts.json     the text of the states' files, without secrets, for diffs
+//	receipts/KEY/texts.json     the text of the states' files, without secrets, for diffs; "path" is PATH NUL SUM
 //	receipts/KEY/ID.text        the same for one state, as earlier releases wrote it
 //	folders/KEY.json            approved items of a folder above some workspace
 //	digests/DIGEST              where a digest was last approved, as a hint for copies
