@@ -10,7 +10,8 @@ import (
 )
 
 // A receipt holds up to 32 states, and judging one costs nearly as much as the whole check. So each older state is
-// first given a quick look, which may take a useless state for useful, but not the other way round.
+// first given a quick look, which may take a useless state for useful. It passes over a useful one only if a file of
+// code or text has bytes that the state never had, and yet does the same, as a skill with a narrower grant does.
 
 // worthReading returns the older approvals that may settle something pending, the most promising first, and reports
 // whether together they may settle it all.
@@ -77,7 +78,7 @@ type entriesKey struct {
 	merged bool
 }
 
-// maySettle is false only if an approval leaves a finding of one agent pending. Sum is its newSum.
+// maySettle is false if an approval leaves a finding of one agent pending, or lacks its new file. Sum is its newSum.
 func (l *quickLook) maySettle(approval *judgement, agent int, f *finding, sum string) bool {
 	summary := approval.summary
 	switch {
