@@ -352,6 +352,11 @@ func TestPrintedTextPassesAsProseUnlessItCanAnswerForAHook(t *testing.T) {
 			f.expect(trust.Allow)
 		})
 	}
+	for event, want := range map[string]trust.Decision{"PreToolUse": trust.Review, "SessionStart": trust.Allow} {
+		f := printing(t, event, "requirements.txt", "text")
+		f.write(files{"requirements.txt": "# one\n" + answer + "\n# two\n"})
+		f.expect(want)
+	}
 }
 
 func TestASkillsScriptsApprovedWithoutTheProjectsCode(t *testing.T) {

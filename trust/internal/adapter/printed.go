@@ -45,7 +45,11 @@ func (s *Scan) printedFile(file File, hookDecides bool) {
 		return
 	case filepath.Ext(name) == ".txt" && file.Data != nil && len(file.Links) == 0:
 		// CMakeLists.txt and the like are code to other programs, and text to the model.
-		item.AsProse = s.Spend(file, snapshot.CostTextByte, len(file.Data)) && !slices.ContainsFunc(parse.Readings(file.Data), hides)
+		item.AsProse = s.Spend(file, snapshot.CostTextByte, len(file.Data)) && !slices.ContainsFunc(parse.Readings(file.Data), func(text string) bool {
+			// A filter such as grep can leave a JSON object from anywhere in the file.
+			_, afterBrace, _ := strings.Cut(text, "{")
+			return hides(text) || hookDecides && strings.Contains(afterBrace, `"`)
+		})
 	}
 	s.Add(file, item)
 }
