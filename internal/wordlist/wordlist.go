@@ -6,7 +6,7 @@ import "strings"
 
 // In reports whether word is in the list.
 func In(word, list string) bool {
-	if word == "" || strings.ContainsAny(word, " \t\n") {
+	if word == "" {
 		return false
 	}
 	for at := 0; ; at++ {
@@ -16,7 +16,7 @@ func In(word, list string) bool {
 		}
 		at += found
 		if end := at + len(word); (at == 0 || list[at-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
-			return true
+			return !strings.ContainsAny(word, " \t\n")
 		}
 	}
 }

@@ -105,7 +105,7 @@ func inputs() []input {
 		{"sparse config", limit, sparse(1, "opencode.json", 8<<30)},
 		{"sparse prose", limit, sparse(1, "AGENTS.md", 8<<30)},
 		{"sparse script", limit, all(hook, sparse(1, "hook.sh", 8<<30))},
-		{"sparse lock", "at most 16 MiB", all(file(".mcp.json", `{"mcpServers": {"a": {"command": "uvx", "args": ["a"]}}}`), sparse(1, "trust.lock", 8<<30))},
+		{"sparse lock", limit, all(file(".mcp.json", `{"mcpServers": {"a": {"command": "uvx", "args": ["a"]}}}`), sparse(1, "trust.lock", 8<<30))},
 		{"sparse git config", limit, sparse(1, ".git/config", 8<<30)},
 		{"sparse dotenv", limit, sparse(1, ".env", 8<<30)},
 		{"large files", limit, sparse(40, ".opencode/plugin/p#.js", 127<<20)},
@@ -159,6 +159,15 @@ func inputs() []input {
 				d.write(fmt.Sprintf(".opencode/plugin/p%d.js", i), strconv.Itoa(i)+";"+repeat(40_000, `f("word #");`, "\n"))
 			}
 		}},
+		{"dense code", limit, func(d *desk) {
+			for i := range 20 {
+				d.write(fmt.Sprintf(".opencode/plugin/p%d.js", i), strconv.Itoa(i)+";"+strings.Repeat([]string{"a;", "(("}[i%2], 2_000_000))
+			}
+		}},
+		{"package scripts", limit, all(file(settings, hooks(3000, "npm run s#")),
+			file("package.json", `{"scripts": {`+repeat(40_000, `"s#": "npm run t#"`, ",")+"}}"))},
+		{"script patterns", limit, all(file(settings, hooks(1, "run-s "+repeat(20_000, "a#", " "))),
+			file("package.json", `{"scripts": {`+repeat(40_000, `"s#": "true"`, ",")+"}}"))},
 		{"many lines", "", files(15, ".claude/rules/r#.md", strings.Repeat("\n", 4_000_000))},
 		{"many at signs", limit, files(15, ".claude/rules/r#.md", strings.Repeat("@a ", 1_300_000))},
 		{"many backquotes", limit, file(".claude/commands/a.md", strings.Repeat(" !`a", 1_000_000))},

@@ -104,7 +104,7 @@ func (w *walker) packageManager(program string, args []string, at scope) bool {
 func (w *walker) installsFirst(program string, file *snapshot.File) bool {
 	manifest := w.manifest(file)
 	installs := manifest.Get("dependencies") != nil || manifest.Get("devDependencies") != nil || manifest.Get("pnpm") != nil ||
-		slices.ContainsFunc(manifest.Get("scripts").Keys(), func(name string) bool { return wordlist.In(name, installScripts) })
+		slices.ContainsFunc(strings.Fields(installScripts), func(name string) bool { return manifest.Get("scripts", name) != nil })
 	return program == "yarn" || program == "pnpm" && installs
 }
 
@@ -170,12 +170,21 @@ func (w *walker) nearestPackage() *snapshot.File {
 	return file
 }
 
+// scriptsOf returns a package's scripts, and pays for one search of them. It is nil once the work has run out.
+func (w *walker) scriptsOf(file *snapshot.File) *parse.Value {
+	scripts := w.manifest(file).Get("scripts")
+	if !w.spend(snapshot.CostTextByte, 4*len(scripts.Members())) {
+		return nil
+	}
+	return scripts
+}
+
 // packageScripts follows some scripts of a package.json, and reports whether it has any of them.
 func (w *walker) packageScripts(file *snapshot.File, names []string) (found bool) {
 	outer := w.surroundings
 	defer func() { w.surroundings = outer }()
 	for _, name := range names {
-		line := w.manifest(file).Get("scripts", name)
+		line := w.scriptsOf(file).Get(name)
 		if found = found || line != nil; line != nil && w.once(file.Path, "scripts."+name) {
 			w.part(file, "scripts."+name, []byte(line.String()))
 			w.surroundings = surroundings{packageDir: filepath.Dir(file.Path)}
@@ -268,7 +277,7 @@ func (w *walker) scriptRunner(program string, args []string) {
 			}
 			continue
 		}
-		for _, name := range w.manifest(file).Get("scripts").Keys() {
+		for _, name := range w.scriptsOf(file).Keys() {
 			if matches, _ := path.Match(pattern, name); matches && w.step() {
 				w.packageScripts(file, withHooks(name))
 			}

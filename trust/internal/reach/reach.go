@@ -66,6 +66,8 @@ type Work struct {
 	manifests map[*snapshot.File]*parse.Value
 	scripts   map[string]*syntax.File
 	results   map[resultKey]Result
+	// tokens is the room that each script is lexed into.
+	tokens tokens
 }
 
 // resultKey is all that a walk depends on, besides the files.

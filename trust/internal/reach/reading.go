@@ -67,7 +67,12 @@ func (w *walker) read(text string, lang language) *reading {
 	if !w.spend(snapshot.CostTextByte, len(text)) {
 		return nil
 	}
-	code, failedAt := lex(text, lang)
+	code, failedAt := lex(text, lang, w.work.tokens)
+	w.work.tokens = code
+	// A token takes as long as eight bytes do, so dense code costs more than its size.
+	if !w.spend(snapshot.CostTextByte, max(0, 8*len(code)-len(text))) {
+		return nil
+	}
 	r := &reading{}
 	if failedAt > 0 {
 		r.obstacle(token{line: failedAt}, cannotBeRead, "syntax")
@@ -76,6 +81,9 @@ func (w *walker) read(text string, lang language) *reading {
 		r.python(text, code)
 	} else {
 		r.javascript(code)
+	}
+	if !w.spend(snapshot.CostTextByte, 64*len(r.imports)) {
+		return nil
 	}
 	r.printed = printedProse(code)
 	if w.work.readings == nil {

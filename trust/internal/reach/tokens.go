@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/wordlist"
@@ -61,9 +62,13 @@ type lexer struct {
 	closedCondition bool
 }
 
+// maxScriptTokens bounds the memory that one script takes.
+const maxScriptTokens = 1_000_000
+
 // lex returns the tokens of a text, as far as it can be read for sure. If that is not all, it also returns the line.
-func lex(text string, lang language) (found tokens, failedAt int) {
-	l := &lexer{text: strings.TrimPrefix(text, "\ufeff"), lang: lang, line: 1}
+// It overwrites room.
+func lex(text string, lang language, room tokens) (found tokens, failedAt int) {
+	l := &lexer{text: strings.TrimPrefix(text, "\ufeff"), lang: lang, line: 1, tokens: slices.Grow(room[:0], min(len(text)/4, maxScriptTokens))}
 	if strings.HasPrefix(l.text, "#!") {
 		l.skipLine()
 	}
@@ -75,6 +80,7 @@ func lex(text string, lang language) (found tokens, failedAt int) {
 
 func (l *lexer) emit(kind tokenKind, text string) {
 	l.tokens = append(l.tokens, token{kind, text, l.line})
+	l.failed = l.failed || len(l.tokens) >= maxScriptTokens
 }
 
 func (l *lexer) has(prefix string) bool { return strings.HasPrefix(l.text[l.at:], prefix) }
@@ -131,7 +137,7 @@ func (l *lexer) code(inString bool) {
 func (l *lexer) mark() {
 	size := 1
 	for _, long := range [...]string{"...", "===", "!==", "==", "!=", "=>", "++", "--"} {
-		if l.has(long) {
+		if long[0] == l.text[l.at] && l.has(long) {
 			size = len(long)
 			break
 		}
