@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/trustgate/trustgate/internal/dev/sigstoretest"
+	"github.com/trustgate/trustgate/internal/dev/testosv"
 	"github.com/trustgate/trustgate/internal/dev/testregistry"
 	"github.com/trustgate/trustgate/internal/dev/testtool"
 	"github.com/trustgate/trustgate/lockfile"
@@ -33,6 +34,8 @@ var changes = []struct {
 	{"exec-uvx", func(d *desk) func() attempt { return installs(d, "uvx") }},
 	{"exec-npx", func(d *desk) func() attempt { return installs(d, "npx") }},
 	{"sync", syncs},
+	{"grant", grants},
+	{"audit", audits},
 }
 
 func (d *desk) approveHook() {
@@ -138,12 +141,15 @@ func installs(d *desk, launcher string) func() attempt {
 			if absent != 2-len(entries()) || !slices.Contains(entries(), kept[0]) {
 				d.Fatalf("%d of 2 packages are absent, and the store holds %v", absent, entries())
 			}
-			if absent == 0 {
-				if out := d.want(0, args...); out != "1.0.0\n" {
-					d.Fatalf("the installed package prints %q", out)
-				}
+			if absent > 0 {
+				return false
 			}
-			return absent == 0
+			// The workspace's own copy needs room too.
+			code, out := d.try(args...)
+			if out != "1.0.0\n" && (code != 2 || !strings.Contains(out, "no space left")) {
+				d.Fatalf("the installed package exits %d, and prints %q", code, out)
+			}
+			return code == 0
 		}}
 	}
 }
@@ -181,6 +187,74 @@ func syncs(d *desk) func() attempt {
 				d.Fatalf("the list is neither serial %d nor %d:\n%s", cached, serial, out)
 			}
 			return cached == serial
+		}}
+	}
+}
+
+func grants(d *desk) func() attempt {
+	d.write(".mcp.json", `{"mcpServers": {"local": {"command": "true"}}}`)
+	d.approve()
+	host := func(number int) string { return fmt.Sprintf("h%d.example.com", number) }
+	d.want(0, "grant", "local", "--host", host(0))
+	last, number := 0, 0
+	return func() attempt {
+		number++
+		return attempt{[]string{"grant", "local", "--host", host(number)}, func() bool {
+			out := d.want(0, "grant", "local", "--json")
+			if !strings.Contains(out, `"confinement":"enforced"`) || !strings.Contains(out, host(last)) {
+				d.Fatalf("an earlier grant is gone:\n%s", out)
+			}
+			if !strings.Contains(out, host(number)) {
+				return false
+			}
+			if last = number; !strings.Contains(d.want(0, "log", "--json"), host(number)) {
+				d.Fatal("a grant counts that is not in the log")
+			}
+			return true
+		}}
+	}
+}
+
+func audits(d *desk) func() attempt {
+	d.approveHook()
+	source, count := d.TempDir(), 300
+	publish := func() {
+		count++
+		d.must(testosv.WriteArchive(source, "npm", func(yield func(id, record string) bool) {
+			for i := range count {
+				id := fmt.Sprintf("MAL-%d", i)
+				if !yield(id, testosv.Record(id, "2026-01-01", "npm", fmt.Sprintf("p%d", i), `"versions": ["1.0.0"]`, "")) {
+					return
+				}
+			}
+		}))
+	}
+	publish()
+	args := []string{"audit", "--source", source}
+	d.want(0, args...)
+	indexed := count
+	// Another folder launches the package of each record.
+	denies := func(count int) bool {
+		probe := d.TempDir()
+		d.write(filepath.Join(probe, ".mcp.json"), fmt.Sprintf(`{"mcpServers": {"x": {"command": "npx", "args": ["p%d@1.0.0"]}}}`, count-1))
+		code, out := d.try("check", probe)
+		if code != 1 && code != 3 {
+			d.Fatalf("check: exit %d\n%s", code, out)
+		}
+		return code == 3
+	}
+	return func() attempt {
+		if indexed == count {
+			publish()
+		}
+		return attempt{args, func() bool {
+			if d.want(0, "check"); !denies(indexed) {
+				d.Fatal("an earlier record is gone")
+			}
+			if denies(count) {
+				indexed = count
+			}
+			return indexed == count
 		}}
 	}
 }

@@ -5,6 +5,7 @@ package stress
 import (
 	"flag"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -62,8 +63,13 @@ func TestKills(t *testing.T) {
 			if d.want(0, last.args...); !last.stored() {
 				t.Fatal("the command does not recover")
 			}
-			if left, _ := filepath.Glob(filepath.Join(d.repo, ".tmp-*")); len(left) > 0 {
-				t.Logf("%d temporary files are left in the workspace", len(left))
+			for _, dir := range []string{d.repo, d.home} {
+				d.must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+					if err == nil && (strings.HasPrefix(entry.Name(), ".tmp-trust-") || strings.HasPrefix(entry.Name(), "trust-scratch-")) {
+						t.Errorf("%s is left", path)
+					}
+					return err
+				}))
 			}
 			t.Logf("%d of %d kills came before the end, %d of them after the change was stored", landed, rounds, stored)
 		})
