@@ -1,6 +1,7 @@
 package trust_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/trustgate/trustgate/trust"
@@ -41,3 +42,16 @@ func TestAnEditIsShownFromTheApprovedText(t *testing.T) {
 }
 
 func declineAll(f *fixture) { f.approve(trust.Approval{Items: []string{}}) }
+
+func TestASecondAgentIsToldWhyItAsks(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "Text.\n"})
+	f.options.Agents = []string{"opencode"}
+	f.approve(trust.Approval{})
+	f.write(files{"AGENTS.md": "Other text.\n"})
+	for agent, want := range map[string]bool{"codex": true, "opencode": false} {
+		f.options.Agents = []string{agent}
+		if notices := strings.Join(f.expect(trust.Review).Notices, "\n"); strings.Contains(notices, "the approval was only for opencode") != want {
+			t.Errorf("%s has the notices %q", agent, notices)
+		}
+	}
+}

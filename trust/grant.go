@@ -151,9 +151,11 @@ func (j *judgement) commandsNamed(name string) (named []*finding, err error) {
 			known = append(known, nameOf(f.item))
 		}
 	}
+	if len(named) == 0 && len(known) == 0 {
+		return nil, fault.New(fault.Usage, "there is no server or item %q here, and no other server or hook; is this the right folder?", name)
+	}
 	if len(named) == 0 {
-		return nil, fault.New(fault.Usage, "there is no server or item %q here, which has %s; `trust list --items` shows the IDs",
-			name, cmp.Or(brief(known), "no server or hook"))
+		return nil, fault.New(fault.Usage, "there is no server or item %q here; choose from %s", name, brief(known))
 	}
 	return named, nil
 }

@@ -140,7 +140,7 @@ func (r *Report) extensions() (extensions []Extension, err error) {
 
 func (r *Report) extensionOf(item Item, f *finding, kind string) Extension {
 	e := Extension{
-		Agents: item.Agents, Scope: "project", Folder: r.Root, Kind: kind, Name: safetext.Redact(cmp.Or(f.item.Name, item.Title)),
+		Agents: item.Agents, Scope: "project", Folder: r.Root, Kind: kind, Name: safetext.Redact(cmp.Or(f.item.Name, strings.TrimPrefix(item.Title, kind+" "))),
 		Item: item.ID, Digest: item.Digest, Status: item.Status, URL: f.item.URL, Confinement: ConfinementNone, Advisories: "not checked",
 	}
 	if key := f.item.Key; r.User && len(key) == 4 && key[0] == "projects" {

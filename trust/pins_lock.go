@@ -20,6 +20,7 @@ import (
 	"github.com/trustgate/trustgate/lockfile"
 	"github.com/trustgate/trustgate/trust/internal/pintext"
 	"github.com/trustgate/trustgate/verify"
+	"github.com/trustgate/trustgate/verify/advisory"
 )
 
 // LockOptions steer [Lock].
@@ -163,6 +164,9 @@ func (l *locker) run(ctx context.Context) error {
 	if err := l.resolve(ctx); err != nil {
 		return err
 	}
+	if err := l.refuseMalware(); err != nil {
+		return err
+	}
 	if err := l.install(ctx); err != nil {
 		return err
 	}
@@ -289,6 +293,28 @@ func (l *locker) take(launch lockfile.Launch, pin lockfile.Pin, choices []string
 		result.Changes = slices.Concat(pintext.Risks(l.Env.Dirs, old, pin), pintext.Changes(old, pin, changesShown), warnings)
 	}
 	l.after[pin.Request], l.result.Pins = pin, append(l.result.Pins, result)
+}
+
+// refuseMalware keeps a pin that every check would deny from entering the file.
+func (l *locker) refuseMalware() error {
+	index, err := advisory.Load(advisory.Options{Internal: l.Env.Dirs})
+	if index == nil {
+		return err
+	}
+	for _, p := range l.packages {
+		pin, pinned := l.after[p.Launch.Key()]
+		if old, locked := l.before[p.Launch.Key()]; !pinned || locked && old.ID() == pin.ID() {
+			continue
+		}
+		matches, err := index.Match(advisory.Use{Launch: p.Launch, Pin: &pin, Root: l.Root})
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(matches, advisory.Match.Denies); i >= 0 {
+			return fault.New(fault.Denied, "cannot pin %s, since %s; %s is unchanged, so name another version", p.Launch, matches[i], lockfile.FileName)
+		}
+	}
+	return nil
 }
 
 // settleUnused drops the pins that nothing launches.

@@ -59,6 +59,9 @@ func (j *judgement) report() *Report {
 	if from := j.approvedElsewhere(); from != "" {
 		r.Notices = append(r.Notices, "the approval was for an agent started in "+from+", and what loads here differs; start it there, or review this folder")
 	}
+	if r.Decision == Review && j.summary != nil && !slices.ContainsFunc(r.Agents, func(name string) bool { return slices.Contains(j.summary.Agents, name) }) {
+		r.Notices = append(r.Notices, "the approval was only for "+brief(slices.Clone(j.summary.Agents))+"; a plain `trust review` covers every agent at once")
+	}
 	if j.unexpected {
 		r.Notices = append(r.Notices, fmt.Sprintf("the digest is %s, not the expected %s", j.digest, j.options.Expect))
 		if missed := j.released.missed; len(missed) > 0 {

@@ -15,8 +15,9 @@ import (
 func doctorCommand() *cobra.Command {
 	var asJSON, all bool
 	command := &cobra.Command{
-		Use:   "doctor",
-		Short: "Show what is and is not protected",
+		Use:        "doctor",
+		Short:      "Show what is and is not protected",
+		SuggestFor: []string{"status"},
 		Long: `Show, for each agent, what is prevented, what is only detected and what is not covered.
 
 It changes nothing and starts no agent. It exits 0 whatever it finds.`,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/cli"
+	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust"
 )
 
@@ -27,6 +28,9 @@ A change holds from the item's next start.`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			if change.Name = args[0]; remove {
+				if named := change.Add; len(named.Read)+len(named.Write)+len(named.Hosts)+len(named.Env) == 0 {
+					return fault.New(fault.Usage, "--remove needs the grants to take away, as in `--remove --read PATH`; nothing was removed")
+				}
 				change.Add, change.Remove = trust.Grants{}, change.Add
 			}
 			dir, err := scope.grantFolder(command.Context(), args[1:], &change)

@@ -33,7 +33,8 @@ as the agents' own server rules, and a systemd timer that keeps lists and rules 
 		Example: `  trust install
   trust install claude kilo --dry-run
   sudo trust install --system`,
-		ValidArgs: install.Agents(),
+		ValidArgs:  install.Agents(),
+		SuggestFor: []string{"init", "setup"},
 		RunE: func(command *cobra.Command, names []string) error {
 			setup, err := options.setup(command)
 			if err != nil {

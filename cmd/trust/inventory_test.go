@@ -117,4 +117,8 @@ func TestInventoryIsValidCycloneDX(t *testing.T) {
 	if table := r.trust("inventory"); strings.Contains(table, "\x1b") || !strings.Contains(table, "plugin p@m") {
 		t.Errorf("the table is\n%q", table)
 	}
+	home.write(".config/opencode/plugin/own.js", "export {}")
+	if table := r.trust("inventory"); !strings.Contains(table, ` plugin "own.js"`) || strings.Contains(table, "plugin plugin") {
+		t.Errorf("the table is\n%q", table)
+	}
 }

@@ -93,7 +93,7 @@ func printLock(command *cobra.Command, result *trust.LockResult, asJSON bool) er
 		status = cli.Exit(cli.ExitError)
 		last = "Some packages are not pinned. Correct or remove their entries, and run `trust lock` again."
 	case result.Has(trust.LockAdded, trust.LockMoved, trust.LockRemoved):
-		last = fmt.Sprintf("Wrote %s to %s. Commit it, and approve it with `trust review`.",
+		last = fmt.Sprintf("Wrote %s to %s. Commit it. A pin that is new to you needs `trust review`.",
 			ui.Count(result.Count, "pin"), lockfile.FileName)
 	case result.Count == 0:
 		last = "There is nothing to pin."

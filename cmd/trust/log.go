@@ -13,6 +13,7 @@ import (
 
 	"github.com/trustgate/trustgate/cmd/internal/listcli"
 	"github.com/trustgate/trustgate/cmd/internal/ui"
+	"github.com/trustgate/trustgate/internal/auditlog"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/trust"
@@ -38,6 +39,12 @@ whether the log was later cut short or rewritten whole.`,
 			if since != "" {
 				if options.Since, err = listcli.ParseMoment("--since", since, listcli.Past); err != nil {
 					return err
+				}
+			}
+			// "No record matches" must not be the answer to a typing error.
+			for _, event := range options.Events {
+				if !slices.Contains(auditlog.Events(), event) {
+					fmt.Fprintf(command.ErrOrStderr(), "trust: warning: %q is none of the events %s\n", safetext.Line(event), strings.Join(auditlog.Events(), ", "))
 				}
 			}
 			out := bufio.NewWriter(command.OutOrStdout())
@@ -82,6 +89,7 @@ func printLog(out io.Writer, options trust.LogOptions) error {
 			}
 		}
 	}
+	own, _, _ := trust.UserScope() // Log reports the same failure
 	nothing := "The log is empty.\n"
 	if filtered {
 		nothing = "No record matches.\n"
@@ -91,21 +99,28 @@ func printLog(out io.Writer, options trust.LogOptions) error {
 			return err
 		}
 		nothing = ""
-		printEntry(out, entry)
+		printEntry(out, entry, own)
 	}
 	fmt.Fprint(out, nothing)
 	return nil
 }
 
-func printEntry(out io.Writer, entry trust.LogEntry) {
+// printEntry prints one record. Own is the root that stands for the user's own extensions.
+func printEntry(out io.Writer, entry trust.LogEntry, own string) {
 	parts := []string{ui.Path(entry.Root), shortDigest(entry.Digest), entry.Package}
+	if own != "" && entry.Root == own {
+		parts[0] = ui.OwnExtensions
+	}
+	if entry.Event == "grant" || entry.Event == "finding" {
+		parts = append(parts, strings.Join(entry.Items, ", "))
+	}
 	if entry.List != "" {
 		parts = append(parts, fmt.Sprintf("allowlist %s (serial %d)", entry.List, entry.Serial))
 	}
 	if parts = append(parts, entry.Detail, entry.Reason); entry.Repeats > 0 {
 		parts = append(parts, "(repeated "+ui.Count(entry.Repeats, "time")+")")
 	}
-	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
+	text := strings.Join(slices.Compact(slices.DeleteFunc(parts, func(part string) bool { return part == "" })), "  ")
 	fmt.Fprintln(out, safetext.Line(fmt.Sprintf("%s  %-8s %s", entry.Time.Local().Format(time.DateTime), entry.Event, text)))
 }
 

@@ -20,7 +20,8 @@ func rootCommand(args []string) *cobra.Command {
 
 Exit codes: 0 allow, 1 review, 2 could not decide or bad usage, 3 deny or failed verification.`,
 		Example: `  trust review ~/src/shop     see what a clone asks for, and approve it
-  trust check ~/src/shop      decide without a prompt`,
+  trust check ~/src/shop      decide without a prompt
+  trust install               make claude, codex and others start through the gate`,
 		Version: cli.Version(),
 	}
 	// These make one decision, some before every tool call, and need not wait for the others to be built.

@@ -28,7 +28,8 @@ On a terminal it asks what to approve. With no terminal, it prints the review an
 		Example: `  trust review ~/src/shop
   trust review --user            your own servers, plugins and skills
   trust review --full | less     every line of every item`,
-		Args: cobra.MaximumNArgs(1),
+		SuggestFor: []string{"allow"},
+		Args:       cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			dir, err := scope.folder(args)
 			if err != nil {

@@ -17,7 +17,8 @@
 //   - sync: its detail is updated, unchanged, failed or refused. It has list, serial and reason.
 //   - advisories, source and waive: the advisory index was refreshed or could not be, it has a new source, or a
 //     report was waived. They have reason, and a waiver also package and digest.
-//   - follow, unfollow, install, uninstall, approve, revoke, prune and run-once: the user did that.
+//   - follow, unfollow, install, uninstall, approve, revoke, grant, prune and run-once: the user did that.
+//   - choose: the user saved a standing choice.
 //
 // `package` is a package URL. It has no version if none was named or resolved, and `--package` then counts it as a
 // match. A block, finding or sync that repeats within an hour is logged once, and later once more with a count in

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"strings"
 
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/statefile"
@@ -115,4 +116,10 @@ func (r *reader) damaged(file *os.File, line int, cause string) error {
 	}
 	return fault.New(code, "%s:%d: %s; compare it with a copy that you kept, or move the log's files aside to start a new log",
 		file.Name(), line, cause)
+}
+
+// Events returns the kinds of record that this version writes.
+func Events() []string {
+	return strings.Fields("launch block finding sync advisories source waive follow unfollow install uninstall " +
+		"approve revoke grant choose prune run-once rotate")
 }

@@ -74,7 +74,7 @@ func Run(root *cobra.Command) (code int) {
 			code = report(root, fault.New(fault.Internal, "internal error: %v; please report it with this trace:\n%s", value, debug.Stack()))
 		}
 	}()
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors, root.SilenceUsage, root.DisableSuggestions = true, true, true
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	out := &output{file: os.Stdout}
@@ -94,8 +94,9 @@ func Run(root *cobra.Command) (code int) {
 	if exit, ok := errors.AsType[Exit](err); ok {
 		return int(exit)
 	}
-	if !started {
-		err = fault.New(fault.Usage, "%v; see `%s --help`", strings.TrimSpace(err.Error()), command.CommandPath())
+	// Cobra checks for missing flags after PersistentPreRun.
+	if !started || command.ValidateRequiredFlags() != nil || command.ValidateFlagGroups() != nil {
+		err = usageError(command, err)
 	}
 	return report(root, err)
 }

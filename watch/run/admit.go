@@ -93,7 +93,7 @@ func (r *session) admitRestricted(ctx context.Context) error {
 		w.report = way.views[i]
 	}
 	if !way.allowed() {
-		const why = "what is left needs review too: a hidden file takes its rules and hooks with it, and a removal cannot be hidden"
+		const why = "what is left needs review too: hooks or deny rules that you approved would be missing"
 		r.notify(why)
 		return r.runOnce(ctx, "", "restricted, although that needs review", nil)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/safetext"
+	"github.com/trustgate/trustgate/internal/settings"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/verify/allowlist"
 	"github.com/trustgate/trustgate/watch/run"
@@ -90,6 +91,9 @@ func Diagnose(ctx context.Context, s Setup) Diagnosis {
 		for _, trouble := range list.Troubles() {
 			d.Problems = append(d.Problems, fmt.Sprintf("allowlist %q: %s", list.Name, trouble))
 		}
+	}
+	if _, err := settings.Load(s.Dirs); err != nil {
+		d.Problems = append(d.Problems, "every decision fails: "+err.Error())
 	}
 	if _, _, err := readRecord(s); err != nil {
 		d.Problems = append(d.Problems, err.Error())

@@ -51,7 +51,7 @@ func Ask(ctx context.Context, question run.Question) (run.Answer, error) {
 	case run.KeepAnswers:
 		word, menu = "yes", "[y]es, keep them  [n]o, ask at the next start"
 	}
-	for text := question.Text + "\n" + menu + "\n> "; ; text = "> " {
+	for text := question.Text + "\n" + menu + "\n> "; ; text = menu + "\n> " {
 		switch typed, err := p.read(text); {
 		case err != nil || typed == "q" || typed == "quit" || typed == "n" || typed == "no":
 			return run.Quit, nil //nolint:nilerr // The end of input is a no.

@@ -110,7 +110,9 @@ func (s Screen) Approved(report *trust.Report, confining bool) {
 	} else {
 		s.println("Approved in part. An agent may not load this workspace while it holds:")
 	}
-	s.Check(report)
+	if s.Check(report); !report.User {
+		s.println("To start without these, use `trust run --restricted -- AGENT`.")
+	}
 }
 
 func (p Prompt) ask(report *trust.Report, rows []*row, approval *trust.Approval) (extra string, err error) {

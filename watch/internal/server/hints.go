@@ -34,7 +34,7 @@ type hinter struct {
 }
 
 func (p *Plan) hint(name string, refusal private.Refusal) string {
-	return fmt.Sprintf("%s was refused: %s. If you want to allow it: %s", name, refusal.Tried, safetext.Command(refusal.Cure(name, p.User)...))
+	return fmt.Sprintf("%s was refused %s. If you want to allow it: %s", name, refusal.Tried, safetext.Command(refusal.Cure(name, p.User)...))
 }
 
 func (h *hinter) refused(tried, kind, value string) {
@@ -91,7 +91,7 @@ func (h *hinter) refusedPath(path string) {
 		kind = "write"
 	}
 	if !h.write.Has(path) && h.plan.Dirs.Overlapping(place) == "" {
-		h.refused("to "+kind+" "+path+", by its own account", kind, place)
+		h.refused(kind+" access to "+path+", according to its error output", kind, place)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/trustgate/trustgate/internal/companion"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/internal/safeenv"
+	"github.com/trustgate/trustgate/internal/safetext"
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/internal/toolpin"
 	"github.com/trustgate/trustgate/lockfile"
@@ -114,8 +115,14 @@ func (p *Plan) startLocal(ctx context.Context, report *trust.Report, commands []
 	if pending != "" {
 		return 0, fault.New(fault.Changed, "%s is not approved as it is, and was not started; run `%s`", pending, next)
 	}
-	return 0, fault.New(fault.Usage, "%s is not a package launch, such as npx, uvx, go run or docker run, nor the command of "+
-		"a server here; start it without `trust exec`", call.Argv[0])
+	for _, c := range commands {
+		if c.Server && len(call.Argv) == 1 && c.Name == call.Argv[0] {
+			return 0, fault.New(fault.Usage, "give the server's command in place of its name: %s",
+				safetext.Command(append([]string{"trust", "exec", "--"}, c.Argv...)...))
+		}
+	}
+	return 0, fault.New(fault.Usage, "this %s command is not a package launch, such as npx, uvx, go run or docker run, nor the command of "+
+		"a server here; it must match the server's entry word for word", call.Argv[0])
 }
 
 // execLocal runs an approved local command. The packages that it launches are verified first, and reach it
