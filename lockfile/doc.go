@@ -20,7 +20,7 @@
 //   - A name that `npx` or `bunx` takes for another package's command: one in `node_modules/.bin`, in the project's
 //     `bin`, or installed with `npm -g`. Without `-y`, also a package that the project has or lists, as in `npx nx
 //     mcp`. Write `NAME@latest` to mean the published package. `npx --no-install` downloads nothing.
-//   - A package from a registry that is not yours.
+//   - A package from a registry that is not the user's.
 //
 // # The format of trust.lock
 //
@@ -38,8 +38,8 @@
 //	]
 //
 // The file is sorted, has one line for each package, and names no registry. It is repository content: each pin in use
-// is an item, `trust.lock#REQUEST`, which needs approval unless it is the pin that you already have. `--expect` takes
-// its pins from here, and `trust diff` reports a pin that is added, moved or dropped.
+// is an item, `trust.lock#REQUEST`, which needs approval unless it is the pin that the user already has. `--expect`
+// takes its pins from here, and `trust diff` reports a pin that is added, moved or dropped.
 //
 // `trust lock` adds missing pins, drops unused ones and installs. It exits 2 if a package cannot be resolved, and 3
 // on a digest mismatch. `--update` with no name also replaces a damaged file.

@@ -19,9 +19,9 @@
 //
 //   - A new or edited server, hook, plugin or script; a renamed server; a hook's shorter timeout; other line ends in
 //     a shell script.
-//   - A removed deny rule, hook or unknown key, also when you start in a folder that does not load it.
-//   - Tightening your own config where an approved item loosens it.
-//   - Edited instruction text, unless you accepted prose.
+//   - A removed deny rule, hook or unknown key, also when the agent starts in a folder that does not load it.
+//   - Tightening the user's own config where an approved item loosens it.
+//   - Edited instruction text, unless the user accepted prose.
 //   - Hidden characters: tag characters, direction overrides and zero-width runs, but not emoji joiners.
 //   - A `.env` value that a hook runs, as in `. ./.env; $FORMATTER`.
 //
@@ -33,7 +33,7 @@
 //     matcher's names, a longer timeout.
 //   - A move to a sibling file, such as `settings.local.json`; line ends in text, JavaScript or Python.
 //   - A Claude Code model alias; another model of the same maker in OpenCode or Kilo.
-//   - Your yes, in Claude Code's own dialog, to an approved server.
+//   - The user's yes, in Claude Code's own dialog, to an approved server.
 //   - In `.env`, a rotated password, or an application's name such as `PORT`.
 //   - A plugin's version; its dependencies and unused sources, while no part of it is open.
 //   - Untracked tool caches and swap files in a skill; ordinary editor settings; Git LFS.
@@ -82,10 +82,10 @@
 //
 // Each approval adds a state to the workspace's receipt, and the live states combine:
 //
-//   - For each agent, one state must account for all its permissions, guards, redirects and unknown keys. Your own
-//     untracked local settings count as you last approved them.
+//   - For each agent, one state must account for all its permissions, guards, redirects and unknown keys. The user's
+//     untracked local settings count as they were last approved.
 //   - Code and text may come from any state, if permissions and guards are no looser now than they were in it. So a
-//     server that you approved beside a guard hook needs review without that hook.
+//     server that was approved beside a guard hook needs review without that hook.
 //   - A review always shows the change from the latest approval. Older states only take code and text off that list.
 //
 // Places combine too:
@@ -94,7 +94,7 @@
 //     loads there or a guard is lost.
 //   - A copy, a move or a new clone at the same path needs one confirmation, shown as "same as approved at ...".
 //   - An agent file above the root is approved once, for its own folder. `trust revoke FOLDER` withdraws that.
-//   - Your own agent config is never a workspace's item, even in your home folder. `--user` reviews your extensions.
+//   - The user's own agent config is never a workspace's item, even in the home folder. `--user` reviews extensions.
 //
 // # The filtered view
 //
@@ -114,7 +114,7 @@
 //   - The files on disk, committed or not. A new item in an untracked file says so. In a sparse checkout, config that
 //     is left out counts as removed.
 //   - Pins in `trust.lock`. One that is new, moved or dropped needs review. No package is resolved.
-//   - Nothing of this machine's, except allowlists: no receipts, no agent config of yours, nothing above the root and
+//   - Nothing of this machine's, except allowlists: no receipts, no user's agent config, nothing above the root and
 //     nothing in `.git`. A change that is harmless over the agents' defaults can still loosen one user's own rules,
 //     and `trust check` on that user's machine asks about it.
 //

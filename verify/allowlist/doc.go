@@ -158,8 +158,8 @@
 //   - Its arguments are exactly `args`, and the variables that it sets or reads are exactly `env`.
 //   - It has no further settings (`cwd`, `alwaysAllow`, a volume...), and names no file of the repository.
 //   - The repository has no launcher files, such as `.npmrc` or `node_modules`.
-//   - None of your own servers or permission rules uses the server's name.
-//   - You have not declined it, and it does not replace a hook or a rule that you approved.
+//   - None of the user's own servers or permission rules uses the server's name.
+//   - The user has not declined it, and it does not replace an approved hook or rule.
 //
 // An entry with a digest vouches for the arguments, variables, further settings and files by itself. `explain --dir`
 // says which condition failed.

@@ -38,7 +38,7 @@
 //
 // Pinning checks who published a package, as do the review of a pin in trust.lock and `trust verify --provenance`:
 //
-//   - npm: the registry's signature, against the keys that your registry serves, and its Sigstore attestations.
+//   - npm: the registry's signature, against the keys that the user's registry serves, and its Sigstore attestations.
 //   - Python: the PEP 740 attestations of every pinned wheel.
 //   - Images: signatures of cosign 2 and 3, keyless or by a `*.pub` in `publisher-keys/`.
 //
@@ -48,7 +48,7 @@
 //   - `signed by the registry`: the registry vouches for the content, and names no publisher.
 //   - `no provenance offered`: there is nothing to check.
 //   - `provenance not checked`: it could not be fetched, or its key is unknown. The cause follows.
-//   - `PUBLISHER CHANGED`, `PUBLISHER LOST`: the pin that you approved had a verified publisher, and this one has
+//   - `PUBLISHER CHANGED`, `PUBLISHER LOST`: the approved pin had a verified publisher, and this one has
 //     another, or none.
 //
 // Keyless signatures are checked against the user's or the system's `trusted_root.json`, or else the public Sigstore

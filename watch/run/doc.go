@@ -36,10 +36,10 @@
 // # Starting
 //
 //   - A config argument may name a file outside the workspace, or JSON config that the gate has judged. Anything else
-//     stops the start: keep your own copy elsewhere, or run once. A variable such as `KILO_CONFIG` must point
+//     stops the start: the user can keep a copy elsewhere, or run once. A variable such as `KILO_CONFIG` must point
 //     outside.
-//   - For `claude --worktree`, Claude Code first makes the worktree with no project config, which runs your own start
-//     hooks once more. The gate checks it and starts the agent there; remove it yourself later. That is refused with
+//   - For `claude --worktree`, Claude Code first makes the worktree with no project config, which runs the user's start
+//     hooks once more. The gate checks it and starts the agent there; it is left there afterwards. That is refused with
 //     a folder or config argument, or a project's `WorktreeCreate` hook. So are other agents' `--worktree`, `opencode
 //     pr` and `claude --teleport`, whose files do not exist yet. Make the worktree with git, or run once.
 //   - The program is the first on `PATH` that is not a shim, in the workspace or behind a relative entry. A full path
@@ -49,7 +49,7 @@
 //   - The gate sets `PWD`, which OpenCode and Kilo obey. Shared servers cannot be paused, so Kilo gets
 //     `KILO_NO_DAEMON=1`, and Codex's full-screen interface `--no-daemon`.
 //   - `--expect` takes the first folder's digest, for that agent or for all. Another digest exits 1 without a
-//     question, unless you add `--restricted`.
+//     question, unless `--restricted` is added.
 //
 // # Pausing
 //
@@ -62,7 +62,7 @@
 //   - Dropping a deny rule that held at the start needs review, even if adding it did not. `git init` makes a new
 //     workspace, which needs one confirmation.
 //   - Prose edits and saved "always allow" answers only leave a notice, printed when the agent gives up the screen.
-//     If saved answers are all that is new when it exits, you are asked whether you gave them.
+//     If saved answers are all that is new when it exits, the user is asked to confirm them.
 //   - The question ignores mouse reports, pasted text, and keys until the keyboard has rested for half a second. On
 //     resuming, the terminal narrows for a moment, so that the agent paints again.
 //   - Ctrl-Z also stops the agent's background commands, and `fg` decides again first.

@@ -11,7 +11,7 @@
 //   - `node_modules` in a config folder: read-only.
 //   - `worktrees`, `plans` and other output folders in one, if they exist: writable.
 //   - The gate's settings, receipts, log, package store and programs: read-only.
-//   - Your own agent settings, hooks, skills and plugins, and the agent's program: read-only; the started agent's
+//   - The user's agent settings, hooks, skills and plugins, and the agent's program: read-only; the started agent's
 //     absent ones are made empty for the run.
 //   - The folders above all of these: cannot be renamed.
 //

@@ -22,5 +22,5 @@
 //   - Codewhale writes `handoff.md`, `anchors.md` and `notes.md` itself and reads them back. They count as
 //     instructions; `--accept-prose` keeps them quiet.
 //   - Not covered: `codewhale exec` skips the project's `config.toml`, so its restrictions do not apply there.
-//     Profiles in your own config are not read.
+//     Profiles in the user's own config are not read.
 package codewhale

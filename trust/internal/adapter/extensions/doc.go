@@ -27,8 +27,8 @@
 //
 // # What is not covered
 //
-//   - Your settings, permissions, hooks, commands and instruction files, and the skills that Codex ships.
-//   - What a flag or a variable adds for one run, such as `--plugin-dir`; and programs outside your home folder.
+//   - The user's settings, permissions, hooks, commands and instruction files, and the skills that Codex ships.
+//   - What a flag or a variable adds for one run, such as `--plugin-dir`; and programs outside the home folder.
 //   - A plugin's `.git`, Claude Code's `.in_use` marks, and the bytecode that Python leaves in `__pycache__`.
 //   - An agent that was started without `trust run`. The hook judges only the workspace.
 //   - The moment between an update and the pause. Codex replaces plugins as it starts, and may start the new one

@@ -4,7 +4,7 @@
 //
 // These are read in the start folder, unless stated:
 //
-//   - Tool lists, approval mode, sandbox, MCP servers, hooks: `.gemini/settings.json`, merged over yours;
+//   - Tool lists, approval mode, sandbox, MCP servers, hooks: `.gemini/settings.json`, merged over the user's;
 //     `.gemini/sandbox*`.
 //   - Policies: `.gemini/policies`, and what `policyPaths` and `adminPolicyPaths` name.
 //   - Variables: the first `.gemini/.env` or `.env` from the start folder up to `/`.
@@ -22,8 +22,8 @@
 //     and without a terminal the model can leave `plan` mode unasked. So does a `null`, a wrong type or a `$` in a
 //     setting.
 //   - In `.env`, a value counts if its name runs code, redirects, configures Gemini, or is used in the project's
-//     settings, yours or an extension's. Otherwise only the name does. Even an empty `.env` needs review if it hides
-//     settings in your own.
+//     settings, the user's or an extension's. Otherwise only the name does. Even an empty `.env` needs review if it
+//     hides settings in the user's own.
 //   - Gemini saves legacy keys in their new form when it starts. That asks for nothing.
 //   - Not covered: `.gitignore`, which also hides files from the model, and the contents of a folder in `@{folder}`.
 package gemini

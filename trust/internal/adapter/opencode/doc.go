@@ -24,7 +24,7 @@
 //     them rules or shows them.
 //   - A server's `enabled` and `timeout`, and a Markdown agent's rules and model, are judged by themselves. So
 //     switching a server off or adding a `deny` asks for nothing. Nor does an agent file with no text, although it
-//     blanks your prompt for that agent.
+//     blanks the user's prompt for that agent.
 //   - In `config.json`, only values that Kilo acts on count, such as a list of `plugins`. An application's own file
 //     asks for nothing.
 //   - Kilo skips a whole file for one bad value or an `{env:}`, and only older releases load `.opencode`. So such a
