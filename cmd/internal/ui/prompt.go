@@ -111,7 +111,7 @@ func (s Screen) Approved(report *trust.Report, confining bool) {
 		s.println("Approved in part. An agent may not load this workspace while it holds:")
 	}
 	if s.Check(report); !report.User {
-		s.println("To start without these, use `trust run --restricted -- AGENT`.")
+		s.println("On a terminal, `trust run` and the shims start an agent without what you declined.")
 	}
 }
 

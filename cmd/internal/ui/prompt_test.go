@@ -46,7 +46,7 @@ func TestAnswers(t *testing.T) {
 		{"a", "Nothing was approved", "", false},
 		{"\nabort\nv 1\n", "| echo inside", "", false},
 		{"c\ny\nn\n", "Approved in part", "", false},
-		{"c\ny\nn\n", "`trust run --restricted -- AGENT`", "", false},
+		{"c\ny\nn\n", "start an agent without what you declined", "", false},
 		{"c\ny\ny\n", "Approved.", "a.sh", false},
 		{"c\no\ny\n", "Approved.", "a.sh", true},
 	} {

@@ -90,9 +90,25 @@ func (h *hinter) refusedPath(path string) {
 	if h.read.Has(path) {
 		kind = "write"
 	}
-	if !h.write.Has(path) && h.plan.Dirs.Overlapping(place) == "" {
+	if !h.write.Has(path) && h.plan.Dirs.Overlapping(place) == "" && (kind == "read" || !mayBeProgram(place)) {
 		h.refused(kind+" access to "+path+", according to its error output", kind, place)
 	}
+}
+
+// mayBeProgram reports whether a file is a script, a binary, or cannot be looked at. Failing to run one gives the same
+// message as failing to write it, and the answer to a missing `chmod +x` must not be the right to rewrite code.
+func mayBeProgram(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return err != nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	start := make([]byte, 4)
+	_, _ = file.Read(start)
+	return string(start[:2]) == "#!" || string(start) == "\x7fELF" || filepath.Ext(path) == ".sh"
 }
 
 // watching returns a writer that looks for refused paths in what passes to w. A nil hinter looks for none.
