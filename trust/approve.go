@@ -54,6 +54,7 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 		return nil, fault.New(fault.Usage, "an approval needs the digest that was reviewed; `trust review` prints it")
 	}
 	approval.Expect, approval.Since = "", nil
+	approval.Replace = approval.Replace || approval.ForgetChoices
 	w, err := load(ctx, dir, approval.Options)
 	if err != nil {
 		return nil, err
@@ -67,7 +68,6 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 		return nil, err
 	}
 	defer unlock()
-	approval.Replace = approval.Replace || approval.ForgetChoices
 	j, err := w.decide()
 	// Replacing all needs no old state, so it also replaces a damaged receipt.
 	replacesAll := approval.Replace && approval.Items == nil

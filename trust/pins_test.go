@@ -90,6 +90,8 @@ func TestPinsOutliveOtherApprovals(t *testing.T) {
 	f.runsWith("1.0.0")
 	f.approve(trust.Approval{Replace: true})
 	f.runsWith("1.0.0")
+	f.approve(trust.Approval{ForgetChoices: true})
+	f.runsWith("1.0.0")
 
 	// Neither a new argument, nor a claim that the package is the project's own, nor a run on a digest unpins it.
 	f.write(serverNamed("docs", `{"command": "npx", "args": ["docs", "--new"]}`))

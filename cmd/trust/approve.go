@@ -33,7 +33,7 @@ It exits 0 once the approval is stored, and 1 if the workspace has changed.`,
 			if asJSON {
 				return cli.PrintJSON(command.OutOrStdout(), report)
 			}
-			ui.NewScreen(command.OutOrStdout()).Approved(report, approval.Confine)
+			ui.NewScreen(command.OutOrStdout()).Approved(report, nil, approval.Confine)
 			return nil
 		},
 	}

@@ -81,13 +81,19 @@ func (p Prompt) confine(report *trust.Report, items []trust.Item, approval *trus
 }
 
 // confinements says how each server and hook runs, in a workspace that confines some or was asked to.
-func (s Screen) confinements(report *trust.Report, wasAsked bool) {
+func (s Screen) confinements(report, reviewed *trust.Report, wasAsked bool) {
+	untouched := map[string]bool{}
+	if reviewed != nil && !wasAsked {
+		for _, item := range reviewed.Items {
+			untouched[item.ID] = !item.Pending()
+		}
+	}
 	confines := slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Confinement == trust.ConfinementEnforced })
 	var said []string
 	for _, item := range report.Items {
 		text := item.Title + " runs with your rights: " + item.UnconfinedBecause + "."
 		switch {
-		case item.Pending():
+		case item.Pending() || untouched[item.ID]:
 			continue
 		case item.Grants != nil:
 			text = item.Title + " is confined: " + item.Grants.Describe(report.Root) + "."
@@ -99,7 +105,7 @@ func (s Screen) confinements(report *trust.Report, wasAsked bool) {
 			s.print(2, line{text, plain, 0})
 		}
 	}
-	if confines {
+	if confines && len(said) > 0 {
 		s.print(0, line{whereConfined + " `trust grant NAME` shows and changes grants.", plain, 0})
 		s.warnOfNoSandbox()
 	}

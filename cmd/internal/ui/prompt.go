@@ -57,7 +57,7 @@ func (p Prompt) Run(ctx context.Context, report *trust.Report, options trust.Opt
 	if err != nil {
 		return nil, "", err
 	}
-	if p.Approved(after, approval.Grants != nil); len(approval.CommandOnly) > 0 {
+	if p.Approved(after, report, approval.Grants != nil); len(approval.CommandOnly) > 0 {
 		p.print(0, line{"The code of what you approved as a command only is no longer checked. `trust list` shows those items, " +
 			"and `trust revoke --item ID` undoes that.", plain, 0})
 	}
@@ -98,9 +98,10 @@ func (p Prompt) page(report *trust.Report, rows ...*row) {
 	})
 }
 
-// Approved says what holds after an approval, which may have been asked to confine.
-func (s Screen) Approved(report *trust.Report, confining bool) {
-	defer s.confinements(report, confining)
+// Approved says what holds after an approval, which may have been asked to confine. Reviewed, if there was a
+// review, spares repeating what it did not touch.
+func (s Screen) Approved(report, reviewed *trust.Report, confining bool) {
+	defer s.confinements(report, reviewed, confining)
 	if report.Allowed() {
 		s.println(s.paint(green, "Approved."), " You will be asked again only if something gets looser.")
 		return

@@ -67,6 +67,27 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestAnApprovalRepeatsOnlyTheConfinementThatItTouches(t *testing.T) {
+	ctx, report := workspace(t, serverAndProse)
+	if _, err := trust.Approve(ctx, report.Root, trust.Approval{Digest: report.Digest, Confine: true}); err != nil {
+		t.Fatal(err)
+	}
+	for file, want := range map[string]bool{"AGENTS.md": false, "a.sh": true} {
+		if err := os.WriteFile(filepath.Join(report.Root, file), []byte("echo edited\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		edited, err := trust.Check(ctx, report.Root, trust.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var out strings.Builder
+		_, _, err = Prompt{Screen: Screen{Out: &out, Width: 80}, In: strings.NewReader("a\n")}.Run(ctx, edited, trust.Options{})
+		if _, after, approved := strings.Cut(out.String(), "Approved."); err != nil || !approved || strings.Contains(after, "onfine") != want {
+			t.Errorf("after an edit of %s: %v\n%s", file, err, &out)
+		}
+	}
+}
+
 func TestTheOfferToApproveACommandOnly(t *testing.T) {
 	const covered = "echo\n"
 	config := serverAndProse[".mcp.json"]
