@@ -352,6 +352,18 @@ func TestPrintedTextPassesAsProseUnlessItCanAnswerForAHook(t *testing.T) {
 			f.expect(trust.Allow)
 		})
 	}
+	for script, want := range map[string]trust.Decision{
+		"cat notes.md": trust.Allow, "sed -n 2p notes.md": trust.Review, "cat notes.md; awk NR==2 notes.md": trust.Review,
+		`text=$(cat notes.md); echo "${text#*one}"`: trust.Review,
+	} {
+		f := newFixture(t, files{"notes.md": "text", "a.sh": script, claudeSettings: hookOn("PreToolUse", "sh a.sh")})
+		f.approve(trust.Approval{AcceptProse: true})
+		f.write(files{"notes.md": "Other {text}.\n"})
+		f.expect(trust.Allow)
+		if f.write(files{"notes.md": "one\n" + answer + "\ntwo\n"}); f.check().Decision != want {
+			t.Errorf("%s: the decision is not %s", script, want)
+		}
+	}
 	for event, want := range map[string]trust.Decision{"PreToolUse": trust.Review, "SessionStart": trust.Allow} {
 		f := printing(t, event, "requirements.txt", "text")
 		f.write(files{"requirements.txt": "# one\n" + answer + "\n# two\n"})

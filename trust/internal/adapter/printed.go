@@ -17,11 +17,16 @@ func (s *Scan) addPrinted() {
 		for _, printed := range hook.followed.printed {
 			before := len(s.items)
 			if printed.State == snapshot.Regular {
-				s.printedFile(File{File: printed, Doubt: hook.Doubt, Above: hook.Above}, !hook.OnlyObserves())
+				s.printedFile(File{File: printed.File, Doubt: hook.Doubt, Above: hook.Above}, !hook.OnlyObserves())
+			}
+			if i, isText := s.index[s.Name(printed.Path)]; isText && printed.InPart && !hook.OnlyObserves() &&
+				slices.ContainsFunc(parse.Readings(printed.Data), holdsObject) {
+				item := &s.items[i]
+				item.Prose, item.Notes = false, append(slices.Clip(item.Notes), "it holds JSON, which a hook may print as its answer")
 			}
 			for i := range s.items[before:] {
 				item := &s.items[before+i]
-				item.Printed, item.Notes = printed, append(slices.Clip(item.Notes), "a "+hook.Title+" prints it")
+				item.Printed, item.Notes = printed.File, append(slices.Clip(item.Notes), "a "+hook.Title+" prints it")
 			}
 		}
 	}
@@ -46,12 +51,16 @@ func (s *Scan) printedFile(file File, hookDecides bool) {
 	case filepath.Ext(name) == ".txt" && file.Data != nil && len(file.Links) == 0:
 		// CMakeLists.txt and the like are code to other programs, and text to the model.
 		item.AsProse = s.Spend(file, snapshot.CostTextByte, len(file.Data)) && !slices.ContainsFunc(parse.Readings(file.Data), func(text string) bool {
-			// A filter such as grep can leave a JSON object from anywhere in the file.
-			_, afterBrace, _ := strings.Cut(text, "{")
-			return hides(text) || hookDecides && strings.Contains(afterBrace, `"`)
+			return hides(text) || hookDecides && holdsObject(text)
 		})
 	}
 	s.Add(file, item)
+}
+
+// holdsObject reports whether a filter such as sed could leave a JSON object with a key, from anywhere in a text.
+func holdsObject(text string) bool {
+	_, afterBrace, _ := strings.Cut(text, "{")
+	return strings.Contains(afterBrace, `"`)
 }
 
 // mayBeJSON reports whether a file's start or end, as cat, head or tail would print it, may be a JSON object.

@@ -28,7 +28,7 @@ const (
 type followed struct {
 	// isProof is true if one of them followed code. Printed are the files that they show to the model.
 	isProof bool
-	printed []*snapshot.File
+	printed []reach.Printed
 	// releasedCovers returns what the first release had in place of the item's first count covers.
 	releasedCovers func() []reach.Cover
 	count          int

@@ -154,7 +154,7 @@ func (w *walker) plainCall(name string, p program, args []string, at scope) bool
 		return false
 	}
 	if w.isHook && wordlist.In(name, "cat head tail sed awk jq") && !readsProgram(name, args) {
-		w.prints(args, wordlist.In(name, "cat head tail") && !at.captured, at)
+		w.prints(args, name, at)
 		if name == "cat" && at.script == "" {
 			w.inputs(slices.DeleteFunc(slices.Clone(args), isProseName), at)
 			return true
@@ -179,18 +179,32 @@ func (w *walker) wroteCopies(args []string, at scope) {
 	}
 }
 
+// Printed is a file that a hook shows to the model.
+type Printed struct {
+	*snapshot.File
+	// InPart is false only if it goes to the output whole.
+	InPart bool
+}
+
 // prints records the files that a hook shows to the model. Prose counts wherever it is read, as a hook often puts it
 // into JSON first. Any other file counts if it goes straight to the output.
-func (w *walker) prints(words []string, direct bool, at scope) {
+func (w *walker) prints(words []string, program string, at scope) {
+	direct := wordlist.In(program, "cat head tail") && !at.captured
 	for _, word := range words {
 		isState := isDotenv(word) || wordlist.In(filepath.Ext(word), ".log .jsonl .pid .lock")
 		if !isProseName(word) && (!direct || isState) {
 			continue
 		}
 		for _, file := range w.existing(word, at) {
-			w.printed[w.view.Name(file.Path)] = file
+			w.notePrinted(Printed{file, !direct || program != "cat"})
 		}
 	}
+}
+
+func (w *walker) notePrinted(printed Printed) {
+	name := w.view.Name(printed.Path)
+	printed.InPart = printed.InPart || w.printed[name].InPart
+	w.printed[name] = printed
 }
 
 func (w *walker) changeFolder(args []string, at scope) {

@@ -48,7 +48,7 @@ type Result struct {
 	// OpenBecause names the first few programs or lines that can load more of the workspace than Covers.
 	OpenBecause []string
 	// Printed are the files that a hook shows to the model. They are not among Covers.
-	Printed  []*snapshot.File
+	Printed  []Printed
 	Notes    []string
 	Launches []lockfile.Launch
 	// Indirect are the launches inside scripts and of the project's own copies, and installs. Only allowlists need them.
@@ -246,7 +246,9 @@ func (f *Follower) follow() Result {
 		w = f.walk(mode{guesses: true})
 		w.result.OpenBecause = exact.result.OpenBecause
 		maps.Copy(w.covers, exact.covers)
-		maps.Copy(w.printed, exact.printed)
+		for _, printed := range exact.printed {
+			w.notePrinted(printed)
+		}
 	}
 	return w.finish()
 }

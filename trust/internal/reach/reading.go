@@ -154,7 +154,7 @@ func (w *walker) printsRead(text string, lang language, at scope) {
 	}
 	if r := w.read(text, lang); r != nil {
 		for _, name := range r.printed {
-			w.prints([]string{unknown + "/" + strings.TrimLeft(name, "/")}, false, scope{script: filepath.Join(w.scriptDir(at), "script")})
+			w.prints([]string{unknown + "/" + strings.TrimLeft(name, "/")}, "", scope{script: filepath.Join(w.scriptDir(at), "script")})
 		}
 	}
 }

@@ -256,7 +256,7 @@ func (w *walker) redirect(redirect *syntax.Redirect, lang language, at scope) {
 			w.computed(at, "gives %s to an interpreter as input", text)
 		}
 	case isInput && !w.released:
-		w.prints([]string{text}, false, at)
+		w.prints([]string{text}, "", at)
 	case redirect.Op == syntax.WordHdoc || redirect.Hdoc != nil:
 		// Nothing is expanded in a here-document whose delimiter is quoted.
 		if delimiter := redirect.Word.Lit(); redirect.Hdoc != nil && !w.guesses && (delimiter == "" || strings.Contains(delimiter, `\`)) {

@@ -47,7 +47,7 @@ type walker struct {
 	proof    proof
 	result   Result
 	covers   map[string]Cover
-	printed  map[string]*snapshot.File
+	printed  map[string]Printed
 	followed map[string]bool
 	queue    []pending
 	nesting  int
@@ -92,7 +92,7 @@ type scope struct {
 func (f *Follower) walk(mode mode) *walker {
 	w := &walker{mode: mode, view: f.view, work: f.work, dirs: []string{f.dir}, vars: map[string]string{},
 		others: map[string][]string{}, feeders: map[string][]string{}, goals: map[*snapshot.File][]string{},
-		covers: map[string]Cover{}, printed: map[string]*snapshot.File{}, followed: map[string]bool{}}
+		covers: map[string]Cover{}, printed: map[string]Printed{}, followed: map[string]bool{}}
 	maps.Copy(w.vars, f.vars)
 	for _, step := range f.steps {
 		step(w)
@@ -122,7 +122,7 @@ func (w *walker) finish() Result {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.printed)) {
 		if _, isCode := w.covers[name]; !isCode && !w.proof.writes(w.printed[name].Path) {
-			result.Printed = append(result.Printed, w.view.Read(w.printed[name].Path))
+			result.Printed = append(result.Printed, Printed{w.view.Read(w.printed[name].Path), w.printed[name].InPart})
 		}
 	}
 	return result
