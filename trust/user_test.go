@@ -104,6 +104,8 @@ func TestEveryKindOfOwnExtensionAsksWhenItChanges(t *testing.T) {
 		{"opencode", "server", files{".config/opencode/opencode.json": mcp}},
 		{"opencode", "package", files{".config/opencode/opencode.json": `{"plugin": ["WORD"]}`}},
 		{"opencode", "plugin file", files{".config/opencode/plugins/a.ts": "WORD"}},
+		{"opencode", "plugin by path", files{".config/opencode/opencode.json": `{"plugin": ["../../a.js"]}`, "a.js": "WORD"}},
+		{"kilo", "plugin by address", files{".config/kilo/kilo.json": `{"plugin": ["file://@HOME@/a.js"]}`, "a.js": "WORD"}},
 		{"opencode", "loose skill", files{".config/opencode/skills/a.md": aSkill}},
 		{"kilo", "server", files{".config/kilo/kilo.json": mcp}},
 		{"codewhale", "server", files{".codewhale/mcp.json": oneServer}},

@@ -142,7 +142,8 @@ func moduleSettings(s *adapter.Scan, from adapter.File, follower *reach.Follower
 				file = s.Read(from, filepath.Join(filepath.Dir(file.Path), strings.TrimSuffix(parent, ".json")+".json"))
 			}
 		}
-		if dir == view.Bound {
+		// The user's view has no bound.
+		if dir == view.Bound || dir == filepath.Dir(dir) {
 			break
 		}
 	}
