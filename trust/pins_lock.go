@@ -311,7 +311,8 @@ func (l *locker) refuseMalware() error {
 			return err
 		}
 		if i := slices.IndexFunc(matches, advisory.Match.Denies); i >= 0 {
-			return fault.New(fault.Denied, "cannot pin %s, since %s; %s is unchanged, so name another version", p.Launch, matches[i], lockfile.FileName)
+			return fault.New(fault.Denied, "cannot pin %s, since %s; %s is unchanged. Name another version, or try --update for a newer one",
+				p.Launch, matches[i], lockfile.FileName)
 		}
 	}
 	return nil

@@ -28,7 +28,24 @@ func (s Screen) Review(report *trust.Report) (shortened bool) {
 		s.print(0, line{rest, dim, 0})
 	}
 	s.Notices(report)
+	s.waysPastADenial(report, rows)
 	return shortened
+}
+
+// waysPastADenial says what to do next, since a refusal sends the user to the review, where nothing can be approved.
+func (s Screen) waysPastADenial(report *trust.Report, rows []*row) {
+	if report.Decision != trust.Deny || report.Base != "" {
+		return
+	}
+	text := "What is denied cannot be approved. Remove it, or start without it: `trust run --restricted -- AGENT`."
+	update := "trust review --update-pins"
+	if report.User {
+		text, update = "What is denied cannot be approved, so remove it.", update+" --user"
+	}
+	if slices.ContainsFunc(rows, func(r *row) bool { return r.section <= denied && r.items[0].Pin != "" && r.items[0].Pin != "none" }) {
+		text += " `" + update + "` looks for a newer release."
+	}
+	s.print(0, line{text, plain, 0})
 }
 
 // Items prints the pending items as the review does, without its header and footer.
