@@ -60,6 +60,9 @@ func Approve(ctx context.Context, dir string, approval Approval) (*Report, error
 		return nil, err
 	}
 	if w.preparePins(approval); w.digest != approval.Digest {
+		if strings.Contains(w.digest, approval.Digest) {
+			return nil, fault.New(fault.Changed, "%s is only a part of the digest, so nothing was approved; give all of it, with sha256:", approval.Digest)
+		}
 		return nil, fault.New(fault.Changed, "the workspace does not have the digest %s, so nothing was approved; run `%s`",
 			approval.Digest, safetext.Command((&judgement{workspace: w}).nextCommand()...))
 	}

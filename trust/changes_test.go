@@ -55,3 +55,12 @@ func TestASecondAgentIsToldWhyItAsks(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortenedDigestIsNamedAndApprovesNothing(t *testing.T) {
+	f := newFixture(t, files{"AGENTS.md": "Text.\n"})
+	_, err := trust.Approve(f.ctx, f.root, trust.Approval{Options: f.options, Digest: f.check().Digest[:19]})
+	if err == nil || !strings.Contains(err.Error(), "only a part of the digest") {
+		t.Errorf("got %v", err)
+	}
+	f.expect(trust.Review)
+}

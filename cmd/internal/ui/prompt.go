@@ -111,7 +111,8 @@ func (s Screen) Approved(report, reviewed *trust.Report, confining bool) {
 	} else {
 		s.println("Approved in part. An agent may not load this workspace while it holds:")
 	}
-	if s.Check(report); !report.User {
+	notDeclined := func(item trust.Item) bool { return item.Pending() && item.Status != trust.StatusDeclined }
+	if s.Check(report); !report.User && !slices.ContainsFunc(report.Items, notDeclined) {
 		s.println("On a terminal, `trust run` and the shims start an agent without what you declined.")
 	}
 }
