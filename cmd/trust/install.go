@@ -49,6 +49,7 @@ as the agents' own server rules, and a systemd timer that keeps lists and rules 
 			if err != nil {
 				return err
 			}
+			changes := plan.Changes()
 			done := "Installed. `trust doctor` shows what is protected."
 			if !setup.ShimsOnPath() {
 				when := "The shims work in new shells. For this one, run:"
@@ -64,7 +65,7 @@ as the agents' own server rules, and a systemd timer that keeps lists and rules 
 			if err := offerChoices(bufio.NewReader(os.Stdin), command.OutOrStdout(), setup.Dirs); err != nil {
 				return err
 			}
-			return offerFirstReview(command)
+			return offerFirstReview(command, changes)
 		},
 	}
 	options.addFlags(command)

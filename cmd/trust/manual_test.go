@@ -118,3 +118,18 @@ func TestArchitectureListsEveryMakeTarget(t *testing.T) {
 		}
 	}
 }
+
+// The first thing that a new user is asked to review must not be a stranger.
+func TestTheFirstReviewIntroducesOurOwnPlugin(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the terminal tests run on Linux")
+	}
+	pane := tmux.Start(t, t.TempDir(), []string{"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + t.TempDir()})
+	pane.Enter("clear; trust install opencode")
+	for _, step := range [][2]string{{"Make these changes", "y"}, {"with a notice", "n"}, {"commands through", "n"}, {"Review them now", "y"}} {
+		pane.Await(step[0])
+		pane.Enter(step[1])
+	}
+	pane.Await(`(?s)trustgate\.js is among them.*plugin "trustgate\.js".*\[q\]uit`)
+	pane.Enter("q")
+}

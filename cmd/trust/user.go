@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trustgate/trustgate/cmd/internal/install"
+	"github.com/trustgate/trustgate/cmd/internal/ui"
 	"github.com/trustgate/trustgate/internal/cli"
 	"github.com/trustgate/trustgate/internal/fault"
 	"github.com/trustgate/trustgate/trust"
@@ -70,7 +72,7 @@ func offerToHold(command *cobra.Command, report *trust.Report, options trust.Opt
 }
 
 // offerFirstReview is the last step of an install. It has worked whatever the review's answer is.
-func offerFirstReview(command *cobra.Command) error {
+func offerFirstReview(command *cobra.Command, installed []install.Change) error {
 	dir, held, err := trust.UserScope()
 	if err != nil || held {
 		return err
@@ -82,6 +84,11 @@ Review them now?`
 	if !saysYes(command.OutOrStdout(), question) {
 		fmt.Fprintln(command.OutOrStdout(), "`trust review --user` does it at any time.")
 		return nil
+	}
+	for _, change := range installed {
+		if filepath.Ext(change.Path) == ".js" {
+			fmt.Fprintf(command.OutOrStdout(), "%s is among them. It is the hook that was just installed.\n", ui.Path(change.Path))
+		}
 	}
 	err = reviewing{}.review(command, dir, trust.Options{})
 	if _, isDecision := errors.AsType[cli.Exit](err); isDecision {
