@@ -145,10 +145,11 @@ func documents(trust, version string) ([]entry, error) {
 		}
 		entries = append(entries, entry{"completions/" + name, 0o644, script})
 	}
-	for _, name := range []string{"LICENSE", "README.md"} {
+	manual, _ := filepath.Glob("docs/*.md")
+	for _, name := range append([]string{"LICENSE", "README.md"}, manual...) {
 		data, err := os.ReadFile(name)
 		if err == nil {
-			entries = append(entries, entry{name, 0o644, data})
+			entries = append(entries, entry{filepath.ToSlash(name), 0o644, data})
 		} else if name == "LICENSE" || !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
