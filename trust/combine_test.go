@@ -443,6 +443,30 @@ func TestRevokingRulesKeepsWhatTheyForbade(t *testing.T) {
 	f.expect(trust.Allow)
 }
 
+func TestPlainTextIsReadOnceForAllAgents(t *testing.T) {
+	f := newFixture(t, nil)
+	as := func(agent string) *fixture { f.options.Agents = []string{agent}; return f }
+	for _, text := range []string{"one", "two"} {
+		f.write(files{"AGENTS.md": text})
+		as("codex").expect(trust.Review)
+		as("opencode").approve(trust.Approval{})
+		as("codex").expect(trust.Allow)
+		f.approve(trust.Approval{})
+	}
+
+	// Only the text carries over, and not what one agent makes of it.
+	const skill = ".claude/skills/s/SKILL.md"
+	f.write(files{skill: "---\nname: s\nallowed-tools: Bash\n---\ntext"})
+	as("opencode").approve(trust.Approval{})
+	as("claude").expect(trust.Review)
+	f.remove(skill)
+
+	f.write(files{"AGENTS.md": "three"})
+	as("codex").approve(trust.Approval{Items: []string{}})
+	as("opencode").approve(trust.Approval{})
+	as("codex").expectPending("declined AGENTS.md")
+}
+
 func TestAnApprovalForOneAgentIsNoneForAnother(t *testing.T) {
 	f := newFixture(t, files{"AGENTS.md": "text"})
 	f.approve(trust.Approval{})

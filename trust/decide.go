@@ -223,6 +223,16 @@ func (j *judgement) excuse(a *loaded, findings []*finding, ref reference) error 
 		// A no still holds when we learn that one more agent loads the item.
 		note(j.state.Records)
 	}
+	// Plain text that was read for one agent need not be read again for the next.
+	read := sync.OnceValue(func() map[[2]string]bool {
+		texts := map[[2]string]bool{}
+		for _, record := range j.state.Records {
+			if record.Standing == receipt.Approved && record.Kind == adapter.Instructions {
+				texts[[2]string{record.ID, record.Digest}] = true
+			}
+		}
+		return texts
+	})
 	folders := map[string]*receipt.Folder{}
 	for _, f := range findings {
 		switch dir := f.item.Above; {
@@ -231,6 +241,8 @@ func (j *judgement) excuse(a *loaded, findings []*finding, ref reference) error 
 			f.status = StatusDeclined
 		case f.item.Installed && ref.covered:
 			f.status, f.effect = StatusFree, Same
+		case f.item.Prose && !f.merges() && !j.weakens(f) && j.summary != nil && read()[[2]string{f.item.ID, f.item.Digest}]:
+			f.status, f.effect = StatusApproved, Same
 		case dir != "" && f.change != "" && f.change != StatusRemoved:
 			if folders[dir] == nil {
 				folder, err := j.store.Folder(dir)

@@ -33,6 +33,7 @@
 //     matcher's names, a longer timeout.
 //   - A move to a sibling file, such as `settings.local.json`; line ends in text, JavaScript or Python.
 //   - A Claude Code model alias; another model of the same maker in OpenCode or Kilo.
+//   - Plain instruction text that was approved for another agent.
 //   - The user's yes, in Claude Code's own dialog, to an approved server.
 //   - In `.env`, a rotated password, or an application's name such as `PORT`.
 //   - A plugin's version; its dependencies and unused sources, while no part of it is open.
