@@ -132,7 +132,7 @@ func TestReceiptWithSharedTextsV1(t *testing.T) {
 	}
 	stored, err := store.Load(f.root)
 	f.must(err)
-	if entries := store.Entries(f.root, stored.States[1]); entries == nil || len(entries.Records) == 0 {
+	if entries := store.Entries(f.root, stored.States[1], &receipt.Decoded{}); entries == nil || len(entries.Records) == 0 {
 		t.Error("the older state's entries are not read")
 	}
 }

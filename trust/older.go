@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/trustgate/trustgate/trust/internal/adapter"
 	"github.com/trustgate/trustgate/trust/internal/reach"
 	"github.com/trustgate/trustgate/trust/internal/receipt"
 )
@@ -66,7 +67,9 @@ type quickLook struct {
 	entries       map[string]func() *receipt.State
 	readAhead     sync.WaitGroup
 	latestEntries *receipt.State
-	pending       map[entriesKey]map[string]bool
+	// items holds each agent's entries as they are now.
+	items   map[int][]adapter.Item
+	pending map[entriesKey]map[string]bool
 }
 
 // entriesKey holds all that the verdict on one agent's entries depends on.
@@ -107,15 +110,16 @@ func (l *quickLook) entriesOf(approval *judgement) *receipt.State {
 	if l.entries == nil {
 		l.entries = map[string]func() *receipt.State{}
 		var reads []func() *receipt.State
+		decoded := &receipt.Decoded{}
 		for _, other := range l.older {
 			if s := other.summary; s != nil && l.entries[s.Entries] == nil {
-				l.entries[s.Entries] = sync.OnceValue(func() *receipt.State { return l.latest.store.Entries(other.receipt.Root, *s) })
+				l.entries[s.Entries] = sync.OnceValue(func() *receipt.State { return l.latest.store.Entries(other.receipt.Root, *s, decoded) })
 				reads = append(reads, l.entries[s.Entries])
 			}
 		}
 		// Whoever asks for one asks for them all, so another core can start on the rest.
 		l.readAhead.Go(func() {
-			for _, read := range slices.Backward(reads) {
+			for _, read := range reads {
 				read()
 			}
 		})
@@ -131,15 +135,13 @@ func (l *quickLook) pendingEntries(approval *judgement, key entriesKey) map[stri
 		return pending
 	}
 	if l.latestEntries == nil {
-		l.latestEntries = l.latest.state.Entries()
+		l.latestEntries, l.items = l.latest.state.Entries(), map[int][]adapter.Item{}
 	}
 	a, w := *l.latest.agents[key.agent], *l.latest.workspace
-	a.items, w.agents = nil, []*loaded{&a}
-	for _, item := range l.latest.agents[key.agent].items {
-		if receipt.IsEntry(item) {
-			a.items = append(a.items, item)
-		}
+	if l.items[key.agent] == nil {
+		l.items[key.agent] = slices.DeleteFunc(slices.Clone(a.items), func(item adapter.Item) bool { return !receipt.IsEntry(item) })
 	}
+	a.items, w.agents = l.items[key.agent], []*loaded{&a}
 	state, err := w.upgrade(entries)
 	if err != nil {
 		return pending

@@ -30,7 +30,12 @@ func (j *judgement) referenceFor(a *loaded, latest *judgement) (reference, error
 	ref := reference{records: j.state.Of(a.Name), user: part.User, covered: covered, approved: covered && j.summary != nil}
 	if latest != nil && latest.state != nil {
 		// The user's own local settings belong to no branch, so they count as they were last approved.
-		own := slices.DeleteFunc(latest.state.Of(a.Name), func(r receipt.Record) bool { return !j.isUsersOwn(r.Path) })
+		var own []receipt.Record
+		for _, i := range latest.state.Agents[a.Name].Records {
+			if j.isUsersOwn(latest.state.Records[i].Path) {
+				own = append(own, latest.state.Records[i])
+			}
+		}
 		// A file that the latest approval lacks may have been that branch's own, and its guards still count.
 		replaced := map[string]bool{}
 		for _, record := range own {

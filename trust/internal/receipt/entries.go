@@ -2,8 +2,11 @@ package receipt
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/trustgate/trustgate/internal/statefile"
 	"github.com/trustgate/trustgate/trust/internal/adapter"
@@ -39,12 +42,41 @@ func (s *State) Entries() *State {
 	return entries
 }
 
-// Entries reads the entries of a state. It returns nil if they are not stored apart, or cannot be read.
-func (s Store) Entries(root string, summary Summary) *State {
+// Decoded keeps the parts of states that have been decoded, by their text. Most are the same in every state.
+type Decoded struct{ records, agents sync.Map }
+
+func decodeOnce[T any](known *sync.Map, text json.RawMessage, into *T) error {
+	if value, found := known.Load(string(text)); found {
+		*into = value.(T)
+		return nil
+	}
+	err := json.Unmarshal(text, into)
+	if err == nil {
+		known.Store(string(text), *into)
+	}
+	return err
+}
+
+// Entries reads the entries of a state, which the caller must not change. It returns nil if they are not stored apart,
+// or cannot be read.
+func (s Store) Entries(root string, summary Summary, known *Decoded) *State {
 	if summary.Entries == "" {
 		return nil
 	}
-	state, _ := readState(filepath.Join(s.Location(root), filepath.Base(summary.Entries)+".entries"), summary.Entries)
+	var stored struct {
+		State
+		Records []json.RawMessage `json:"records"`
+		Agents  json.RawMessage   `json:"agents"`
+	}
+	data, err := read(filepath.Join(s.Location(root), filepath.Base(summary.Entries)+".entries"), &stored, &stored.Format)
+	state := &stored.State
+	state.Records = make([]Record, len(stored.Records))
+	for i, text := range stored.Records {
+		err = cmp.Or(err, decodeOnce(&known.records, text, &state.Records[i]))
+	}
+	if err != nil || decodeOnce(&known.agents, stored.Agents, &state.Agents) != nil || state.check(data, summary.Entries) != nil {
+		return nil
+	}
 	return state
 }
 

@@ -152,28 +152,28 @@ func (s Store) State(root string, summary Summary) (*State, error) {
 		}
 	}
 	path := filepath.Join(s.Location(root), summary.ID+".json")
-	state, err := readState(path, summary.ID)
+	var state State
+	data, err := read(path, &state, &state.Format)
+	if err == nil {
+		err = state.check(data, summary.ID)
+	}
 	if err != nil {
 		return nil, damaged(path, root, err)
 	}
-	return state, nil
+	return &state, nil
 }
 
-func readState(path, hash string) (*State, error) {
-	var state State
-	data, err := read(path, &state, &state.Format)
-	if err != nil {
-		return nil, err
-	}
+// check holds a state that was decoded from data against the hash in its file's name.
+func (s *State) check(data []byte, hash string) error {
 	if sum(data) != hash {
-		return nil, errors.New("it is damaged (its content does not match its name)")
+		return errors.New("it is damaged (its content does not match its name)")
 	}
-	for _, loaded := range state.Agents {
-		if slices.ContainsFunc(loaded.Records, func(i int) bool { return i < 0 || i >= len(state.Records) }) {
-			return nil, errors.New("it is damaged (it refers to a record that it lacks)")
+	for _, loaded := range s.Agents {
+		if slices.ContainsFunc(loaded.Records, func(i int) bool { return i < 0 || i >= len(s.Records) }) {
+			return errors.New("it is damaged (it refers to a record that it lacks)")
 		}
 	}
-	return &state, nil
+	return nil
 }
 
 // WriteState stores a state, and makes summary name it. It counts once a saved receipt holds that summary.

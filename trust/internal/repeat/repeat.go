@@ -1,7 +1,10 @@
 package repeat
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -63,9 +66,15 @@ func find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record
 	}
 	log := inputs.Record(len(record.Facts), record.Until)
 	defer log.Close()
-	askSnapshot := snap.Asker()
+	askSnapshot, buffer := snap.Asker(), make([]byte, 16<<10)
 	// They are put in their first order, so a file is not opened once the way to it has changed.
 	for _, fact := range record.Facts {
+		if fact.Kind == inputs.File && fact.Failure == "" {
+			if !stillHolds(fact, buffer) {
+				return nil
+			}
+			continue
+		}
 		switch fact.Kind {
 		case inputs.Variable:
 			inputs.Getenv(fact.Subject)
@@ -89,6 +98,19 @@ func find(state string, key Key, now time.Time, snap *snapshot.Snapshot) *Record
 		}
 	}
 	return record
+}
+
+// stillHolds reports whether a file has the bytes that were read. Hashing it in pieces is quicker than holding a long
+// allowlist in memory.
+func stillHolds(fact inputs.Fact, buffer []byte) bool {
+	file, _, err := statefile.Open(fact.Subject) //nolint:forbidigo // this puts a recorded question again
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.CopyBuffer(hash, io.LimitReader(file, fact.Limit+1), buffer)
+	return err == nil && bytes.Equal(hash.Sum(nil), fact.Answer[:])
 }
 
 // save only saves time, so it may fail, as it does under the seal. It needs no lock: any whole record will do.
