@@ -358,7 +358,7 @@ func TestPrintedTextPassesAsProseUnlessItCanAnswerForAHook(t *testing.T) {
 	} {
 		f := newFixture(t, files{"notes.md": "text", "a.sh": script, claudeSettings: hookOn("PreToolUse", "sh a.sh")})
 		f.approve(trust.Approval{AcceptProse: true})
-		f.write(files{"notes.md": "Other {text}.\n"})
+		f.write(files{"notes.md": "Other {text}, such as {\"a\": 1}.\n"})
 		f.expect(trust.Allow)
 		if f.write(files{"notes.md": "one\n" + answer + "\ntwo\n"}); f.check().Decision != want {
 			t.Errorf("%s: the decision is not %s", script, want)

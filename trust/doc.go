@@ -41,8 +41,8 @@
 //
 // Once prose is accepted, hidden characters, new imports, grants, inline shell, declined files and files that a code
 // item covers still need review. So does a file that a hook prints before an action, if it starts or ends as a JSON
-// object does: the agent may take it for the hook's answer. Where the hook prints only a part, an object anywhere in
-// the file counts. A skill's `agents/openai.yaml` passes as prose if it holds only labels and is the
+// object does: the agent may take it for the hook's answer. Where the hook prints only a part, an object that starts any
+// line counts. A skill's `agents/openai.yaml` passes as prose if it holds only labels and is the
 // skill's only data file. When a release covers more of an approved item's files, that item asks once. Other approvals,
 // expected digests and every deny by digest keep matching.
 //

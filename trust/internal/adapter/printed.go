@@ -2,8 +2,10 @@ package adapter
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/trustgate/trustgate/trust/internal/parse"
@@ -20,7 +22,7 @@ func (s *Scan) addPrinted() {
 				s.printedFile(File{File: printed.File, Doubt: hook.Doubt, Above: hook.Above}, !hook.OnlyObserves())
 			}
 			if i, isText := s.index[s.Name(printed.Path)]; isText && printed.InPart && !hook.OnlyObserves() &&
-				slices.ContainsFunc(parse.Readings(printed.Data), holdsObject) {
+				slices.ContainsFunc(parse.Readings(printed.Data), objectOnItsOwnLine().MatchString) {
 				item := &s.items[i]
 				item.Prose, item.Notes = false, append(slices.Clip(item.Notes), "it holds JSON, which a hook may print as its answer")
 			}
@@ -51,17 +53,16 @@ func (s *Scan) printedFile(file File, hookDecides bool) {
 	case filepath.Ext(name) == ".txt" && file.Data != nil && len(file.Links) == 0:
 		// CMakeLists.txt and the like are code to other programs, and text to the model.
 		item.AsProse = s.Spend(file, snapshot.CostTextByte, len(file.Data)) && !slices.ContainsFunc(parse.Readings(file.Data), func(text string) bool {
-			return hides(text) || hookDecides && holdsObject(text)
+			// A filter such as grep can leave a JSON object from anywhere in the file.
+			_, afterBrace, _ := strings.Cut(text, "{")
+			return hides(text) || hookDecides && strings.Contains(afterBrace, `"`)
 		})
 	}
 	s.Add(file, item)
 }
 
-// holdsObject reports whether a filter such as sed could leave a JSON object with a key, from anywhere in a text.
-func holdsObject(text string) bool {
-	_, afterBrace, _ := strings.Cut(text, "{")
-	return strings.Contains(afterBrace, `"`)
-}
+// objectOnItsOwnLine matches a JSON object that a choice of lines could leave alone.
+var objectOnItsOwnLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[^!-~\n]*\{\s*"`) })
 
 // mayBeJSON reports whether a file's start or end, as cat, head or tail would print it, may be a JSON object.
 func mayBeJSON(data []byte) bool {
