@@ -376,6 +376,9 @@ func (s *Scan) put(item Item) {
 			return
 		}
 		if earlier := &s.items[i]; earlier.Digest == item.Digest && earlier.Table == item.Table {
+			// It passes as prose only if it does so in each way that it is loaded.
+			item.AsProse = item.AsProse && earlier.AsProse
+			earlier.AsProse = item.AsProse
 			// What the agent also loads in another way is more than a plugin's part.
 			if earlier.PartOf = ""; item.Kind.Severity() < earlier.Kind.Severity() {
 				*earlier = item
