@@ -20,7 +20,7 @@ linters:
         - (io.ReadCloser).Close
     forbidigo:
       forbid:
-        - pattern: '^(os\.(L?[sS]tat|Open.*|Read.*|DirFS|Get.*|LookupEnv|Environ|ExpandEnv|TempDir|User.*Dir|Executable|Hostname)|filepath\.(Abs|EvalSymlinks|Glob|Walk.*)|time\.(Now|Since|Until)|statefile\.Open|user\.[A-Z].*|(unix|syscall)\.(Open.*|.*[sS]tat(x|at)?|Get.*|Read.*))$'
+        - pattern: '^(os\.(L?[sS]tat|Open.*|Read.*|DirFS|Get.*|LookupEnv|Environ|ExpandEnv|TempDir|User.*Dir|Executable|Hostname)|filepath\.(Abs|EvalSymlinks|Glob|Walk.*)|time\.(Now|Since|Until)|statefile\.(Open|ReadUnrecorded)|user\.[A-Z].*|(unix|syscall)\.(Open.*|.*[sS]tat(x|at)?|Get.*|Read.*))$'
           msg: a repeated decision must see all that it rests on; read through internal/inputs, statefile.Read or the snapshot
     misspell:
       locale: ""

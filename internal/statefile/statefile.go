@@ -81,6 +81,11 @@ func Open(path string) (*os.File, fs.FileInfo, error) {
 // Read returns a regular file of at most limit bytes. Errors name the path.
 func Read(path string, limit int64) (data []byte, err error) {
 	defer func() { inputs.Note(inputs.Question{Kind: inputs.File, Subject: path, Limit: limit}, data, err) }()
+	return ReadUnrecorded(path, limit)
+}
+
+// ReadUnrecorded is Read for a file on which no allow rests, so that a repeated one need not read it again.
+func ReadUnrecorded(path string, limit int64) ([]byte, error) {
 	file, info, err := Open(path)
 	if err != nil {
 		return nil, err

@@ -83,12 +83,7 @@ func (s Store) Entries(root string, summary Summary, known *Decoded) *State {
 // Covered returns those of the wanted file hashes that a state's records cover, without parsing it. If it cannot be
 // read it returns them all, so that the caller goes on to State and its error.
 func (s Store) Covered(root string, summary Summary, wanted map[string]bool) map[string]bool {
-	file, info, err := statefile.Open(filepath.Join(s.Location(root), summary.ID+".json")) //nolint:forbidigo // no allow rests on it
-	if err != nil {
-		return wanted
-	}
-	defer file.Close()
-	data, err := statefile.ReadOpened(file, info, maxFileBytes)
+	data, err := statefile.ReadUnrecorded(filepath.Join(s.Location(root), summary.ID+".json"), maxFileBytes) //nolint:forbidigo // no allow rests on it
 	if err != nil {
 		return wanted
 	}

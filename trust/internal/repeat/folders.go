@@ -15,12 +15,7 @@ func foldersPath(state, search string) string {
 // Folders recalls the listings that Cached has stored.
 func Folders(state string) snapshot.Recall {
 	return func(search string) map[string]snapshot.Listed {
-		file, info, err := statefile.Open(foldersPath(state, search)) //nolint:forbidigo // with or without it, the search finds the same
-		if err != nil {
-			return nil
-		}
-		defer file.Close()
-		data, _ := statefile.ReadOpened(file, info, maxRecordBytes)
+		data, _ := statefile.ReadUnrecorded(foldersPath(state, search), maxRecordBytes) //nolint:forbidigo // with or without it, the search finds the same
 		return decodeFolders(data, Build()+search)
 	}
 }

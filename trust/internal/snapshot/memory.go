@@ -46,14 +46,17 @@ type memory struct {
 }
 
 func (w *walk) newMemory(recall Recall, began time.Time) *memory {
-	search := fmt.Sprintf("%q %q %q %q", w.start, slices.Sorted(maps.Keys(w.names)), w.endings, w.patterns)
-	return &memory{search: search, settled: began.Add(-settleTime).UnixNano(), earlier: sync.OnceValues(func() (uint64, map[string]Listed) {
+	m := &memory{settled: began.Add(-settleTime).UnixNano()}
+	// A small tree never gets this far.
+	m.earlier = sync.OnceValues(func() (uint64, map[string]Listed) {
 		device := stampedDevice(w.start)
 		if device == 0 {
 			return 0, nil
 		}
-		return device, recall(search)
-	})}
+		m.search = fmt.Sprintf("%q %q %q %q", w.start, slices.Sorted(maps.Keys(w.names)), w.endings, w.patterns)
+		return device, recall(m.search)
+	})
+	return m
 }
 
 // recall returns an earlier listing of a folder that still has the same stamp.
