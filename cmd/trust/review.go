@@ -95,7 +95,10 @@ func printReview(screen ui.Screen, report *trust.Report) {
 		return
 	}
 	if slices.ContainsFunc(report.Items, func(item trust.Item) bool { return item.Pending() && item.Unverifiable }) {
-		fmt.Fprintln(screen.Out, "Repair or remove what cannot be checked, and review again. `trust run --restricted` starts an agent without it.")
+		fmt.Fprintln(screen.Out, "Repair or remove what cannot be checked, and review again.")
+		if !report.User {
+			fmt.Fprintln(screen.Out, "`trust run --restricted` starts an agent without it.")
+		}
 		return
 	}
 	approve := slices.Concat([]string{"trust", "approve"}, report.Next[2:], []string{"--digest", report.Digest})
