@@ -42,7 +42,7 @@
 // takes its pins from here, and `trust diff` reports a pin that is added, moved or dropped.
 //
 // `trust lock` adds missing pins, drops unused ones and installs. It exits 2 if a package cannot be resolved, and 3
-// on a digest mismatch. `--update` with no name also replaces a damaged file.
+// on a digest mismatch or known malware. `--update` with no name also replaces a damaged file.
 //
 // Whoever writes the file chooses the versions of dependencies, and their dates. In an npm tree, a package in the
 // place of another is refused and one that nothing needs is dropped, but ranges are not checked again. In a Python

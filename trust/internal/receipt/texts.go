@@ -47,7 +47,7 @@ func (t sharedTexts) of(key string) map[string]string {
 	return files
 }
 
-// Texts returns the text of a state's files by path.
+// Texts returns the text of a state's files, under the keys that they were stored with.
 func (s Store) Texts(root string, summary Summary) map[string]string {
 	var own struct {
 		Format int               `json:"format"`
